@@ -25,7 +25,7 @@ def answer(program):
     found = {"r_ans": {}, "given": {}}
     previous = signal.signal(signal.SIGVTALRM, _give_up)
     try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_SECONDS)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_SECONDS, 0.1)  # repeats, as one can be swallowed
         marginals = SDD.create_from(PrologString("\n".join(writer.clauses))).evaluate()
     except (ProbLogError, AssertionError, TimeoutError):
         return None
