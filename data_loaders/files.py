@@ -1,5 +1,8 @@
 """Files as text, JSON or Parquet, with a message for one that is missing or damaged."""
 
+from __future__ import annotations
+
+import gzip
 import json
 import re
 import unicodedata
@@ -7,12 +10,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
-import pyarrow as pa
-
 from probdb.errors import Error
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # Left to choose among all code pages, the detector takes a few accents for Japanese or Turkish.
 _ENCODINGS = [
@@ -32,15 +36,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise Error("there is no such file or folder", file=str(path)) from None
     except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise Error(f"it can't be opened ({error.strerror or error})", file=str(path)) from None
-    except (OSError, EOFError, ValueError, BadZipFile, zlib.error, pa.ArrowException) as error:
+    except (OSError, EOFError, ValueError, NotImplementedError, BadZipFile, zlib.error) as error:
         raise Error(f"it is cut short, damaged or not {kind} ({str(error)[:200]})", file=str(path)) from None
 
 
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if its name ends in .gz."""
-    with reading(path, "a gzip file"), path.open("rb") as file:
-        content: bytes = pa.input_stream(file, "gzip" if path.suffix == ".gz" else None).read()
-        return content
+    with reading(path, "a gzip file"):
+        content = path.read_bytes()
+        return gzip.decompress(content) if path.suffix == ".gz" else content
 
 
 def read_text(path: Path) -> str:

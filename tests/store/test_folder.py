@@ -68,10 +68,15 @@ def test_attach_brings_only_what_is_needed(built):
         assert connection.execute("FROM near()").fetchall() == [("synthetic-b",)]
 
 
-def test_opening_imports_nothing_heavy(built):
-    script = f"""import sys; from probdb.store import Store
-for store in Store.open({str(built)!r}), Store.memory(): store.snapshot().grid.step, store.snapshot().sources
-print(sys.modules.keys() & {{"numpy", "pandas", "pyarrow", "nibabel", "duckdb", "filelock"}})"""
+def test_opening_and_reading_import_nothing_heavy(built):
+    script = f"""import sys, duckdb, pathlib
+from probdb.data_loaders.files import read_bytes, tidy
+from probdb.store import Store
+tidy(read_bytes(pathlib.Path({str(built)!r}, "manifest.json")).decode())
+for store in Store.open({str(built)!r}), Store.memory():
+    snapshot = store.snapshot()
+    snapshot.grid.step, snapshot.sources, snapshot.attach(duckdb.connect(), ["peaks"])
+print(sys.modules.keys() & {{"numpy", "pandas", "pyarrow", "nibabel", "filelock"}})"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
 
 
