@@ -16,7 +16,7 @@ from probdb.language.clauses import Clause, Definition
 from probdb.language.columns import column_names, distinct_names
 from probdb.language.definitions import Namespace, columns_of
 from probdb.language.expressions import Terms, comparable
-from probdb.language.lowering import known, lower_clause, lower_fact
+from probdb.language.lowering import known, lower_clause, lower_facts
 from probdb.language.options import Options
 from probdb.language.parameters import Parameters
 from probdb.language.parser import parse
@@ -24,7 +24,7 @@ from probdb.language.resolution import resolve
 from probdb.language.schema import Schema
 from probdb.language.source import Source, located
 from probdb.logic.node import walk
-from probdb.logic.program import EVIDENCE, Fact, Program, Relation, Rule
+from probdb.logic.program import EVIDENCE, Program, Relation, Rule
 from probdb.logic.terms import REAL, Const, Measure, Param
 from probdb.settings import Limits
 
@@ -144,7 +144,7 @@ def _relation(
     cycle: tuple[str, ...],
 ) -> Relation:
     definition, types = definitions[name], columns[name]
-    facts = [lower_fact(definition, statement, types) for statement in definition.facts]
+    facts = [fact for statement in definition.facts for fact in lower_facts(definition, statement, types)]
     lowered = [lower_clause(terms[clause], columns, definitions) for clause in definition.clauses]
     if definition.table:
         names = distinct_names(columns_of(definition.table), probabilistic)
@@ -156,7 +156,7 @@ def _relation(
         names,
         tuple(map(known, types)),
         tuple(one for one in lowered if isinstance(one, Rule)),
-        (*facts, *(one for one in lowered if isinstance(one, Fact))),
+        (*facts, *(one for one in lowered if not isinstance(one, Rule))),
         definition.span(definition.head.at),
         probabilistic,
         definition.head.keys if definition.is_choice else None,

@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from probdb.errors import Error, LimitError
+from probdb.language.fact_lists import as_list, unquoted
 from probdb.language.source import Source
 from probdb.language.syntax import Call, Constant, Leaf, Name, Parameter, Statement, Wildcard
 from probdb.logic.program import Kind
@@ -18,11 +20,18 @@ _NOT_KEYWORD = r"(?!(?:in|exists)\b)"
 _LEAF = rf"{_TEXT}|-?{_NUMBER}|{_NOT_KEYWORD}{_NAME}|\${_NAME}|\.\.\."
 _LEAVES = re.compile(_LEAF)
 _SPACE = r"(?:\s++|[%\#][^\r\n]*+)*+"
-_FLAT_CALL = rf"{_NOT_KEYWORD}{_NAME}\(\s*+(?:(?:{_LEAF})(?:\s*+,\s*+(?:{_LEAF}))*+\s*+)?\)"
-_FACT = re.compile(rf"{_SPACE}(?:({_NUMBER})\s*+(::|:~:)\s*+)?({_FLAT_CALL})(?!{_SPACE}[:←^])(?:\.(?=\s))?")
+_ARGUMENTS = rf"\(\s*+(?:(?:{_LEAF})\s*+(?:,\s*+(?!\))|(?=\))))*+\)"
+_FACT = re.compile(
+    rf"""{_SPACE}(?:(?P<weight>{_NUMBER})\s*+(?P<sign>::|:~:)\s*+)?
+    {_NOT_KEYWORD}(?P<name>{_NAME})(?P<arguments>{_ARGUMENTS})
+    (?(sign)|(?:\s*+(?P<late_sign>::|:~:)\s*+(?P<late_weight>{_NUMBER})(?!{_SPACE}[-+*/]))?)
+    (?!{_SPACE}[:←^])(?:\.(?=\s))?""",
+    re.VERBOSE,
+)
+_LONG_LIST = 100
 _TOKEN = re.compile(
     rf"""{_SPACE}(?:
-    (?P<FLAT_CALL>{_FLAT_CALL})
+    (?P<FLAT_CALL>{_NOT_KEYWORD}{_NAME}{_ARGUMENTS})
     |(?P<NUMBER>{_NUMBER})
     |(?P<VALUE>{_TEXT}|\${_NAME}|\.\.\.|(?:_|true|false)\b)
     |(?P<NAME>{_NOT_KEYWORD}{_NAME})
@@ -110,12 +119,32 @@ def tokens(source: Source, nesting: int) -> Iterator[Token]:
 
 def _facts(source: Source, end: int) -> Token | None:
     """A run of simple facts as one token, which spares long lists the parser."""
-    statements = []
-    while match := _FACT.match(source.text, end):
-        head, end = _flat_call(source, *match.span(3)), match.end()
-        weight = _leaf(source, match[1], match.start(1)) if match[1] else None
-        statements.append(Statement(_KINDS[match[2]], head, weight))
+    alike: defaultdict[tuple[str, ...], list[re.Match[str]]] = defaultdict(list)
+    text = source.text
+    while match := _FACT.match(text, end):
+        alike[match.group("name", "sign", "late_sign")].append(match)
+        end = match.end()
+    statements = [statement for matches in alike.values() for statement in _statements(source, matches)]
+    statements.sort(key=lambda statement: statement.head.at)
     return Token("FACTS", statements, statements[0].head.at, end) if statements else None
+
+
+def _statements(source: Source, matches: list[re.Match[str]]) -> list[Statement]:
+    """One for a long and sound list. Else one for each fact, in which the checks can point at a fault."""
+    if len(matches) >= _LONG_LIST:
+        first = _fact(source, matches[0])
+        leaves = re.findall(rf"{_LEAF}|\)", "".join([match["arguments"] for match in matches]))
+        weights = [match["weight"] or match["late_weight"] for match in matches] if first.weight else None
+        if statement := as_list(first, len(matches), leaves, weights):
+            return [statement]
+    return [_fact(source, match) for match in matches]
+
+
+def _fact(source: Source, match: re.Match[str]) -> Statement:
+    number = "weight" if match["weight"] else "late_weight"
+    weight = _leaf(source, match[number], match.start(number)) if match[number] else None
+    head = _flat_call(source, match.start("name"), match.end("arguments"))
+    return Statement(_KINDS[match["sign"] or match["late_sign"]], head, weight)
 
 
 def _flat_call(source: Source, at: int, end: int) -> Call:
@@ -132,7 +161,7 @@ def too_deep(source: Source, at: int, nesting: int) -> Error:
 def _leaf(source: Source, text: str, at: int) -> Leaf:
     first = text[0]
     if first in "'\"":
-        return Constant(text[1:-1].replace(first + first, first), at)
+        return Constant(unquoted(text), at)
     if first in "-0123456789":
         return Constant(_number(source, text, at), at)
     if first == "$":

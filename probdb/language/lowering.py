@@ -1,7 +1,8 @@
 """Turns a typed clause into a rule: built as written, checked for safety, and only then simplified."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 from probdb.language.checks.evidence import check_sides
 from probdb.language.checks.safety import check_safety
@@ -31,11 +32,15 @@ from probdb.logic.terms import ANY, BOOL, INT, REAL, Aggregate, Call, Const, Sca
 _CLASH = "Only values of one type can match. Text has quotes, and a number has none."
 
 
-def lower_fact(owner: Definition, statement: Statement, types: Sequence[str]) -> Fact:
+def lower_facts(owner: Definition, statement: Statement, types: Sequence[str]) -> Iterable[Fact]:
+    if listed := statement.listed:
+        typed = zip(listed.columns, types, strict=True)
+        columns = [map(float, column) if type_ == REAL else column for column, type_ in typed]
+        return zip(zip(*columns, strict=True), listed.weights or repeat(None), strict=False)
     values = [arg.value for arg in statement.head.args if isinstance(arg, Constant)]
     weight = statement.weight
     probability = _probability(owner, weight.value, weight.at) if isinstance(weight, Constant) else None
-    return Fact(_of_types(values, types), probability, owner.span(statement.head.at))
+    return [(_of_types(values, types), probability)]
 
 
 def lower_clause(terms: Terms, columns: Columns, definitions: Mapping[str, Definition]) -> Rule | Fact:
@@ -51,20 +56,19 @@ def lower_clause(terms: Terms, columns: Columns, definitions: Mapping[str, Defin
     if clause.measures:
         check_sides(clause, variables, body, given, definitions)
 
-    span = owner.span(clause.at)
     values = [term.value for term in head if isinstance(term, Const)]
     if not clause.literals and len(values) == len(head):
         if isinstance(weight, Const):
-            return Fact(_of_types(values, types), float(weight.value), span)
+            return _of_types(values, types), float(weight.value)
         if weight is None and not owner.is_choice:
-            return Fact(_of_types(values, types), None, span)
+            return _of_types(values, types), None
     given = given and builder.simplified(given)
     body = FALSE if given is FALSE else builder.simplified(body)
     if body is FALSE:
         head = tuple(map(_with_types, head, types))
         weight = weight and _with_types(weight, REAL)
     with_zeros = any(measure.name == "PROB_WITH_ZEROS" for measure in clause.measures)
-    return Rule(clause.kind, head, body, span, weight, given, with_zeros)
+    return Rule(clause.kind, head, body, owner.span(clause.at), weight, given, with_zeros)
 
 
 def known(type_: str) -> str:

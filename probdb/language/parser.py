@@ -52,8 +52,8 @@ def _parse(text: str, file: str | None, limits: Limits) -> tuple[Tree, Source]:
         raise span.error(f"the program holds {what}", "Save it as UTF-8 text.")
     tree = _tree(source, limits.nesting)
     for statement in tree.statements:
-        for node in statement[1:]:
-            if node and node.depth > limits.nesting:
+        for node in statement.nodes:
+            if node.depth > limits.nesting:
                 raise too_deep(source, node.at, limits.nesting)
     return tree, source
 

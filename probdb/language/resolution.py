@@ -58,7 +58,7 @@ class _Resolver:
         self.namespace = namespace
         self.owner = owner
         self.statement = statement
-        self.rule = Scope([node for node in statement[1:] if node], 0, {})
+        self.rule = Scope(statement.nodes, 0, {})
         self.numbers = count(1)
         self.places: dict[str, int] = {}
         self.negations: dict[str, int] = {}

@@ -1,12 +1,11 @@
 """A program's text, and places in it."""
 
-import re
 from bisect import bisect_right
+from io import StringIO
+from itertools import accumulate
 
 from probdb.errors import Error
 from probdb.logic.span import Span
-
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 class Source:
@@ -15,12 +14,12 @@ class Source:
     def __init__(self, text: str, file: str | None = None) -> None:
         self.text = text
         self.file = file
-        self._lines = _LINE_BREAK.split(text)
-        self._starts = [0, *(match.end() for match in _LINE_BREAK.finditer(text))]
+        self._lines = StringIO(f"{text}\r", newline="").readlines()  # the end of the text is in a line too
+        self._starts = [0, *accumulate(map(len, self._lines))]
 
     def span(self, at: int) -> Span:
         line = bisect_right(self._starts, at)
-        return Span(line, at - self._starts[line - 1] + 1, self._lines[line - 1], self.file)
+        return Span(line, at - self._starts[line - 1] + 1, self._lines[line - 1].rstrip("\r\n"), self.file)
 
     def error(self, at: int, message: str, hint: str | None = None, kind: type[Error] = Error) -> Error:
         return self.span(at).error(message, hint, kind)

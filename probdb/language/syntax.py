@@ -90,14 +90,29 @@ Leaf: TypeAlias = Name | Wildcard | Constant | Parameter
 Node: TypeAlias = Leaf | Call | Operation | Comparison | Membership | Connective | Quantified
 
 
+class FactList(NamedTuple):
+    """Many facts of one relation and kind. Each column has one type, and each weight is a probability."""
+
+    columns: list[list[Scalar]]
+    weights: list[float] | None
+
+
 class Statement(NamedTuple):
-    """A fact or a rule. Its `kind` is PLAIN, COIN or CHOICE."""
+    """A fact or a rule. Its `kind` is PLAIN, COIN or CHOICE.
+
+    A fact with `listed` stands for that whole list, which it starts: what is checked of it holds for all.
+    """
 
     kind: Kind
     head: Call
     weight: Node | None = None
     body: Node | None = None
     given: Node | None = None
+    listed: FactList | None = None
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for node in (self.head, self.weight, self.body, self.given) if node]
 
 
 class Setting(NamedTuple):

@@ -51,13 +51,9 @@ class Rule:
     with_zeros: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Fact:
-    """A statement of constants only. Its values have the relation's types."""
-
-    values: tuple[Scalar, ...]
-    weight: float | None  # None for a sure fact; else in [0, 1]
-    span: Span
+# Constants of the relation's types, and a weight in [0, 1], or None for a sure fact.
+# A plain pair, as a program may list a million.
+Fact = tuple[tuple[Scalar, ...], float | None]
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def coin_sources(planner: "Planner", relation: Relation) -> list[CoinSource]:
             sources.append(CoinSource(Coin(f"{name}#{number}"), Statements(relation, (rule,)), None))
         else:
             merged.append(rule)
-    if merged or any(fact.weight is not None for fact in relation.facts):
+    if merged or any(weight is not None for _, weight in relation.facts):
         sources.append(CoinSource(Coin(name), Statements(relation, tuple(merged), relation.facts)))
     return sources
 

@@ -215,7 +215,7 @@ def _can_guard(rule: Rule) -> bool:
 
 def _owns_coins(relation: Relation) -> bool:
     tossing = any(rule.kind in (Kind.COIN, Kind.CHOICE) for rule in relation.rules)
-    return tossing or any(fact.weight is not None for fact in relation.facts)
+    return tossing or any(weight is not None for _, weight in relation.facts)
 
 
 def _copy(component: Sequence[str], relations: Relations) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from probdb.logic.formulas import TRUE, And, Atom, Defined, Exists, Formula, Not, Or, conjoin, disjoin, exists
-from probdb.logic.program import Fact, Kind, Rule
+from probdb.logic.program import Kind, Rule
 from probdb.logic.terms import Const, Param, Term, Var
 from probdb.planner.branches import (
     Branch,
@@ -148,5 +148,5 @@ class _Possible:
         for name in self.undefined:
             relation, twin = self.relations[name], self.names[name]
             rules = tuple(Rule(Kind.PLAIN, r.head, self.formula(r.body), r.span) for r in relation.rules)
-            facts = tuple(Fact(fact.values, None, fact.span) for fact in relation.facts)
+            facts = tuple((values, None) for values, _ in relation.facts)
             self.relations[twin] = replace(self.relations[twin], rules=rules, facts=facts)

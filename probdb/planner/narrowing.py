@@ -107,7 +107,7 @@ def _ranges_of(literal: Formula, relations: Mapping[str, Relation]) -> Iterator[
         listed = relations[literal.relation.name]
         if len(listed.facts) + len(listed.rules) <= _MOST_CONSTANTS:
             rows = [
-                *(tuple(map(const, fact.values)) for fact in listed.facts),
+                *(tuple(map(const, values)) for values, _ in listed.facts),
                 *(rule.head for rule in listed.rules),
             ]
             for arg, column in zip(literal.args, zip(*rows, strict=True), strict=False):

@@ -267,7 +267,7 @@ class Planner:
 
     def fact_table(self, relation: Relation) -> Table:
         return Values(
-            tuple(dict.fromkeys(fact.values for fact in relation.facts if fact.weight != 0)), relation.types
+            tuple(dict.fromkeys(values for values, weight in relation.facts if weight != 0)), relation.types
         )
 
     def rule_table(self, relation: Relation, rule: Rule) -> Table:

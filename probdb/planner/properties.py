@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 
 from probdb.logic.node import per_node
 from probdb.logic.terms import INT, TEXT, Aggregate, Call, Const, Param, Term
@@ -79,7 +80,7 @@ class Properties:
             case Scan(name):
                 return any(key <= columns for key in self.stored[name].keys)
             case Values(rows):
-                return len({tuple(row[index] for index in columns) for row in rows}) == len(rows)
+                return len(set(map(itemgetter(*columns), rows))) == len(rows) if columns else len(rows) < 2
             case Select():
                 return self._select_is_unique(table, columns, depth)
             case FalseDiscovery(inner):

@@ -38,7 +38,7 @@ def coin_table(planner: "Planner", statements: Statements) -> tuple[Table, list[
     checks: list[Check] = []
     parts = [
         Values(
-            tuple((*f.values, 1.0 if f.weight is None else f.weight) for f in statements.facts),
+            tuple([(*values, 1.0 if weight is None else weight) for values, weight in statements.facts]),
             (*types, REAL),
         )
     ]

@@ -110,8 +110,8 @@ def assert_fit_to_plan(program):
     for relation in program.relations.values():
         seen |= {relation.name, *relation.cycle}
         assert len({name.casefold() for name in relation.columns}) == len(relation.types)
-        for fact in relation.facts:
-            assert tuple(const(value).type for value in fact.values) == relation.types
+        for values, _ in relation.facts:
+            assert tuple(const(value).type for value in values) == relation.types
         for rule in relation.rules:
             whole = And((rule.body, rule.given)) if rule.given else rule.body
             outputs = [*rule.head, *filter(None, [rule.weight])]

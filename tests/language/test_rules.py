@@ -118,7 +118,7 @@ def test_facts_and_choices():
     relation = result(
         "0.25 :~: ans('k'; 1) ans($k; 2.5) :~: $w ans('k'; 1 + 2) :~: 0.1", params={"k": "j", "w": 1}
     )
-    assert [(fact.values, fact.weight) for fact in relation.facts] == [(("k", 1.0), 0.25), (("j", 2.5), 1.0)]
+    assert list(relation.facts) == [(("k", 1.0), 0.25), (("j", 2.5), 1.0)]
     assert relation.choice_keys == 1 and [rule.kind for rule in relation.rules] == [Kind.CHOICE]
     assert result("ans(1) :~: uniform").rules[0].weight is None
 
@@ -196,7 +196,7 @@ def test_evidence_appends_what_the_head_lacks():
     ],
 )
 def test_a_parameter_takes_the_type_that_is_needed(text, given, value):
-    (found,) = result(text, params={"p": given}).facts[-1].values
+    (found,) = result(text, params={"p": given}).facts[-1][0]
     assert found == value and type(found) is type(value)
 
 

@@ -37,7 +37,7 @@ def test_constants():
     text = """ans('it''s % #', "say ""a"" 'b'", '', -9223372036854775808, 007, 1e3, 2.5E-1, true, 'é\\')"""
     expected = ("it's % #", "say \"a\" 'b'", "", -(2**63), 7, 1000.0, 0.25, True, "é\\")
     for spelling in (text, text.replace("ans(", "ans ( % the slow way\n")):
-        values = result(spelling).facts[0].values
+        values = result(spelling).facts[0][0]
         assert values == expected and list(map(type, values)) == list(map(type, expected))
 
 
@@ -45,7 +45,7 @@ def test_statements_need_no_separator():
     relation = result(
         "0.5 :: ans(1) ans(2) :: 0.25 0.125::ans(3).ans(4) ans(5) % c\n :: 1 ans(6).0.5 :: ans(7)."
     )
-    weights = {fact.values[0]: fact.weight for fact in relation.facts}
+    weights = {values[0]: weight for values, weight in relation.facts}
     assert weights == {1: 0.5, 2: 0.25, 3: 0.125, 4: None, 5: 1.0, 6: None, 7: 0.5}
 
 

@@ -62,11 +62,11 @@ def holds(formula, binding, model):
 
 
 def least_model(program, world):
-    def lands(span, row):
-        return hash((world, span.line, span.column, row)) % 7 < 5
+    def lands(coin, row):
+        return hash((world, coin, row)) % 7 < 5
 
     model = {
-        name: {fact.values for fact in relation.facts if fact.weight is None or lands(fact.span, fact.values)}
+        name: {row for row, weight in relation.facts if weight is None or lands(relation.span.line, row)}
         for name, relation in program.relations.items()
     }
     for component in dict.fromkeys(r.cycle or (r.name,) for r in program.relations.values()):
@@ -140,7 +140,10 @@ def coins(program):
     relations = program.relations.values()
     tossed = [rule.span for relation in relations for rule in relation.rules if rule.kind is Kind.COIN]
     return tossed + [
-        fact.span for relation in relations for fact in relation.facts if fact.weight is not None
+        (relation.span, at)
+        for relation in relations
+        for at, (_, p) in enumerate(relation.facts)
+        if p is not None
     ]
 
 

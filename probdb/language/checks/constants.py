@@ -74,7 +74,8 @@ def find_probes(
         if definition.is_users:
             empty += (probe for clause in definition.clauses for probe in _nullable_columns(clause))
         heads = [tracer.head(clause) for clause in definition.clauses]
-        if definition.name not in recursive and len(definition.facts) <= MOST_CONSTANTS:
+        is_short = len(definition.facts) <= MOST_CONSTANTS and not any(f.listed for f in definition.facts)
+        if definition.name not in recursive and is_short:
             if definition.facts:
                 heads.append(_flows_of_facts(definition.facts))
             tracer.relations[definition.name] = [_either(column) for column in zip(*heads, strict=True)]
