@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
-from sqlglot import exp
-from sqlglot.dialects.duckdb import DuckDB
+from sqlglot import Dialect, exp
 
 from probdb.logic.node import per_node
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, const, null
@@ -30,11 +29,11 @@ from probdb.sql.expressions import Tree, column, function, literal, name, typed
 from probdb.sql.map_total import map_total
 from probdb.sql.selects import Named, aliased, select, subquery
 
-_DUCKDB = DuckDB()
 
-
-def to_sql(tree: Tree, *, pretty: bool = False) -> str:
-    return _DUCKDB.generator(pretty=pretty, normalize_functions=False).generate(tree, copy=False)
+def to_sql(tree: Tree, *, pretty: bool = False, dialect: str | None = "duckdb") -> str:
+    """But for a map's `Total`, a plan needs no `dialect`, and loading one takes longer than a small query."""
+    generator = Dialect.get_or_raise(dialect).generator(pretty=pretty, normalize_functions=False)
+    return generator.generate(tree, copy=False)
 
 
 def fault_prefix(check: Check) -> str:

@@ -155,7 +155,7 @@ class Execution:
         tree = statement(
             table, self._plan.names, self._replaced, limit=limit, decode=decode, tuned=self._tuned
         )
-        sql = to_sql(tree)
+        sql = to_sql(tree, dialect=None)
         self._session.provide_functions(called_in(sql))
         return sql
 

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import duckdb
 
-from probdb.errors import Error, LimitError
+from probdb.duck import as_error
+from probdb.errors import LimitError
 from probdb.settings import Limits
 
 _AGAIN = 0.05  # an interrupt that comes between two statements is lost
@@ -31,7 +32,7 @@ def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[
         hint = "Ask for less at once, or raise PROBDB_MEMORY."
         raise LimitError("the query needs more memory than it may use", hint=hint) from error
     except duckdb.Error as error:
-        raise Error(str(error).partition(" Error: ")[2] or str(error)) from error
+        raise as_error(error) from error
     except RuntimeError as error:
         if str(error) != "Query interrupted":  # what DuckDB makes of Ctrl-C
             raise

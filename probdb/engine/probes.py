@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from probdb.errors import did_you_mean
 from probdb.language.source import located
 from probdb.logic.program import Probe
@@ -92,6 +90,8 @@ def _text_message(probe: Probe, snapshot: Snapshot | None, reader: Reader) -> st
 
 
 def _voxel_message(probe: Probe, snapshot: Snapshot) -> str | None:
+    import numpy as np
+
     grid, lattice = snapshot.grid, snapshot.tables[probe.table].lattice
     assert lattice
     axes = [lattice.columns.index(column) for column in probe.columns]

@@ -8,6 +8,7 @@ from functools import cache, cached_property, lru_cache
 from itertools import islice, product
 from typing import TYPE_CHECKING
 
+from probdb.duck import new_instance
 from probdb.language.schema import Signature, Sources, Table
 from probdb.logic.terms import BOOL, INT, REAL, TEXT
 from probdb.sql.functions import FUNCTIONS
@@ -123,14 +124,9 @@ def _our_functions() -> frozenset[str]:
 @cache
 def _scratch() -> DuckDBPyConnection:
     """An empty database, so that nothing that a user has created can pass for a function."""
-    import duckdb
-
-    offline = {
-        "enable_external_access": False,
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
-    return duckdb.connect(config={"threads": 1, **offline})
+    connection = new_instance(threads=1, autoload_known_extensions=False)
+    connection.execute("SET enable_external_access = false")
+    return connection
 
 
 @cache

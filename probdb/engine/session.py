@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from probdb import settings
+from probdb.duck import new_instance
 from probdb.engine.resident import Resident
 from probdb.sql.functions import create_functions, with_dependencies
 from probdb.sql.quoting import identifier
@@ -22,19 +23,11 @@ class Session:
         self.resident = Resident(snapshot, self.provide) if resident else None
         self.own_tables: dict[str, TableInfo] = {}
         self._spill = tempfile.TemporaryDirectory(prefix="probdb-")
-        self.connection = duckdb.connect(
-            config={
-                "threads": settings.threads(),
-                "memory_limit": f"{settings.memory() * 2 // 3}B",  # the rest is for kernels and results
-                "temp_directory": self._spill.name,
-                "autoinstall_known_extensions": False,
-                "python_enable_replacements": False,
-            }
-        )
+        memory = settings.memory() * 2 // 3  # the rest is for kernels and results
+        self.connection = new_instance(memory_limit=f"{memory}B", temp_directory=self._spill.name)
         # Plans share their subplans already, and the search for more takes longer than a small query.
         self.connection.execute(
-            "SET GLOBAL parquet_metadata_cache = true; SET disabled_optimizers = 'common_subplan';"
-            "SET enable_progress_bar = false"
+            "SET GLOBAL parquet_metadata_cache = true; SET disabled_optimizers = 'common_subplan'"
         )
         self._attached: set[str] = set()
         self._functions: set[str] = set()

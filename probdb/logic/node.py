@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 from weakref import WeakValueDictionary
 
 N = TypeVar("N", bound="Node")
@@ -15,39 +15,51 @@ _LOCK = threading.Lock()
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-class _Interning(type):
-    def __init__(cls, *args: Any) -> None:
-        super().__init__(*args)
-        cls.__doc__ = cls.__doc__ or cls.__name__  # making one up would double the time of the import
-        made: Any = dataclass(frozen=True, eq=False, repr=False)(cls)
-        made.field_names = tuple(field.name for field in fields(made))
-
-    def __call__(cls: type[N], *args: Any, **named: Any) -> N:  # type: ignore[misc]
-        node: N = type.__call__(cls, *args, **named)
-        key = (cls, *node.identity())
-        with _LOCK:
-            interned: N = _INTERNED.setdefault(key, node)
-        return interned
-
-
-class Node(metaclass=_Interning):
+class Node:
     """Subclasses are frozen dataclasses whose fields are hashable."""
 
     field_names: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        # Making up a docstring and methods for each class would take a tenth of a short command.
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        declared = fields(dataclass(init=False, eq=False, repr=False)(cls))  # type: ignore[arg-type]
+        cls.field_names = tuple(field.name for field in declared)
+        cls._defaults = {field.name: field.default for field in declared if field.default is not MISSING}
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        if named or len(values) != len(cls.field_names):
+            rest, given = cls.field_names[len(values) :], cls._defaults | named
+            values += tuple([given[name] for name in rest])
+        key = (cls, cls.identity(values))
+        node: Self | None = _INTERNED.get(key)
+        if node is None:
+            made = object.__new__(cls)
+            made.__dict__.update(zip(cls.field_names, values, strict=True))
+            with _LOCK:
+                return cast(Self, _INTERNED.setdefault(key, made))
+        return node
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(name)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(repr(getattr(self, name)) for name in self.field_names)})"
 
-    def identity(self) -> tuple[Any, ...]:
-        return tuple(self.__dict__.values())
+    @staticmethod
+    def identity(values: tuple[Any, ...]) -> tuple[Any, ...]:
+        return values
 
-    def children(self) -> Iterator["Node"]:
+    def children(self) -> list["Node"]:
+        found: list[Node] = []
         for name in self.field_names:
             value = getattr(self, name)
             if isinstance(value, Node):
-                yield value
+                found.append(value)
             elif isinstance(value, tuple) and value and isinstance(value[0], Node):
-                yield from value
+                found += value
+        return found
 
     def with_children(self, change: Callable[[Any], Any]) -> Self:
         def changed(value: Any) -> Any:
@@ -72,7 +84,7 @@ def walk(*roots: Node, into: Callable[[Node], bool] = lambda _: True) -> Iterato
             seen.add(node)
             stack.append((node, True))
             if into(node):
-                stack.extend((child, False) for child in reversed(list(node.children())))
+                stack += [(child, False) for child in reversed(node.children())]
 
 
 def per_node(function: Callable[[N], R]) -> Callable[[N], R]:

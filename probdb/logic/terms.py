@@ -45,8 +45,9 @@ class Const(Term):
     value: Scalar
     type: str
 
-    def identity(self) -> tuple[Any, ...]:
-        return repr(self.value), self.type  # 0.0 equals -0.0, and NaN does not equal itself
+    @staticmethod
+    def identity(values: tuple[Any, ...]) -> tuple[Any, ...]:
+        return repr(values[0]), values[1]  # 0.0 equals -0.0, and NaN does not equal itself
 
 
 class Param(Term):

@@ -6,14 +6,13 @@ DuckDB does both: it is loaded already, and it can sort and print every type tha
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from probdb import settings
-from probdb.errors import Error, warn
+from probdb.duck import as_error, new_instance, shared_instance
+from probdb.errors import warn
 from probdb.render.columns import first_of, is_number, is_text
 from probdb.sql.quoting import literal
 from probdb.store.parquet import as_query
@@ -22,24 +21,15 @@ from probdb.store.parquet import as_query
 _FORMULA = r"^\s*(=|[-+@](?s:.*)[(|!])"
 
 
-def _new_instance() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(
-        config={"threads": settings.threads(), "temp_directory": "", "autoinstall_known_extensions": False}
-    )
-
-
-_shared_instance = cache(_new_instance)  # starting one takes longer than sorting a table
-
-
 @contextmanager
 def scratch(*, private: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
     """Views need a `private` instance, as other threads may be reading other databases."""
-    with _new_instance() if private else _shared_instance().cursor() as connection:
+    with new_instance() if private else shared_instance().cursor() as connection:
         connection.execute("SET enable_progress_bar = false")
         try:
             yield connection
         except duckdb.Error as error:
-            raise Error(str(error).partition(" Error: ")[2] or str(error)) from error
+            raise as_error(error) from error
 
 
 def by_position(connection: duckdb.DuckDBPyConnection, table: pa.Table) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import probdb
-from probdb.cli.run import read_program
+from probdb.cli.inputs import read_program
 
 TOPICS = "ans(t, PROB) :- TopicAssociation(t, s) // TermAssociation($term, s) & SelectedStudy(s)"
 DIGITS = " ".join(f"D({digit})" for digit in range(100))
