@@ -69,11 +69,11 @@ def commands() -> Iterator[Row]:
         decodings = (command("decode", database(corpus), f"--at={at}", "-o", output) for at in places)
         yield Row(f"`probdb decode` on {corpus}", median_of(decodings), "NiMARE, corpus cached", nimare, 10)
     for work, ours, imports in (
-        ("`probdb --help`", ["--help"], "typer"),
+        ("`probdb --help`", ["--help"], "click"),
         (
             "ten lines on `:memory:`",
             ["run", ":memory:", HERE / "small.dl"],
-            "typer, duckdb, sqlglot, lark, pyarrow",
+            "click, duckdb, sqlglot, lark, pyarrow",
         ),
     ):
         bare = median_of(process(sys.executable, "-c", f"import {imports}") for _ in range(6))

@@ -26,7 +26,7 @@ def examples(page):
 def run_command(line):
     words = shlex.split(line, comments=True)
     if words[:1] == ["probdb"]:
-        assert not application()(words[1:], standalone_mode=False), line
+        assert not application(words[1:], standalone_mode=False), line
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)

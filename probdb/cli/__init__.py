@@ -1,52 +1,75 @@
 """The command line: a thin layer over the Python interface."""
 
 import gc
-import os
 import sys
 import warnings
 from importlib import import_module
+from typing import Any
 
-import typer
+import click
 
 from probdb.errors import Error, ProbdbWarning
 
-# Each module has a Typer `app`, and imports what its commands need inside them.
-COMMAND_MODULES = (
-    "demo",
-    "load",
-    "fetch",
-    "run",
-    "everyday",
-    "console",
-    "publish",
-    "serve",
-    "ale",
-    "evidence",
-    "upkeep",
+# In the order of the help. That imports every module, so each command imports what it needs inside itself.
+COMMANDS = {
+    "demo": "demo.demo",
+    "init": "load.init",
+    "load": "load.load",
+    "fetch": "fetch.fetch",
+    "run": "run.run",
+    "explain": "run.explain",
+    "map": "everyday.map_command",
+    "coactivation": "everyday.coactivation",
+    "decode": "everyday.decode",
+    "search": "everyday.search",
+    "studies": "everyday.studies",
+    "sql": "console.sql",
+    "publish": "publish.publish",
+    "published": "publish.published",
+    "refresh": "publish.refresh",
+    "drop": "publish.drop",
+    "serve": "serve.serve",
+    "ale": "ale.ale",
+    "evidence": "evidence.evidence",
+    "info": "upkeep.info",
+    "check": "upkeep.check",
+    "vacuum": "upkeep.vacuum",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name].split(".")
+        command: click.Command = getattr(import_module(f"probdb.cli.{module}"), function)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.NoSuchCommand as error:
+            raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
+        except KeyboardInterrupt:
+            ctx.exit(130)  # what a shell reports for Ctrl-C; click's own 1 would mean bad input
+
+
+application = _LazyGroup(
+    "probdb",
+    help="Ask logical questions of the neuroimaging literature, and weigh the evidence.",
+    context_settings={"show_default": True},
 )
 
 
-def application() -> typer.Typer:
-    app = typer.Typer(
-        help="Ask logical questions of the neuroimaging literature, and weigh the evidence.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    for name in COMMAND_MODULES:
-        app.add_typer(import_module(f"probdb.cli.{name}").app)
-    return app
-
-
 def main() -> None:
-    gc.set_threshold(100_000)  # else a tenth of a short command goes on collecting during imports
+    gc.set_threshold(500_000)  # more objects than a small query's imports make: collecting them is in vain
     warnings.simplefilter("always", ProbdbWarning)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"warning: {message}\n"
     try:
-        application()(prog_name="probdb")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        application(prog_name="probdb")
     except (Error, OSError) as error:
         sys.exit(f"error: {error}")
     finally:

@@ -1,41 +1,37 @@
 """`probdb sql`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from probdb.cli.output import Plot, Value, check_output, deliver
-from probdb.cli.run import Db, Output, Params, parse_params, read_program
+from probdb.cli import options
+from probdb.cli.inputs import read_program
+from probdb.cli.output import deliver
+from probdb.errors import Error, warn
+from probdb.render.files import check_output
 
 if TYPE_CHECKING:
     from probdb.result import Result
 
-app = typer.Typer()
 
-
-@app.command()
-def sql(
-    db: Db,
-    query: Annotated[
-        str | None,
-        typer.Argument(metavar="[QUERY]", help="SQL or Datalog. Without it, standard input or the console."),
-    ] = None,
-    output: Output = None,
-    param: Params = None,
-    value: Value = None,
-    plot: Plot = None,
-) -> None:
+@click.command()
+@options.db
+@click.argument("query", required=False, help="SQL or Datalog. Without it, standard input or the console.")
+@options.output
+@options.params()
+@options.value
+@options.plot
+def sql(db: str, query: str | None, output: Path | None, params: dict[str, Any], **picture: Any) -> None:
     """Run SQL, which may hold FROM datalog('...'), or open the console."""
     from probdb.console.entries import ends_with_a_change, is_datalog, program_of
     from probdb.database import Database, connect
-    from probdb.errors import Error, warn
 
-    params = parse_params(param)
-    check_output(output, value, plot)
+    check_output(output, **picture)
     if query is None and sys.stdin.isatty():
         if output is not None:
-            raise typer.BadParameter("it needs a query; in the console, use .save FILE", param_hint="-o")
+            raise click.BadParameter("it needs a query; in the console, use .save FILE", param_hint="-o")
         from probdb.console.loop import Console
 
         with connect(db) as database:
@@ -50,7 +46,7 @@ def sql(
         if output is None:
             _show(result)
         else:
-            deliver(result, output, value, plot)
+            deliver(result, output, **picture)
     if ends_with_a_change(text):
         warn("what SQL creates or changes is not stored; `probdb load` and `probdb publish` store tables")
 

@@ -1,16 +1,16 @@
-"""probdb demo."""
+"""`probdb demo`."""
 
 import shlex
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
+
+from probdb.cli.options import PATH
 
 if TYPE_CHECKING:
     from probdb.database import Database
-
-app = typer.Typer()
 
 REGION, TOPIC = "left_fusiform", "emotion"
 
@@ -28,19 +28,22 @@ _EVIDENCE = ("prob", "z_score", "q_value", "grade")
 _PEAK_SEPARATION_MM = 20
 
 
-@app.command()
-def demo(
-    folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="A new or empty folder for the database.")
-    ] = Path("probdb-demo"),
-) -> None:
+@click.command()
+@click.argument(
+    "folder",
+    type=PATH,
+    metavar="[DIR]",
+    default="probdb-demo",
+    help="A new or empty folder for the database.  [default: probdb-demo]",
+)
+def demo(folder: Path) -> None:
     """Build a small synthetic database, with no network, and ask it two questions."""
     import probdb
     from probdb.loading.demo import build_demo
 
     folder = folder.expanduser()
     tables = build_demo(folder).snapshot().tables
-    typer.echo(
+    click.echo(
         f"{folder} holds a synthetic corpus: {tables['studies'].rows:,} made-up studies with "
         f"{tables['peaks'].rows:,} peaks.\nEach topic was planted at known places. None of it is real data."
     )
@@ -62,7 +65,7 @@ def _ask_for_a_table(database: "Database") -> None:
     answer = database.query(TABLE_PROGRAM, evidence=True).to_arrow().sort_by([("z_score", "descending")])
     _show(answer.slice(0, 4).to_pylist(), "topic")
     planted = [topic for topic, theme in THEMES.items() if REGION in theme.places]
-    typer.echo(f"Planted there: {', '.join(planted)}.")
+    click.echo(f"Planted there: {', '.join(planted)}.")
 
 
 def _ask_for_a_map(database: "Database", file: Path) -> None:
@@ -84,7 +87,7 @@ def _ask_for_a_map(database: "Database", file: Path) -> None:
     _show(summits, "x", "y", "z")
     planted = [f"{place} {PLACES[place].centre}" for place in THEMES[TOPIC].places]
     result.save(file)
-    typer.echo(f"Planted: {' and '.join(planted)}.\nThe whole map is in {file}.")
+    click.echo(f"Planted: {' and '.join(planted)}.\nThe whole map is in {file}.")
 
 
 def _say_how_to_go_on(folder: Path, examples: Path) -> None:
@@ -101,8 +104,8 @@ def _say_how_to_go_on(folder: Path, examples: Path) -> None:
 
 
 def _heading(title: str, code: str) -> None:
-    typer.secho(f"\n{title}\n", bold=True)
-    typer.echo(textwrap.indent(code, "    "))
+    click.secho(f"\n{title}\n", bold=True)
+    click.echo(textwrap.indent(code, "    "))
 
 
 def _show(rows: list[dict[str, Any]], *keys: str) -> None:
@@ -110,8 +113,8 @@ def _show(rows: list[dict[str, Any]], *keys: str) -> None:
     lines = [columns, *([_cell(row[column]) for column in columns] for row in rows)]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for cells in lines:
-        typer.echo("    " + "  ".join(map(str.rjust, cells, widths)))
-    typer.echo()
+        click.echo("    " + "  ".join(map(str.rjust, cells, widths)))
+    click.echo()
 
 
 def _cell(value: Any) -> str:

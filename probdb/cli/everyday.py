@@ -3,220 +3,199 @@
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from probdb.cli.output import Plot, Value, check_output, deliver, print_table
-from probdb.cli.run import Db, Evidence, Output, Params, ProgramFile, Relation, parse_params, read_program
+from probdb.cli import options
+from probdb.cli.inputs import read_program
+from probdb.cli.options import PATH, given, together
+from probdb.cli.output import deliver, print_table
+from probdb.errors import Error
+from probdb.render.files import check_output
 
 if TYPE_CHECKING:
     from probdb.database import Database
     from probdb.everyday.recipe import Recipe
 
-app = typer.Typer()
-
 _CLUSTERS_SHOWN = 20
 
-At = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The seed: a point in MNI mm.")]
-Region = Annotated[str | None, typer.Option(metavar="NAME", help="The seed: a region or a network.")]
-Mask = Annotated[Path | None, typer.Option(metavar="IMAGE", help="The seed: an image's non-zero voxels.")]
-Atlas = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The region's atlas, or the network's scheme.")
-]
-Source = Annotated[str | None, typer.Option(metavar="NAME", help="One vocabulary or topic model.")]
-Radius = Annotated[
-    float | None, typer.Option(metavar="MM", help="How far a peak reaches.", show_default="10")
-]
-MinStudies = Annotated[
-    int | None, typer.Option(metavar="N", help="Leave out what fewer studies report.", show_default="20")
-]
-Alpha = Annotated[float | None, typer.Option(help="The false discovery rate.", show_default="0.05")]
-Prior = Annotated[float | None, typer.Option(help="The prior of the posterior column.", show_default="0.5")]
-Negative = Annotated[bool, typer.Option("--negative", help="Show negative associations too.")]
-NoStrata = Annotated[bool, typer.Option("--no-strata", help="Don't stratify the test by peak count.")]
-StudiesAt = Annotated[
-    str | None, typer.Option("--studies", metavar="X,Y,Z", help="List the studies behind this voxel instead.")
-]
-ShowProgram = Annotated[
-    bool, typer.Option("--program", help="Print the Datalog program instead of running it.")
-]
+
+def _point(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    """Also as papers print it: in brackets, with spaces, or with a true minus sign or a dash."""
+    if text is None:
+        return None
+    try:
+        x, y, z = map(float, text.translate(str.maketrans("−–,;()[]", "--      ")).split())
+    except ValueError:
+        problem = f"{text!r} is not three numbers, as in -42,-56,-16"
+        raise click.BadParameter(problem, param_hint=option.opts[0]) from None
+    return [x, y, z]
 
 
-@app.command("map")
-def map_command(
-    db: Db,
-    name: Annotated[str, typer.Argument(metavar="TERM_OR_TOPIC", help="A name, or a topic's number.")],
-    output: Output = None,
-    source: Source = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The least weight or loading with which a study counts.")
-    ] = None,
-    radius: Radius = None,
-    min_studies: MinStudies = None,
-    alpha: Alpha = None,
-    prior: Prior = None,
-    negative: Negative = False,
-    no_strata: NoStrata = False,
-    value: Value = None,
-    plot: Plot = None,
-    studies: StudiesAt = None,
-    program: ShowProgram = False,
-) -> None:
+_source = click.option("--source", metavar="NAME", help="One vocabulary or topic model.")
+_program = click.option("--program", is_flag=True, help="Print the Datalog program instead of running it.")
+_seed = together(
+    click.option("--at", metavar="X,Y,Z", callback=_point, help="The seed: a point in MNI mm."),
+    click.option("--region", metavar="NAME", help="The seed: a region or a network."),
+    click.option("--mask", type=PATH, metavar="IMAGE", help="The seed: an image's non-zero voxels."),
+    click.option("--atlas", metavar="NAME", help="The region's atlas, or the network's scheme."),
+)
+_test = together(
+    click.option("--radius", type=float, metavar="MM", help="How far a peak reaches.  [default: 10]"),
+    click.option(
+        "--min-studies", type=int, metavar="N", help="Leave out what fewer studies report.  [default: 20]"
+    ),
+    click.option("--negative", is_flag=True, help="Show negative associations too."),
+    click.option(
+        "--no-strata",
+        "strata",
+        is_flag=True,
+        callback=lambda _context, _option, flag: not flag,
+        help="Don't stratify the test by peak count.",
+    ),
+)
+_map = together(
+    _test,
+    click.option("--alpha", type=float, help="The false discovery rate.  [default: 0.05]"),
+    click.option("--prior", type=float, help="The prior of the posterior column.  [default: 0.5]"),
+    options.output,
+    options.value,
+    options.plot,
+    click.option(
+        "--studies",
+        "voxel",
+        metavar="X,Y,Z",
+        callback=_point,
+        help="List the studies behind this voxel instead.",
+    ),
+    _program,
+)
+
+
+@click.command("map")
+@options.db
+@click.argument("name", metavar="TERM_OR_TOPIC", help="A name, or a topic's number.")
+@_source
+@click.option("--threshold", type=float, help="The least weight or loading with which a study counts.")
+@_map
+def map_command(**arguments: Any) -> None:
     """Map a term or topic: forward and reverse, with evidence and clusters."""
     from probdb.everyday.questions import map_recipe
 
-    options = _given(
-        source=source, threshold=threshold, radius=radius, min_studies=min_studies, alpha=alpha, prior=prior
-    )
-    _deliver_map(
-        db,
-        lambda database: map_recipe(database, name, negative=negative, strata=not no_strata, **options),
-        (output, value, plot),
-        studies,
-        program,
-    )
+    _deliver_map(map_recipe, **arguments)
 
 
-@app.command()
-def coactivation(
-    db: Db,
-    at: At = None,
-    region: Region = None,
-    mask: Mask = None,
-    output: Output = None,
-    atlas: Atlas = None,
-    radius: Radius = None,
-    min_studies: MinStudies = None,
-    alpha: Alpha = None,
-    prior: Prior = None,
-    negative: Negative = False,
-    no_strata: NoStrata = False,
-    value: Value = None,
-    plot: Plot = None,
-    studies: StudiesAt = None,
-    program: ShowProgram = False,
-) -> None:
+@click.command()
+@options.db
+@_seed
+@_map
+def coactivation(**arguments: Any) -> None:
     """Map what is reported together with a seed."""
     from probdb.everyday.questions import coactivation_recipe
 
-    options = _seed(at, region, mask) | _given(
-        atlas=atlas, radius=radius, min_studies=min_studies, alpha=alpha, prior=prior
-    )
-    _deliver_map(
-        db,
-        lambda database: coactivation_recipe(database, negative=negative, strata=not no_strata, **options),
-        (output, value, plot),
-        studies,
-        program,
-    )
+    _check_seed(arguments)
+    _deliver_map(coactivation_recipe, **arguments)
 
 
-@app.command()
+@click.command()
+@options.db
+@_seed
+@_source
+@_test
+@options.output
+@options.value
+@click.option("--studies", "name", metavar="NAME", help="List the studies behind this term or topic instead.")
+@_program
 def decode(
-    db: Db,
-    at: At = None,
-    region: Region = None,
-    mask: Mask = None,
-    output: Output = None,
-    atlas: Atlas = None,
-    source: Source = None,
-    radius: Radius = None,
-    min_studies: MinStudies = None,
-    negative: Negative = False,
-    no_strata: NoStrata = False,
-    value: Value = None,
-    studies: Annotated[
-        str | None, typer.Option(metavar="NAME", help="List the studies behind this term or topic instead.")
-    ] = None,
-    program: ShowProgram = False,
+    db: str, output: Path | None, value: str | None, name: str | None, program: bool, **question: Any
 ) -> None:
     """Find the terms and topics that go with a point, a region or a mask."""
     from probdb.everyday.questions import answer_decode, decode_recipe
 
-    options = _seed(at, region, mask) | _given(
-        atlas=atlas, source=source, radius=radius, min_studies=min_studies
-    )
-    _check((output, value, None), studies, program)
-    with _open(db) as database:
-        recipe = decode_recipe(database, negative=negative, strata=not no_strata, **options)
+    _check_seed(question)
+    _check_program(program, output, value, name)
+    check_output(output, value)
+    with _connect_to_folder(db) as database:
+        recipe = decode_recipe(database, **given(**question))
         if program:
-            return print(recipe.printed(), end="")
+            print(recipe.printed(), end="")
+            return
         result = answer_decode(database, recipe)
         _announce(result.provenance)
-        return deliver(
-            result if studies is None else database.studies(result, {"name": studies}), output, value
-        )
+        deliver(result if name is None else database.studies(result, {"name": name}), output, value=value)
 
 
-@app.command()
-def search(
-    db: Db,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="Part of a name, in any letter case.")],
-    output: Output = None,
-    program: ShowProgram = False,
-) -> None:
+@click.command()
+@options.db
+@click.argument("text", help="Part of a name, in any letter case.")
+@options.output
+@_program
+def search(db: str, text: str, output: Path | None, program: bool) -> None:
     """Find terms, topics, regions and networks by name."""
     from probdb.everyday.questions import search_recipe
 
-    _check((output, None, None), None, program)
-    with _open(db) as database:
+    _check_program(program, output)
+    check_output(output)
+    with _connect_to_folder(db) as database:
         if program:
-            return print(search_recipe(text).printed(), end="")
-        return deliver(database.search(text), output)
+            print(search_recipe(text).printed(), end="")
+        else:
+            deliver(database.search(text), output)
 
 
-@app.command("studies")
-def studies_command(
-    db: Db,
-    program: ProgramFile,
-    row: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Names the row; give one for each key.")
-    ] = None,
-    output: Output = None,
-    relation: Relation = "ans",
-    param: Params = None,
-    evidence: Evidence = False,
-) -> None:
+@click.command()
+@options.db
+@options.program
+@click.option("--row", metavar="COLUMN=VALUE", multiple=True, help="Names the row; give one for each key.")
+@options.output
+@options.query
+def studies(db: str, program: str, row: tuple[str, ...], output: Path | None, **query: Any) -> None:
     """List the studies behind one row of a program's result, by their share of it."""
-    keys = dict(pair.partition("=")[::2] for pair in row or [])
-    if len(keys) < len(row or []) or not all("=" in pair for pair in row or []):
-        raise typer.BadParameter("give each column once, as COLUMN=VALUE", param_hint="--row")
+    keys = dict(pair.split("=", 1) for pair in row if "=" in pair)
+    if len(keys) < len(row):
+        raise click.BadParameter("give each column once, as COLUMN=VALUE", param_hint="--row")
     check_output(output)
     text, file = read_program(program)
-    with _open(db) as database:
-        result = database.query(text, parse_params(param), relation=relation, evidence=evidence, file=file)
-        deliver(database.studies(result, keys), output)
-
-
-_Destination = tuple[Path | None, str | None, str | None]  # the file, the value column and the picture
+    with _connect_to_folder(db) as database:
+        deliver(database.studies(database.query(text, file=file, **query), keys), output)
 
 
 def _deliver_map(
-    db: str, recipe_for: "Callable[[Database], Recipe]", to: _Destination, studies: str | None, program: bool
+    recipe_for: "Callable[..., Recipe]",
+    db: str,
+    output: Path | None,
+    value: str | None,
+    kind: str | None,
+    voxel: list[float] | None,
+    program: bool,
+    **question: Any,
 ) -> None:
     """A terminal gets the clusters, since the best voxels would all lie in one of them."""
     from probdb.everyday.questions import answer_map
 
-    _check(to, studies, program)
-    voxel = None if studies is None else _point(studies, "--studies")
-    with _open(db) as database:
-        recipe = recipe_for(database)
+    _check_program(program, output, value, kind, voxel)
+    check_output(output, value, kind)
+    with _connect_to_folder(db) as database:
+        recipe = recipe_for(database, **given(**question))
         if program:
-            return print(recipe.printed(), end="")
+            print(recipe.printed(), end="")
+            return
         result = answer_map(database, recipe)
         _announce(result.provenance)
         if voxel:
             nearest = result.space.grid().snap(voxel).tolist()
-            return deliver(database.studies(result, dict(zip("xyz", nearest, strict=True))), *to)
+            behind = database.studies(result, dict(zip("xyz", nearest, strict=True)))
+            deliver(behind, output, value=value, kind=kind)
+            return
         if sys.stdout.isatty():
             print_table(result.clusters.head(_CLUSTERS_SHOWN), len(result.clusters))
-        return deliver(result, *to) if to[0] or not sys.stdout.isatty() else None
+        if output or not sys.stdout.isatty():
+            deliver(result, output, value=value, kind=kind)
 
 
-def _open(db: str) -> "Database":
+def _connect_to_folder(db: str) -> "Database":
     from probdb.database import Database, connect
-    from probdb.errors import Error
 
     database = connect(db, resident=False)
     if not isinstance(database, Database):
@@ -226,10 +205,14 @@ def _open(db: str) -> "Database":
     return database
 
 
-def _check(to: _Destination, studies: str | None, program: bool) -> None:
-    if program and (any(to) or studies is not None):
-        raise typer.BadParameter("it prints the program, and gives no result", param_hint="--program")
-    check_output(*to)
+def _check_seed(question: Mapping[str, Any]) -> None:
+    if sum(question[name] is not None for name in ("at", "region", "mask")) != 1:
+        raise click.BadParameter("give exactly one of --at, --region and --mask")
+
+
+def _check_program(program: bool, *result_options: object) -> None:
+    if program and any(option is not None for option in result_options):
+        raise click.BadParameter("it prints the program, and gives no result", param_hint="--program")
 
 
 def _announce(provenance: Mapping[str, Any]) -> None:
@@ -237,26 +220,3 @@ def _announce(provenance: Mapping[str, Any]) -> None:
 
     if "question" in provenance:
         print(printable(provenance["question"]), file=sys.stderr)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _seed(at: str | None, region: str | None, mask: Path | None) -> dict[str, Any]:
-    seed = _given(at=None if at is None else _point(at, "--at"), region=region, mask=mask)
-    if len(seed) != 1:
-        raise typer.BadParameter("give exactly one of --at, --region and --mask")
-    return seed
-
-
-def _point(text: str, option: str) -> list[float]:
-    """Also as papers print it: in brackets, with spaces, or with a true minus sign or a dash."""
-    parts = text.translate(str.maketrans("−–,;()[]", "--      ")).split()
-    try:
-        x, y, z = map(float, parts)
-    except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} is not three numbers, as in -42,-56,-16", param_hint=option
-        ) from None
-    return [x, y, z]

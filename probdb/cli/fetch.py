@@ -1,23 +1,16 @@
-"""probdb fetch."""
+"""`probdb fetch`."""
 
-from typing import Annotated
+import click
 
-import typer
-
-app = typer.Typer()
+from probdb.cli.inputs import open_store
 
 
-@app.command()
-def fetch(
-    database: Annotated[str, typer.Argument(metavar="DB", help="The database's folder; made if missing.")],
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="What to fetch.")],
-    mirror: Annotated[
-        str | None, typer.Option(metavar="URL", help="A web folder with copies of the published files.")
-    ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Replace the database's corpus, or an atlas of the same name.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument("db", help="The database's folder; made if missing.")
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, help="What to fetch.")
+@click.option("--mirror", metavar="URL", help="A web folder with copies of the published files.")
+@click.option("--replace", is_flag=True, help="Replace the database's corpus, or an atlas of the same name.")
+def fetch(db: str, names: tuple[str, ...], mirror: str | None, replace: bool) -> None:
     """Download public corpora and atlases, and load them.
 
     \b
@@ -30,9 +23,8 @@ def fetch(
       brodmann; talairach-gyrus, -lobe, -hemisphere, -tissue
     """
     from probdb.loading.fetch import fetch
-    from probdb.store import Store
 
-    if database == ":memory:":
-        raise typer.BadParameter(":memory: ends with each command; name a folder")
-    for message in fetch(Store.open(database, create=True), names, mirror, replace):
-        typer.echo(message, err=True)
+    if db == ":memory:":
+        raise click.BadParameter(":memory: ends with each command; name a folder")
+    for message in fetch(open_store(db, create=True), names, mirror, replace):
+        click.echo(message, err=True)

@@ -4,34 +4,14 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from probdb.render.files import check_output as check_output
+from probdb.cli.options import given
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from probdb.result import Result
-
-Value = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column that an image or picture shows.")
-]
-Plot = Annotated[
-    str | None,
-    typer.Option(metavar="KIND", help="The picture: bars, lines, scatter, slices, glass or surface."),
-]
-Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The picture's heading.")]
-Label = Annotated[str | None, typer.Option(metavar="TEXT", help="The value's name in the picture.")]
-Top = Annotated[int | None, typer.Option(metavar="N", help="The number of bars in a panel.")]
-Threshold = Annotated[float | None, typer.Option(help="The least magnitude that is drawn on a brain.")]
-Centre = Annotated[float | None, typer.Option(help="The value about which a brain's colours diverge.")]
-X = Annotated[
-    str | None, typer.Option("--x", metavar="COLUMN", help="The horizontal axis of points or lines.")
-]
-Y = Annotated[str | None, typer.Option("--y", metavar="COLUMN", help="The vertical axis of points or lines.")]
-Colour = Annotated[str | None, typer.Option(metavar="COLUMN", help="What classes a scatter plot's points.")]
 
 _TERMINAL_ROWS = 40
 # What a narrow terminal loses, first to last.
@@ -54,17 +34,13 @@ _DISPENSABLE = (
 )
 
 
-def deliver(
-    result: Result, output: Path | None, value: str | None = None, plot: str | None = None, **picture: Any
-) -> None:
-    """`picture` has further arguments of `Result.plot`, with None for those not given."""
+def deliver(result: Result, output: Path | None, **picture: Any) -> None:
+    """`picture` has arguments of `Result.plot`, with None for those not given."""
     from probdb.render.rows import csv_bytes
     from probdb.render.text import row_count
 
-    check_output(output, value, plot, **picture)
     if output is not None:
-        given = {name: option for name, option in picture.items() if option is not None}
-        files = ", ".join(map(str, result.save(output, value, plot, **given)))
+        files = ", ".join(map(str, result.save(output, **given(**picture))))
         print(f"Wrote {files} ({row_count(len(result), len(result))}).", file=sys.stderr)
     elif not result.columns:
         return

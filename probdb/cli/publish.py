@@ -2,65 +2,43 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from probdb.cli.run import Evidence, ProgramFile, Relation, parse_params, read_program
+from probdb.cli import options
+from probdb.cli.inputs import read_program
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from probdb.database import Database
 
-Folder = Annotated[Path, typer.Argument(metavar="DB", help="The database's folder.")]
 
-
-@app.command()
-def publish(
-    db: Folder,
-    program: ProgramFile,
-    name: Annotated[str, typer.Option("--as", metavar="NAME", help="The name that clients read it by.")],
-    live: Annotated[
-        bool, typer.Option("--live", help="Store the SQL plan: a view, or with parameters a table macro.")
-    ] = False,
-    evidence: Evidence = False,
-    replace: Annotated[bool, typer.Option("--replace", help="Replace what is published as NAME.")] = False,
-    relation: Relation = "ans",
-    param: Annotated[
-        list[str] | None,
-        typer.Option("--param", metavar="NAME=VALUE", help="The value of $NAME; with --live, its default."),
-    ] = None,
-    description: Annotated[
-        str | None, typer.Option(help="What clients show beside it; by default, the opening comment.")
-    ] = None,
-) -> None:
+@click.command()
+@options.folder
+@options.program
+@click.option("--as", "name", metavar="NAME", required=True, help="The name that clients read it by.")
+@click.option("--live", is_flag=True, help="Store the SQL plan: a view, or with parameters a table macro.")
+@options.evidence
+@click.option("--replace", is_flag=True, help="Replace what is published as NAME.")
+@options.relation
+@options.params("The value of $NAME; with --live, its default.")
+@click.option("--description", help="What clients show beside it; by default, the opening comment.")
+def publish(db: str, program: str, **publication: Any) -> None:
     """Keep a program's result, or its plan, in the database for any DuckDB client."""
-    from probdb.database import connect
-
     text, file = read_program(program)
-    with connect(db, resident=False) as database:
-        listing = database.publish(
-            text,
-            name,
-            parse_params(param),
-            live=live,
-            relation=relation,
-            evidence=evidence,
-            replace=replace,
-            description=description,
-            file=file,
-        )
+    with _connect(db) as database:
+        listing = database.publish(text, file=file, **publication)
     print(f"Published {listing}.", file=sys.stderr)
 
 
-@app.command()
-def published(
-    db: Folder,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Print this one's program.")] = None,
-) -> None:
+@click.command()
+@options.folder
+@click.argument("name", required=False, help="Print this one's program.")
+def published(db: str, name: str | None) -> None:
     """List what is published, and say what is stale."""
-    from probdb.database import connect
     from probdb.publishing.objects import listing
 
-    with connect(db, resident=False) as database:
+    with _connect(db) as database:
         if name is not None:
             one = listing(database.store.snapshot(), name)
             print(f"{one}; published {one.created}", file=sys.stderr)
@@ -71,26 +49,27 @@ def published(
             print("Nothing is published.", file=sys.stderr)
 
 
-@app.command()
-def refresh(
-    db: Folder,
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all that are stale.")
-    ] = None,
-) -> None:
+@click.command()
+@options.folder
+@click.argument("names", metavar="[NAME]...", nargs=-1, help="By default, all that are stale.")
+def refresh(db: str, names: tuple[str, ...]) -> None:
     """Publish again, from the recorded programs and the present data."""
-    from probdb.database import connect
-
-    with connect(db, resident=False) as database:
-        lines = [f"Refreshed {listing}." for listing in database.refresh(*names or ())]
+    with _connect(db) as database:
+        lines = [f"Refreshed {listing}." for listing in database.refresh(*names)]
     print("\n".join(lines) or "Nothing is stale.", file=sys.stderr)
 
 
-@app.command()
-def drop(db: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
+@click.command()
+@options.folder
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, help="What to remove.")
+def drop(db: str, names: tuple[str, ...]) -> None:
     """Remove published objects, or tables that were loaded."""
-    from probdb.database import connect
-
-    with connect(db, resident=False) as database:
+    with _connect(db) as database:
         database.drop(*names)
     print(f"Dropped {', '.join(names)}. `probdb vacuum` frees the space.", file=sys.stderr)
+
+
+def _connect(db: str) -> "Database":
+    from probdb.database import connect
+
+    return connect(Path(db), resident=False)  # a Path is never taken for a server's address

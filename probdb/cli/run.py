@@ -1,155 +1,59 @@
 """`probdb run` and `probdb explain`."""
 
-import json
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from probdb.cli.output import (
-    Centre,
-    Colour,
-    Label,
-    Plot,
-    Threshold,
-    Title,
-    Top,
-    Value,
-    X,
-    Y,
-    check_output,
-    deliver,
+from probdb.cli import options
+from probdb.cli.inputs import read_program
+from probdb.cli.output import deliver
+from probdb.render.files import check_output
+
+_PICTURE = ("value", "kind", "title", "label", "top", "threshold", "centre", "x", "y", "colour")
+
+
+@click.command()
+@options.db
+@options.program
+@options.output
+@options.query
+@click.option(
+    "--subsamples", type=int, metavar="N", help="Add 95% intervals from N random subsamples of the studies."
 )
-from probdb.errors import Error
-
-if TYPE_CHECKING:
-    pass
-
-app = typer.Typer()
-
-Db = Annotated[str, typer.Argument(metavar="DB", help="The database's folder, or :memory:.")]
-ProgramFile = Annotated[
-    str, typer.Argument(metavar="PROGRAM", help="A file of Datalog, or - for standard input.")
-]
-Output = Annotated[
-    Path | None,
-    typer.Option(
-        "--output", "-o", help="A .csv, .tsv, .parquet, .xlsx, .nii[.gz], .png, .svg or .html file."
-    ),
-]
-Relation = Annotated[str, typer.Option(help="The relation that is the result.")]
-Params = Annotated[
-    list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="The value of $NAME.")
-]
-Evidence = Annotated[bool, typer.Option("--evidence", help="Append the evidence columns.")]
-
-
-def read_program(program: str | Path) -> tuple[str, str | None]:
-    """The text, and the file's name for messages."""
-    from probdb.data_loaders.files import read_bytes, tidy
-
-    content, file = (
-        (sys.stdin.buffer.read(), None) if program == "-" else (read_bytes(Path(program)), str(program))
-    )
-    try:
-        return tidy(content.decode(json.detect_encoding(content))), file
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Error(
-            "this line is not Unicode text", hint="Save the program as UTF-8.", file=file, line=line
-        ) from None
-
-
-def parse_params(pairs: list[str] | None) -> dict[str, Any]:
-    from probdb.language import Untyped
-
-    params: dict[str, Any] = {}
-    for pair in pairs or []:
-        name, sign, value = pair.partition("=")
-        if not sign or (name := name.strip().removeprefix("$")) in params:
-            problem = f"{name} is given twice" if sign else f"{pair!r} is not NAME=VALUE"
-            raise typer.BadParameter(problem, param_hint="--param")
-        params[name] = Untyped(value)
-    return params
-
-
-@app.command()
-def run(
-    db: Db,
-    program: ProgramFile,
-    output: Output = None,
-    relation: Relation = "ans",
-    param: Params = None,
-    evidence: Evidence = False,
-    subsamples: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Add 95% intervals from N random subsamples of the studies."),
-    ] = None,
-    fraction: Annotated[
-        float | None, typer.Option(help="The share of studies in each subsample.", show_default="0.5")
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="Fixes the subsamples.", show_default="0")] = None,
-    pure_sql: Annotated[
-        bool, typer.Option("--pure-sql", help="Use SQL in place of the spatial kernels.")
-    ] = False,
-    value: Value = None,
-    plot: Plot = None,
-    title: Title = None,
-    label: Label = None,
-    top: Top = None,
-    threshold: Threshold = None,
-    centre: Centre = None,
-    x: X = None,
-    y: Y = None,
-    colour: Colour = None,
-) -> None:
+@click.option("--fraction", type=float, help="The share of studies in each subsample.  [default: 0.5]")
+@click.option("--seed", type=int, help="Fixes the subsamples.  [default: 0]")
+@click.option("--pure-sql", is_flag=True, help="Use SQL in place of the spatial kernels.")
+@options.value
+@options.plot
+@click.option("--title", help="The picture's heading.")
+@click.option("--label", help="The value's name in the picture.")
+@click.option("--top", type=int, metavar="N", help="The number of bars in a panel.")
+@click.option("--threshold", type=float, help="The least magnitude that is drawn on a brain.")
+@click.option("--centre", type=float, help="The value about which a brain's colours diverge.")
+@click.option("--x", metavar="COLUMN", help="The horizontal axis of points or lines.")
+@click.option("--y", metavar="COLUMN", help="The vertical axis of points or lines.")
+@click.option("--colour", metavar="COLUMN", help="What classes a scatter plot's points.")
+def run(db: str, program: str, output: Path | None, **query: Any) -> None:
     """Answer a Datalog program."""
     from probdb.database import connect
 
-    picture: dict[str, Any] = {
-        "title": title,
-        "label": label,
-        "top": top,
-        "threshold": threshold,
-        "centre": centre,
-        "x": x,
-        "y": y,
-        "colour": colour,
-    }
-    check_output(output, value, plot, **picture)
+    picture = {name: query.pop(name) for name in _PICTURE}
+    check_output(output, **picture)
     text, file = read_program(program)
     with connect(db, resident=False) as database:
-        result = database.query(
-            text,
-            parse_params(param),
-            relation=relation,
-            evidence=evidence,
-            subsamples=subsamples,
-            fraction=fraction,
-            seed=seed,
-            pure_sql=pure_sql,
-            file=file,
-        )
-        deliver(result, output, value, plot, **picture)
+        deliver(database.query(text, file=file, **query), output, **picture)
 
 
-@app.command()
-def explain(
-    db: Db,
-    program: ProgramFile,
-    sql: Annotated[bool, typer.Option("--sql", help="Print only a statement for any DuckDB client.")] = False,
-    relation: Relation = "ans",
-    param: Params = None,
-    evidence: Evidence = False,
-) -> None:
+@click.command()
+@options.db
+@options.program
+@click.option("--sql", is_flag=True, help="Print only a statement for any DuckDB client.")
+@options.query
+def explain(db: str, program: str, **query: Any) -> None:
     """Say how each probability is computed, and why."""
     from probdb.database import connect
 
     text, file = read_program(program)
     with connect(db, resident=False) as database:
-        print(
-            database.explain(
-                text, parse_params(param), relation=relation, evidence=evidence, sql=sql, file=file
-            )
-        )
+        print(database.explain(text, file=file, **query))

@@ -1,55 +1,45 @@
-"""probdb info, check and vacuum."""
+"""`probdb info`, `check` and `vacuum`."""
 
-from typing import TYPE_CHECKING
+import click
 
-import typer
-
-from probdb.cli.load import Folder
+from probdb.cli import options
+from probdb.cli.inputs import open_store
 from probdb.errors import Error
 
-if TYPE_CHECKING:
-    from probdb.store import Store
 
-app = typer.Typer()
-
-
-@app.command()
-def info(database: Folder) -> None:
+@click.command()
+@options.folder
+def info(db: str) -> None:
     """Say what a database holds."""
     from probdb.loading.overview import overview
 
-    typer.echo(overview(_open(database).snapshot()))
+    click.echo(overview(open_store(db).snapshot()))
 
 
-@app.command()
-def check(database: Folder) -> None:
+@click.command()
+@options.folder
+def check(db: str) -> None:
     """Verify every file against its checksum."""
     from probdb.loading.overview import size
     from probdb.store import upkeep
     from probdb.store.damage import RESTORE
 
-    store = _open(database)
-    snapshot = store.snapshot()
+    snapshot = open_store(db).snapshot()
     if problems := upkeep.check(snapshot):
-        raise Error("\n  ".join(["the database is damaged:", *problems]), file=database, hint=RESTORE)
+        raise Error("\n  ".join(["the database is damaged:", *problems]), file=db, hint=RESTORE)
     files = snapshot.manifest.files
-    typer.echo(f"All {len(files):,} files ({size(sum(file.bytes for file in files))}) match their checksums.")
+    click.echo(f"All {len(files):,} files ({size(sum(file.bytes for file in files))}) match their checksums.")
 
 
-@app.command()
-def vacuum(database: Folder) -> None:
+@click.command()
+@options.folder
+def vacuum(db: str) -> None:
     """Remove the files of old versions that no open reader needs."""
     from probdb.data_loaders.wording import counted
     from probdb.loading.overview import size
     from probdb.store import upkeep
 
-    done = upkeep.vacuum(_open(database))
-    typer.echo(f"Removed {counted(done.files, 'file')} ({size(done.bytes)}).")
+    done = upkeep.vacuum(open_store(db))
+    click.echo(f"Removed {counted(done.files, 'file')} ({size(done.bytes)}).")
     if done.held:
-        typer.echo(f"Kept for open readers: {counted(done.held, 'old version')}.")
-
-
-def _open(database: str) -> "Store":
-    from probdb.store import Store
-
-    return Store.memory() if database == ":memory:" else Store.open(database)
+        click.echo(f"Kept for open readers: {counted(done.held, 'old version')}.")

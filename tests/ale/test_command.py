@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from ale import synthetic
 from ale.synthetic import LEFT, MASK, RIGHT
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import probdb
 from probdb.ale_steps import workflow
-from probdb.cli.ale import app
+from probdb.cli.ale import ale
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
 
@@ -29,14 +29,14 @@ def test_a_program_chooses_the_studies(folder, monkeypatch):
     monkeypatch.chdir(folder)
     (folder / "near.dl").write_text(NEAR)
     options = f"--database lit --studies near.dl --param x={LEFT[0]} --mask mask.nii --permutations 19 -o out"
-    done = CliRunner().invoke(app, options.split(), catch_exceptions=False)
+    done = CliRunner().invoke(ale, options.split(), catch_exceptions=False)
     assert (done.exit_code, done.stdout) == (0, "") and "1 cluster survives" in done.stderr
     summary = json.loads((folder / "out" / "summary.json").read_text())
     assert (summary["experiments"], summary["studies"]) == (20, NEAR)
     assert summary["notes"] == ["20 studies from a database of foci.txt."]
     assert summary["max_ale"] == pytest.approx(synthetic.ale_map(ON_LEFT).max())
     with pytest.raises(probdb.Error, match="not empty"):
-        CliRunner().invoke(app, options.split(), catch_exceptions=False)
+        CliRunner().invoke(ale, options.split(), catch_exceptions=False)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_mistake_is_traced_to_its_file(folder, monkeypatch, options, message):
     monkeypatch.chdir(folder)
     (folder / "wrong.dl").write_text("ans(s) :- Peek(_, _, _, s)\n")
     with pytest.raises(probdb.Error, match=message):
-        CliRunner().invoke(app, [*options.split(), "--mask=mask.nii", "-o", "no"], catch_exceptions=False)
+        CliRunner().invoke(ale, [*options.split(), "--mask=mask.nii", "-o", "no"], catch_exceptions=False)
 
 
 def test_the_summary_holds_no_token():

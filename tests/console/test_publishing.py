@@ -3,8 +3,8 @@ import warnings
 
 import duckdb
 import pytest
+from click.testing import CliRunner
 from console.samples import AWKWARD, client, rows, write_foci
-from typer.testing import CliRunner
 
 import probdb
 from probdb.cli import application
@@ -195,7 +195,7 @@ def test_a_database_in_memory_can_publish():
 def test_the_commands(small):
     def run(command, *arguments, **options):
         done = CliRunner().invoke(
-            application(), [command, str(small.store.path), *arguments], catch_exceptions=False, **options
+            application, [command, str(small.store.path), *arguments], catch_exceptions=False, **options
         )
         assert done.exit_code == 0
         return done

@@ -6,9 +6,9 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import ndimage
 from scipy.spatial.distance import cdist
-from typer.testing import CliRunner
 
 import probdb
 from probdb.cli import application
@@ -39,7 +39,7 @@ def weights(db, kind, name):
 
 
 def run(*arguments):
-    done = CliRunner().invoke(application(), list(map(str, arguments)), catch_exceptions=False)
+    done = CliRunner().invoke(application, list(map(str, arguments)), catch_exceptions=False)
     return done.exit_code, done.stdout
 
 

@@ -61,7 +61,7 @@ def run(folder, monkeypatch):
         (line,) = [line for line in README.splitlines() if line.startswith("probdb ") and text in line]
         line = Template(line).substitute(DIFUMO if difumo else SCHAEFER)
         words = shlex.split(line.replace("--subsamples 1000", "--subsamples 40"))
-        assert not application()(words[1:], standalone_mode=False)
+        assert not application(words[1:], standalone_mode=False)
         return saved.pop().to_pandas() if saved else None
 
     return run

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import probdb
 from probdb.cli import application
@@ -116,4 +116,4 @@ def test_an_unknown_table_is_gone(served, key):
 
 def test_an_everyday_command_needs_the_folder(served):
     with pytest.raises(probdb.Error, match="needs the database's folder"):
-        CliRunner().invoke(application(), ["decode", served.address, "--at=0,0,0"], catch_exceptions=False)
+        CliRunner().invoke(application, ["decode", served.address, "--at=0,0,0"], catch_exceptions=False)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from click.testing import CliRunner
 from store import samples
 from store.samples import rows
-from typer.testing import CliRunner
 
 from probdb import Error, ProbdbWarning
 from probdb.cli import application
@@ -200,7 +200,7 @@ def test_a_failed_load_leaves_things_as_they_were(built, tmp_path, load):
 
 def test_the_commands(tmp_path, monkeypatch):
     def run(line, status=0):
-        done = CliRunner().invoke(application(), line.split(), catch_exceptions=False)
+        done = CliRunner().invoke(application, line.split(), catch_exceptions=False)
         assert done.exit_code == status, done.output
         return done.output
 

@@ -6,10 +6,10 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from subsamples.reruns import BALLS, UNIFORM, literature, run
-from typer.testing import CliRunner
 
-from probdb.cli.run import app
+from probdb.cli import application
 from probdb.errors import Error, LimitError
 from probdb.subsamples import tails, vectors
 from probdb.subsamples.options import Sampling
@@ -152,6 +152,8 @@ def test_the_command_line_has_the_options(db):
         " ".join(f"N({n})" for n in range(20)) + " Pick(n) :~: uniform :- N(n)\nans(PROB) :- Pick(n) & n < 7"
     )
     options = ["--subsamples", "30", "--fraction", "0.4", "--seed", "2"]
-    done = CliRunner().invoke(app, ["run", ":memory:", "-", *options], input=program, catch_exceptions=False)
+    done = CliRunner().invoke(
+        application, ["run", ":memory:", "-", *options], input=program, catch_exceptions=False
+    )
     wanted = db.query(program, subsamples=30, fraction=0.4, seed=2).to_pandas()
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.stdout), sep=None, engine="python"), wanted)

@@ -1,0 +1,34 @@
+"""The programs and stores that arguments name."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from probdb.errors import Error
+
+if TYPE_CHECKING:
+    from probdb.store import Store
+
+
+def read_program(program: str | Path) -> tuple[str, str | None]:
+    """The text, and the file's name for messages."""
+    import json
+
+    from probdb.data_loaders.files import read_bytes, tidy
+
+    content, file = (
+        (sys.stdin.buffer.read(), None) if program == "-" else (read_bytes(Path(program)), str(program))
+    )
+    try:
+        return tidy(content.decode(json.detect_encoding(content))), file
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Error(
+            "this line is not Unicode text", hint="Save the program as UTF-8.", file=file, line=line
+        ) from None
+
+
+def open_store(db: str, create: bool = False) -> "Store":
+    from probdb.store import Store
+
+    return Store.memory() if db == ":memory:" else Store.open(db, create=create)

@@ -1,0 +1,55 @@
+"""The arguments and options that several modules' commands share."""
+
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+PATH = click.Path(path_type=Path)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Without those that were left out, so that the Python interface's defaults hold."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def params(text: str = "The value of $NAME.") -> Decorator:
+    return click.option("--param", "params", metavar="NAME=VALUE", multiple=True, callback=_parse, help=text)
+
+
+def _parse(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        from probdb.language import Untyped
+
+        name, sign, text = pair.partition("=")
+        if not sign or (name := name.strip().removeprefix("$")) in values:
+            problem = f"{name} is given twice" if sign else f"{pair!r} is not NAME=VALUE"
+            raise click.BadParameter(problem, param_hint="--param")
+        values[name] = Untyped(text)
+    return values
+
+
+db = click.argument("db", help="The database's folder, or :memory:.")
+folder = click.argument("db", help="The database's folder.")
+program = click.argument("program", help="A file of Datalog, or - for standard input.")
+
+relation = click.option("--relation", default="ans", help="The relation that is the result.")
+evidence = click.option("--evidence", is_flag=True, help="Append the evidence columns.")
+query = together(relation, params(), evidence)
+
+output = click.option(
+    "--output", "-o", type=PATH, help="A .csv, .tsv, .parquet, .xlsx, .nii[.gz], .png, .svg or .html file."
+)
+value = click.option("--value", metavar="COLUMN", help="The column that an image or picture shows.")
+plot = click.option(
+    "--plot", "kind", metavar="KIND", help="The picture: bars, lines, scatter, slices, glass or surface."
+)
