@@ -1,10 +1,9 @@
-"""Operations on `LANES` unsigned integers at once, for use inside kernels.
+"""An operation on `LANES` unsigned integers at once, for use inside a kernel.
 
-A kernel's rows are so short that a loop over one spends its time on setting up. These compile to single
-vector instructions instead. They take contiguous arrays of one type, and check no bounds.
+A kernel's rows are so short that a loop over one spends its time on setting up. This compiles to a few
+vector instructions instead. It takes contiguous arrays, and checks no bounds.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -14,26 +13,34 @@ from numba.extending import intrinsic
 LANES = 16
 
 
-def _operation(combine: Callable[[Any, Any, Any], Any]) -> Any:
-    """`operation(target, at, source, start)` stores the combination of two rows in the first."""
+def _raise_levels(_typing: Any, total: Any, levels: Any, at: Any, rows: Any, start: Any, floor: Any) -> Any:
+    """For the lanes from `at` in `total` and `levels`, and from `start` in `rows`:
 
-    def operation(_typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            def row(array: Any, index: Any) -> Any:
-                data = context.make_array(target)(context, builder, array).data
-                vector = ir.VectorType(context.get_data_type(target.dtype), LANES)
-                return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+    old = max(levels, floor); levels = max(old, floor + rows); total += levels − old
+    """
 
-            first, second = row(*arguments[:2]), row(*arguments[2:])
-            value = combine(builder, builder.load(first, align=1), builder.load(second, align=1))
-            builder.store(value, first, align=1)
-            return context.get_dummy_value()
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def lanes_of(array: int, index: int) -> Any:
+            kind = signature.args[array]
+            data = context.make_array(kind)(context, builder, arguments[array]).data
+            vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+            return builder.bitcast(builder.gep(data, [arguments[index]]), vector.as_pointer())
 
-        return types.void(target, types.intp, target, types.intp), generate
+        def maximum(one: Any, other: Any) -> Any:
+            return builder.select(builder.icmp_unsigned(">", one, other), one, other)
 
-    return intrinsic(operation)
+        pointers = lanes_of(0, 2), lanes_of(1, 2), lanes_of(3, 4)
+        sums, old, row = (builder.load(pointer, align=1) for pointer in pointers)
+        floors = row.type(ir.Undefined)
+        for lane in range(LANES):
+            floors = builder.insert_element(floors, arguments[5], ir.IntType(32)(lane))
+        old = maximum(old, floors)
+        new = maximum(old, builder.add(floors, row))
+        builder.store(builder.add(sums, builder.zext(builder.sub(new, old), sums.type)), pointers[0], align=1)
+        builder.store(new, pointers[1], align=1)
+        return context.get_dummy_value()
+
+    return types.void(total, levels, types.intp, rows, types.intp, rows.dtype), generate
 
 
-add = _operation(lambda builder, old, new: builder.add(old, new))
-copy = _operation(lambda _builder, _old, new: new)
-maximum = _operation(lambda builder, old, new: builder.select(builder.icmp_unsigned(">", old, new), old, new))
+raise_levels = intrinsic(_raise_levels)

@@ -10,23 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.jit import chunks, in_threads, kernel
-from probdb.meta import lanes
 from probdb.meta.activation import Experiment, bin_width, kernel_peak, to_bins
 from probdb.meta.clusters import at_least, largest
 from probdb.meta.correction import Maxima
-from probdb.meta.lanes import LANES
-from probdb.meta.lattice import Floats, Integers, Lattice
+from probdb.meta.lanes import LANES, raise_levels
+from probdb.meta.lattice import Integers, Lattice
 from probdb.progress import progress
 
 Bar = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
 
 _ROWS_PER_CHUNK = 5_000_000
 _PILOT_VOXELS = 1_000_000
+_SLAB_VOXELS = 45_000  # their sums and levels fit in a core's own cache
 
 
 @dataclass(frozen=True, eq=False)
 class _Stamp:
-    """A kernel around a voxel's centre, in bins: rows of `LANES` values along z, and where each starts."""
+    """A kernel around a voxel's centre, in bins: rows of `LANES` values along z.
+
+    `starts` has the steps along x, y and z from the centre to each row, in ascending order.
+    """
 
     starts: Integers
     rows: Integers
@@ -40,16 +43,20 @@ class Relocation:
         sigmas, kinds = np.unique([experiment.sigma for experiment in experiments], return_inverse=True)
         stamps = [_stamp(sigma, lattice) for sigma in sigmas]
         foci = np.array([len(experiment.foci) for experiment in experiments])
-        reaches = np.array([stamp.reach for stamp in stamps])[kinds]
-        self._lattice = Lattice(lattice.grid, max(1, int(reaches.max() / min(lattice.grid.step))))
-        self._overlap_distances = np.zeros_like(reaches) if union else 2 * reaches
+        margin = max(1, int(max(stamp.reach for stamp in stamps) / min(lattice.grid.step)))
+        self._lattice = Lattice(lattice.grid, margin)
+        self._kinds = np.repeat(kinds, foci)
+        self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
 
-        dtype = _narrowest_type(stamps, np.bincount(kinds, foci), lattice.size)
-        self._rows = np.concatenate([stamp.rows for stamp in stamps]).astype(dtype).ravel()
+        rows = np.concatenate([stamp.rows for stamp in stamps]).ravel()
+        self._top = int(rows.max(initial=0))
+        self._rows = rows.astype(np.uint16 if 16 * self._top < 2**16 else np.uint32)
+        self._sum_type = _narrowest_type(stamps, np.bincount(kinds, foci), lattice.size)
         self._offsets = np.concatenate([stamp.starts for stamp in stamps]) @ self._lattice.strides
-        bounds, ends = np.cumsum([0, *(len(stamp.rows) for stamp in stamps)]), np.cumsum(foci)
-        self._plan = np.column_stack([ends - foci, ends, bounds[kinds], bounds[kinds + 1]])
-        self._foci = int(ends[-1])
+        bounds = np.cumsum([0, *(len(stamp.rows) for stamp in stamps)])
+        planes = np.arange(-margin, margin + 2)
+        before = [np.searchsorted(stamp.starts[:, 0], planes) for stamp in stamps]
+        self._first_rows = (bounds[:-1, None] + before).astype(np.uint64)
         cost = int(foci @ np.diff(bounds)[kinds]) + len(self._lattice.inside) // LANES
         # The chunks don't depend on the number of threads, so neither does the result.
         self._chunk = max(1, _ROWS_PER_CHUNK // cost)
@@ -87,10 +94,12 @@ class Relocation:
     def _volumes(self, permutations: range, seed: int) -> Iterator[NDArray[Any]]:
         """The flat volume of each permutation, in one array that is filled anew."""
         lattice, random = self._lattice, np.random.default_rng([seed, permutations.start])
-        total, scratch = np.zeros((2, len(lattice.inside) + LANES), self._rows.dtype)
-        layout = lattice.positions, lattice.grid.coordinates(), self._plan, self._overlap_distances
-        for drawn in random.integers(lattice.size, size=(len(permutations), self._foci)):
-            _stamp_all(drawn, *layout, self._offsets, self._rows, total, scratch)
+        size, plane = len(lattice.inside) + LANES, lattice.strides[0]
+        total, levels = np.empty(size, self._sum_type), np.zeros(size, self._rows.dtype)
+        stamps = self._owners, self._kinds, self._rows, self._offsets, self._first_rows, self._top
+        thickness = max(1, _SLAB_VOXELS // plane)
+        for drawn in random.integers(lattice.size, size=(len(permutations), len(self._owners))):
+            _stamp_all(lattice.positions[drawn], *stamps, plane, thickness, total, levels)
             yield total
 
 
@@ -118,52 +127,39 @@ def _narrowest_type(stamps: list[_Stamp], foci: NDArray[Any], voxels: int) -> ty
 
 @kernel
 def _stamp_all(
-    drawn: Integers,
-    positions: Integers,
-    places: Floats,
-    plan: Integers,
-    overlap_distances: Floats,
-    offsets: Integers,
+    centres: Integers,
+    owners: Integers,
+    kinds: Integers,
     rows: NDArray[Any],
+    offsets: Integers,
+    first_rows: NDArray[np.uint64],
+    top: int,
+    plane: int,
+    thickness: int,
     total: NDArray[Any],
-    scratch: NDArray[Any],
+    levels: NDArray[Any],
 ) -> None:
-    """Fill `total` for foci at the `drawn` voxels. `plan` has each experiment's foci and rows."""
+    """Fill `total`, a slab of planes at a time, with the sum over the owners of the maximum of their stamps.
+
+    `levels` holds the present owner's maximum above a floor. The next owner's floor is higher by `top`, the
+    highest value of a row, which hides what came before without the cost of clearing it.
+    `first_rows[kind, margin + step]` is a stamp's first row that is `step` or more planes from its centre.
+    """
+    margin, planes = first_rows.shape[1] // 2 - 1, centres // plane
+    highest_floor = np.iinfo(levels.dtype).max - top
     total[:] = 0
-    zeros = np.zeros(LANES, rows.dtype)
-    for experiment in range(len(plan)):
-        voxels = drawn[plan[experiment, 0] : plan[experiment, 1]]
-        first_row, last_row = plan[experiment, 2], plan[experiment, 3]
-        # Only foci whose kernels overlap need the detour through `scratch` that takes their maximum.
-        overlaps = _overlapping(voxels, places, overlap_distances[experiment])
-        for focus in range(len(voxels)):
-            centre = positions[voxels[focus]]
-            if overlaps[focus]:
-                for row in range(first_row, last_row):
-                    lanes.maximum(scratch, centre + offsets[row], rows, row * LANES)
-            else:
-                for row in range(first_row, last_row):
-                    lanes.add(total, centre + offsets[row], rows, row * LANES)
-        for focus in range(len(voxels)):
-            if overlaps[focus]:
-                centre = positions[voxels[focus]]
-                for row in range(first_row, last_row):
-                    at = centre + offsets[row]
-                    lanes.add(total, at, scratch, at)
-                    lanes.copy(scratch, at, zeros, 0)
-
-
-@kernel
-def _overlapping(voxels: Integers, places: Floats, distance: float) -> NDArray[np.bool_]:
-    """Whether each voxel has another nearer than `distance`."""
-    overlaps = np.zeros(len(voxels), np.bool_)
-    for one in range(len(voxels) if distance else 0):
-        for other in range(len(voxels)):
-            if overlaps[one]:
-                break
-            squared = 0.0
-            for axis in range(3):
-                squared += (places[voxels[one], axis] - places[voxels[other], axis]) ** 2
-            if one != other and squared <= distance**2:
-                overlaps[one] = overlaps[other] = True
-    return overlaps
+    for slab in range(margin, len(total) // plane - margin, thickness):
+        owner, floor = -1, highest_floor + 1
+        for focus in range(len(centres)):
+            start = slab - planes[focus] + margin
+            first, stop = max(start, 0), min(start + thickness, 2 * margin + 1)
+            if first >= stop:
+                continue
+            if owners[focus] != owner:
+                owner, floor = owners[focus], floor + top
+            if floor > highest_floor:
+                levels[slab * plane : (slab + thickness) * plane] = 0
+                floor = 0
+            centre, kind = centres[focus], kinds[focus]
+            for row in range(first_rows[kind, first], first_rows[kind, stop]):
+                raise_levels(total, levels, centre + offsets[row], rows, np.int64(row) * LANES, floor)

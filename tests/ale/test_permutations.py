@@ -34,18 +34,22 @@ def near(cluster, centre):
 
 
 @pytest.mark.parametrize(
-    ("union", "step", "count", "threshold"),
+    ("union", "step", "radius", "count", "sigma", "threshold"),
     [
-        (False, (3, 3, 3), 8, 1200),
-        (True, (3, 3, 3), 8, 1200),
-        (False, (4, 3, 1.5), 8, 1200),
-        (True, (3, 3, 3), 0, 0),
+        (False, (3, 3, 3), 30, 8, None, 1200),
+        (True, (3, 3, 3), 30, 8, None, 1200),
+        (False, (4, 3, 1.5), 30, 8, None, 1200),
+        (True, (3, 3, 3), 9, 150, None, 2**16),  # the sums overflow 16 bits
+        (False, (3, 3, 3), 9, 150, None, 40_000),  # the floors do
+        (False, (3, 3, 3), 9, 8, 2.0, 9000),  # the rows nearly do
     ],
 )
-def test_a_permutation_is_the_ale_of_the_moved_foci(union, step, count, threshold):
-    lattice = Lattice(Grid.from_image(synthetic.sphere(step, 30 if count else 9)))
-    made = synthetic.experiments(count or 150, noise=5)
-    threshold = threshold or 2**16  # so many foci in so small a mask overflow 16 bits
+def test_a_permutation_is_the_ale_of_the_moved_foci(
+    monkeypatch, union, step, radius, count, sigma, threshold
+):
+    monkeypatch.setattr(relocation, "_SLAB_VOXELS", 2000)
+    lattice = Lattice(Grid.from_image(synthetic.sphere(step, radius)))
+    made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
     maxima = relocation.Relocation(made, lattice, union).maxima(threshold, 3, seed=5)
     for index, drawn in enumerate(
         np.random.default_rng([5, 0]).integers(lattice.size, size=(3, len(made), 6))
