@@ -1,6 +1,7 @@
 """The command line: a thin layer over the Python interface."""
 
 import gc
+import os
 import sys
 import warnings
 from importlib import import_module
@@ -65,7 +66,8 @@ application = _LazyGroup(
 
 
 def main() -> None:
-    gc.set_threshold(500_000)  # more objects than a small query's imports make: collecting them is in vain
+    gc.set_threshold(250_000)  # a small query's imports make some 100,000 objects, nearly all to keep
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # else NumPy's idle threads spin for 0.1 s
     warnings.simplefilter("always", ProbdbWarning)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"warning: {message}\n"
     try:

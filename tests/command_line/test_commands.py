@@ -1,0 +1,67 @@
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from probdb.cli import COMMANDS, application
+
+
+def run(line):
+    return CliRunner().invoke(application, line.split(), catch_exceptions=False)
+
+
+def modules_after(*arguments):
+    script = (
+        "import sys; from probdb.cli import application as a; a(standalone_mode=False); print(*sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    return set(output.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_is_listed_and_has_help(name):
+    assert f"\n  {name} " in run("--help").stdout
+    assert run(f"{name} --help").stdout.startswith(f"Usage: probdb {name} [OPTIONS]")
+
+
+def test_the_help_imports_nothing_heavy():
+    assert not modules_after("--help") & {"duckdb", "numpy", "sqlglot", "lark", "rich", "pydantic"}
+
+
+def test_a_command_imports_no_other():
+    homes = {f"probdb.cli.{home.partition('.')[0]}" for home in COMMANDS.values()}
+    assert modules_after("run", "--help") & homes == {"probdb.cli.run"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("rnu", "Did you mean 'run'?"),
+        ("run :memory: - --param x", "'x' is not NAME=VALUE"),
+        ("run :memory: - --param x=1 --param $x=2", "x is given twice"),
+        ("decode :memory:", "exactly one of"),
+        ("coactivation :memory: --at 0,0,0 --region a", "exactly one of"),
+        ("decode :memory: --at 1,2", "--at: '1,2' is not three numbers"),
+        ("map :memory: pain --studies here", "--studies: 'here' is not three numbers"),
+        ("map :memory: pain --program -o map.nii", "gives no result"),
+        ("studies :memory: - --row a=1 --row a=2", "each column once"),
+        ("studies :memory: - --row a", "each column once"),
+        ("load :memory: atlas a.nii --append", "--append is no option of `load DB atlas`"),
+        ("load :memory: corpus a.txt --append --replace", "choose one of --append and --replace"),
+        ("load :memory: table a.csv b.csv", "takes one file"),
+        ("drop lit", "Missing argument"),
+    ],
+)
+def test_bad_usage(line, message):
+    done = run(line)
+    assert done.exit_code == 2 and message in done.stderr
+
+
+def test_ctrl_c_has_the_usual_status(monkeypatch):
+    def interrupt(_program):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("probdb.cli.run.read_program", interrupt)
+    done = run("run :memory: -")
+    assert (done.exit_code, done.output) == (130, "")
