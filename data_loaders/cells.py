@@ -15,6 +15,7 @@ from probdb.data_loaders.numerals import coordinate, plain
 from probdb.errors import Error, LimitError, did_you_mean
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
 MAX_CELLS = 50_000_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
@@ -29,6 +30,10 @@ class Row(NamedTuple):
     cells: list[str]
     fields: int
 
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -42,9 +47,9 @@ class Sheet:
     def label(self) -> str:
         return self.path.name + (f", sheet {self.name!r}" if self.name else "")
 
-    def error(self, message: str, row: Row | None = None, hint: str | None = None) -> Error:
+    def error(self, message: str, line: int | None = None, hint: str | None = None) -> Error:
         where = f" (sheet {self.name!r})" if self.name else ""
-        return Error(message + where, file=str(self.path), line=row.line if row else None, hint=hint)
+        return Error(message + where, file=str(self.path), line=line, hint=hint)
 
 
 def is_workbook(path: Path) -> bool:
@@ -53,26 +58,35 @@ def is_workbook(path: Path) -> bool:
         return file.read(4) in _WORKBOOK_SIGNATURES
 
 
+def is_text(path: Path) -> bool:
+    """Whether it is to be read as text. A workbook's suffix on anything else is an error."""
+    suffix = path.suffix.lower()
+    if is_workbook(path) or suffix in PARQUET_SUFFIXES:
+        return False
+    if suffix in WORKBOOK_SUFFIXES and suffix != ".xls":
+        raise Error("it is empty, damaged or not a workbook", file=str(path))
+    return True
+
+
 def read_sheets(path: Path, sheet: str | None = None) -> list[Sheet]:
     """The visible sheets with anything in them, or the one with the given name or number."""
     if is_workbook(path):
         sheets = _workbook_sheets(path, sheet)
     elif sheet is not None:
         raise Error("a sheet is named, but this is not a workbook", file=str(path))
-    elif path.suffix.lower() == ".parquet":
+    elif is_text(path):
+        sheets = [split_text(path, *delimited(path, read_text(path)))]
+    else:
         table = read_parquet(path)
         values = [table.column_names, *zip(*(column.to_pylist() for column in table.columns), strict=True)]
         sheets = [_sheet(path, None, enumerate(([_text(value) for value in row] for row in values), 1))]
-    elif path.suffix.lower() in WORKBOOK_SUFFIXES and path.suffix.lower() != ".xls":
-        raise Error("it is empty, damaged or not a workbook", file=str(path))
-    else:
-        sheets = [split_text(path, read_text(path))]
     if not any(found.rows for found in sheets):
         raise Error("it is empty" if sheet is None else f"the sheet {sheet!r} is empty", file=str(path))
     return [found for found in sheets if found.rows]
 
 
-def split_text(path: Path, text: str) -> Sheet:
+def delimited(path: Path, text: str) -> tuple[str, str]:
+    """The text of a table without its wrapping, and its delimiter. Lines keep their numbers."""
     if text.lstrip()[:9].lower().startswith(("<!doctype", "<html", "<?xml", "<table", "{\\rtf", "%pdf")):
         raise Error("it is a document or a web page, not a table", file=str(path), hint="Save it as CSV.")
     if _JSON_START.match(text):
@@ -84,6 +98,10 @@ def split_text(path: Path, text: str) -> Sheet:
         delimiter = _delimiter(text[:200_000], spaces=path.suffix.lower() not in (".csv", ".tsv"))
     if delimiter == " ":
         text = re.sub(r"[ \t]+$", "", text, flags=re.MULTILINE).replace("\t", " ")
+    return text, delimiter
+
+
+def split_text(path: Path, text: str, delimiter: str) -> Sheet:
     # A blank line at the end comes back as an empty record, unless a quote is still open.
     records = []
     try:
@@ -93,16 +111,17 @@ def split_text(path: Path, text: str) -> Sheet:
         records.append((records[-1][0] + 1 if records else 1, ["a field past the reader's limit"]))
     if records[-1][1]:
         raise Error("a quotation mark is opened and never closed", file=str(path), line=records[-1][0])
-    return _sheet(path, None, records)
+    if not (sheet := _sheet(path, None, records)).rows:
+        raise Error("it is empty", file=str(path))
+    return sheet
 
 
 def lookalikes(cells: Iterable[str]) -> tuple[str, str] | None:
     """The first two cells that differ only in letter case, character width or a final period."""
     spellings: dict[str, str] = {}
     for cell in dict.fromkeys(cells):
-        if (
-            earlier := spellings.setdefault(plain(cell).casefold().removesuffix("."), cell)
-        ) != cell and earlier:
+        earlier = spellings.setdefault(plain(cell).casefold().removesuffix("."), cell)
+        if earlier and earlier != cell:
             return earlier, cell
     return None
 
@@ -154,7 +173,7 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
             sheets = []
             for name in names if wanted is None else [_sheet_named(wanted, book.sheet_names, path)]:
                 found = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-                _check_size(path, found.total_height + 1, found.total_width + 1)
+                check_size(path, found.total_height + 1, found.total_width + 1)
                 values = found.to_python(skip_empty_area=False, preserve_errors=True)
                 grid = [[_text(value) for value in row] for row in values]
                 for (top, left), (bottom, _) in found.merged_cell_ranges or ():
@@ -175,7 +194,7 @@ def _sheet_named(wanted: str, names: Sequence[str], path: Path) -> str:
     return name
 
 
-def _check_size(path: Path, height: int, width: int) -> None:
+def check_size(path: Path, height: int, width: int) -> None:
     if height * width > MAX_CELLS:
         raise LimitError(
             f"it spans {height:,} rows and {width:,} columns, more than the limit of {MAX_CELLS:,} cells",
@@ -198,7 +217,7 @@ def _sheet(path: Path, name: str | None, records: Iterable[tuple[int, list[str]]
         Row(line, cells, len(cells)) for line, fields in records if any(cells := list(map(str.strip, fields)))
     ]
     width = max((row.fields for row in rows), default=0)
-    _check_size(path, len(rows), width)
+    check_size(path, len(rows), width)
     for row in rows:
         if row.fields < width:
             row.cells.extend([""] * (width - row.fields))

@@ -138,7 +138,9 @@ def _axes(
             f"{names[column]!r} ({_letter(column)})" for columns in found for column in columns
         )
         raise sheet.error(
-            f"more than one set of columns may be the coordinates: {candidates}", header, NAME_THE_COLUMNS
+            f"more than one set of columns may be the coordinates: {candidates}",
+            header.line,
+            NAME_THE_COLUMNS,
         )
     return triples[0]
 
@@ -191,7 +193,7 @@ def _by_position(sheet: Sheet, layout: Layout, given: Mapping[str, str]) -> Foci
     counts = [column for column in counts if column not in study]
     if len(counts) > 1 or (counts and not _follows(layout, counts[0], study)):
         message = "there is no header, and it is not clear which columns of numbers are the coordinates"
-        raise sheet.error(message, layout.rows[0], NAME_THE_COLUMNS)
+        raise sheet.error(message, layout.rows[0].line, NAME_THE_COLUMNS)
     roles = {"study": study, "contrast": labels[1:], "subjects": counts, "year": years}
     return _with_roles(sheet, layout, [start, start + 1, start + 2], roles, None, given)
 

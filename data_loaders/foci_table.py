@@ -61,7 +61,7 @@ def read_foci_table(sheets: Sequence[Sheet], given: Mapping[str, str]) -> Corpus
     if not columns.roles["study"] and not columns.roles["contrast"]:
         if len(experiments) > 1:
             message = "the number of subjects changes, but no column is known to name the study"
-            raise sheet.error(message, rows_of[1][0], "Name it with --column study=NAME.")
+            raise sheet.error(message, rows_of[1][0].line, "Name it with --column study=NAME.")
         notes.append("No column names a study, so the file is one experiment; --column study=NAME names one.")
     return experiments_corpus(experiments, sheet.label, "A table of foci", [sheet.path], notes, warnings)
 
@@ -171,12 +171,12 @@ def _point(sheet: Sheet, row: Row, columns: FociColumns) -> list[float] | None:
     if all(map(says_no_foci, cells)):
         return None
     if len(parts) != 3:
-        raise sheet.error(f"{cells[0]!r} is not three numbers, x, y and z", row)
+        raise sheet.error(f"{cells[0]!r} is not three numbers, x, y and z", row.line)
     axis, cell = next(
         (axis, part) for axis, part in zip("xyz", parts, strict=True) if coordinate(part) is None
     )
     raise sheet.error(
-        f"{axis} is {cell!r}, which is not a number" if cell else f"the focus has no {axis}", row
+        f"{axis} is {cell!r}, which is not a number" if cell else f"the focus has no {axis}", row.line
     )
 
 
@@ -198,15 +198,15 @@ def _fill_in(sheet: Sheet, row: Row, columns: FociColumns, above: _Context) -> _
     if subjects := next(iter(cells("subjects")), ""):
         if (count := subject_count(subjects)) is None and not is_missing(subjects):
             raise sheet.error(
-                f"the number of subjects must be one whole number above 0, not {subjects!r}", row
+                f"the number of subjects must be one whole number above 0, not {subjects!r}", row.line
             )
         context = replace(context, subjects=count)
     if name := next(iter(cells("space")), ""):
         if (space := space_named(name)) is None and not is_missing(name) and name.lower() != "unknown":
-            raise sheet.error(f"{name!r} is not a known space", row, "It must be MNI or Talairach.")
+            raise sheet.error(f"{name!r} is not a known space", row.line, "It must be MNI or Talairach.")
         if space and columns.space and space != columns.space:
             message = f"the space is {name!r}, but the header of the coordinates says {columns.space}"
-            raise sheet.error(message, row, "If they were converted, delete the column with the space.")
+            raise sheet.error(message, row.line, "If they were converted, delete the column with the space.")
         context = replace(context, space=space)
     return context
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from probdb.data_loaders.cells import WORKBOOK_SUFFIXES, Row, read_sheets
+from probdb.data_loaders.cells import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, Row, read_sheets
 from probdb.data_loaders.files import read_text
 from probdb.data_loaders.labels_table import Labels, is_header, labels_from_rows, whole_number
 from probdb.errors import Error
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", *WORKBOOK_SUFFIXES}
+_TABLE_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}
 _LOOKUP_LINES = tuple(
     re.compile(pattern)
     for pattern in (

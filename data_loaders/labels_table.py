@@ -116,15 +116,15 @@ def _header_and_body(rows: Sequence[Row]) -> tuple[Sequence[str], list[Row]]:
 
 def _header(top: Sequence[Row]) -> Row | None:
     """The row with a known column name, or else the one without numbers above the first with any."""
-    least = min(2, max(map(_filled, top), default=0))
-    titled = [row for row in top if _filled(row) >= least and not _has_number(row) and is_header(row.cells)]
+    least = min(2, max((row.filled for row in top), default=0))
+    titled = [row for row in top if row.filled >= least and not _has_number(row) and is_header(row.cells)]
     # Among bare names, only the first row can be told from a region that is called "Area" or "Region X".
     if titled and (
-        titled[0] is next(row for row in top if _filled(row) >= least) or any(map(_has_number, top))
+        titled[0] is next(row for row in top if row.filled >= least) or any(map(_has_number, top))
     ):
         return titled[0]
     above = list(takewhile(lambda row: not _has_number(row), top))
-    return above[-1] if 0 < len(above) < len(top) and _filled(above[-1]) >= least else None
+    return above[-1] if 0 < len(above) < len(top) and above[-1].filled >= least else None
 
 
 def _number_columns(columns: list[_Column]) -> list[_Column]:
@@ -184,16 +184,12 @@ def _cell(cells: Sequence[str], place: int) -> str:
     return cells[place] if place < len(cells) else ""
 
 
-def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
-
-
 def _has_number(row: Row) -> bool:
     return any(whole_number(cell) is not None for cell in row.cells)
 
 
 def _is_remark(row: Row) -> bool:
-    return _filled(row) == 1 and not _has_number(row)
+    return row.filled == 1 and not _has_number(row)
 
 
 def _is_units(row: Row) -> bool:

@@ -26,6 +26,10 @@ def looks_numeric(text: str) -> bool:
     return bool(_NUMERIC.fullmatch(plain(text))) and text != "."
 
 
+def says_total(row: Row) -> bool:
+    return any(map(_TOTAL.fullmatch, row.cells))
+
+
 def numeric_columns(rows: list[Row]) -> list[int]:
     """The columns in which most values are numbers."""
     found = []
@@ -54,11 +58,13 @@ def find_layout(sheet: Sheet) -> Layout:
             and not _is_units(below)
         ):
             names = [cell for cell in rows[first].cells if cell]
-            if len(set(names)) < _filled(below) - (not rows[first].cells[0]):
+            if len(set(names)) < below.filled - (not rows[first].cells[0]):
                 return layout_from(sheet, first + 1)
             if len(cells) > 1:
                 message = f"this row has text, such as {cells[0]!r}, in every column of numbers"
-                raise sheet.error(message, below, "If it is a second header or a row of units, delete it.")
+                raise sheet.error(
+                    message, below.line, "If it is a second header or a row of units, delete it."
+                )
     return layout_from(sheet, first)
 
 
@@ -68,7 +74,7 @@ def layout_from(sheet: Sheet, first: int, has_header: bool = True) -> Layout:
     notes = [f"What stands above line {top.line} was skipped as a title."] if first else []
     if has_header:
         names = _names(sheet, top, rows)
-        rows = [row for row in rows if row.cells != top.cells or _filled(top) == 1]
+        rows = [row for row in rows if row.cells != top.cells or top.filled == 1]
         if len(rows) > 1 and _is_units(rows[0]) and not _is_units(rows[1]) and numeric_columns(rows[1:]):
             notes.append(f"Line {rows.pop(0).line} was skipped as a row of units.")
     else:
@@ -80,33 +86,29 @@ def layout_from(sheet: Sheet, first: int, has_header: bool = True) -> Layout:
         notes.append(f"Line {rows.pop().line} was skipped as a footnote.")
     if len(rows) > 2 and rows[-1].fields < top.fields == min(row.fields for row in rows[:-1]):
         message = f"the last row has {rows[-1].fields} of {top.fields} fields"
-        raise sheet.error(message, rows[-1], "The file may be cut short.")
+        raise sheet.error(message, rows[-1].line, "The file may be cut short.")
     return Layout(names, rows, notes)
-
-
-def _filled(row: Row) -> int:
-    return len(row.cells) - row.cells.count("")
 
 
 def _first_table_row(rows: list[Row]) -> int:
     """The index of the first row that is about as wide as the table."""
-    widths = sorted(_filled(row) for row in rows[:_SAMPLE])
+    widths = sorted(row.filled for row in rows[:_SAMPLE])
     usual = widths[len(widths) * 3 // 4]
     for index, row in enumerate(rows[:-1][:_SAMPLE]):
         after_gap = rows[index + 1].line > row.line + 1
         lead = next(filter(None, row.cells))
-        is_remark = lead.startswith("# ") or (lead.endswith(":") and _filled(row) <= 2)
+        is_remark = lead.startswith("# ") or (lead.endswith(":") and row.filled <= 2)
         unnamed_index = not row.cells[0] and bool(rows[index + 1].cells[0])
-        width = _filled(row) + unnamed_index
+        width = row.filled + unnamed_index
         heads_block = any(
-            later.line > before.line + 1 and _filled(later) > width and _is_text(later)
+            later.line > before.line + 1 and later.filled > width and _is_text(later)
             for before, later in zip(rows[index : index + 8], rows[index + 1 : index + 9], strict=False)
         )
         if is_remark or (width < usual and (after_gap or heads_block)):
             continue
         if width * 2 > usual:
             return index
-    return len(rows) - 1 if _filled(rows[0]) < _filled(rows[-1]) and _is_text(rows[-1]) else 0
+    return len(rows) - 1 if rows[0].filled < rows[-1].filled and _is_text(rows[-1]) else 0
 
 
 def _names(sheet: Sheet, header: Row, rows: list[Row]) -> list[str]:
@@ -115,14 +117,11 @@ def _names(sheet: Sheet, header: Row, rows: list[Row]) -> list[str]:
     if not longer:
         return names
     # R writes no header cell above its row names.
-    row_names = [row.cells[0] for row in rows]
-    if all(row.fields == header.fields + 1 for row in rows) and row_names == [
-        str(n + 1) for n in range(len(rows))
-    ]:
+    if all((row.fields, row.cells[0]) == (header.fields + 1, str(n)) for n, row in enumerate(rows, 1)):
         return ["", *names[:-1]]
     message = f"this row has {longer[0].fields} fields, but the header has {header.fields}"
     raise sheet.error(
-        message, longer[0], "Name every column, and put a value that holds the separator in quotes."
+        message, longer[0].line, "Name every column, and put a value that holds the separator in quotes."
     )
 
 
@@ -135,13 +134,11 @@ def _is_units(row: Row) -> bool:
 
 
 def _is_footnote(last: Row, rows: list[Row]) -> bool:
-    return _filled(last) == 1 and " " in last.cells[0] and all(_filled(row) > 1 for row in rows)
+    return last.filled == 1 and " " in last.cells[0] and all(row.filled > 1 for row in rows)
 
 
 def _is_total(last: Row, rows: list[Row]) -> bool:
-    if not any(_TOTAL.fullmatch(cell) for cell in last.cells):
-        return False
-    return any(
+    return says_total(last) and any(
         math.isclose(total, sum(coordinate(row.cells[index]) or 0 for row in rows), rel_tol=1e-4)
         for index, cell in enumerate(last.cells)
         if (total := coordinate(cell))

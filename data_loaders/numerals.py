@@ -6,7 +6,7 @@ import unicodedata
 
 _DASHES = str.maketrans(dict.fromkeys("\u00ad\u2010\u2011\u2012\u2013\u2014\u2015\u2212\u02d7\u2043", "-"))
 _DECIMAL = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_MISSING = re.compile(r"-*|\.|\?|#?n[./]?a\.?|nan|<na>|null|none|n[./]?[rs]\.?", re.IGNORECASE)
+MISSING = re.compile(r"-*|\.|\?|#?n[./]?a\.?|nan|<na>|null|none|n[./]?[rs]\.?", re.IGNORECASE)
 _NO_FOCI = re.compile(
     r"(no|not|non)[ -](sig|foci|peak|cluster|activ|result|coord|supra|report)\D*", re.IGNORECASE
 )
@@ -55,7 +55,7 @@ def subject_count(text: str) -> int | None:
 
 def is_missing(text: str) -> bool:
     """Whether the text stands where there is no value, like "", "NA" or "ns"."""
-    return bool(_MISSING.fullmatch(plain(text)))
+    return bool(MISSING.fullmatch(plain(text)))
 
 
 def says_no_foci(text: str) -> bool:

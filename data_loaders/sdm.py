@@ -68,7 +68,7 @@ def _listed_studies(table: Path) -> dict[str, Experiment]:
     layout = layout_from(sheet, 0)
     names = [name.lower() for name in layout.names]
     if "study" not in names or "n1" not in names:
-        raise sheet.error("the header must have the columns study and n1", sheet.rows[0])
+        raise sheet.error("the header must have the columns study and n1", sheet.rows[0].line)
     listed = {}
     for row in layout.rows:
         cells = {
@@ -76,13 +76,13 @@ def _listed_studies(table: Path) -> dict[str, Experiment]:
         }
         cells.pop("study", None)
         experiment = named(row.cells[names.index("study")])
-        if "n1" in cells and (size := cells.pop("n1")):
+        if size := cells.pop("n1", None):
             experiment.subjects = subject_count(size)
             if experiment.subjects is None:
-                raise sheet.error(f"n1 must be a whole number above 0, not {size!r}", row)
+                raise sheet.error(f"n1 must be a whole number above 0, not {size!r}", row.line)
         for name, cell in cells.items():
             experiment.annotations[name] = cell if (number := coordinate(cell)) is None else number
         if experiment.name.casefold() in listed:
-            raise sheet.error(f"the study {experiment.name!r} is listed twice", row)
+            raise sheet.error(f"the study {experiment.name!r} is listed twice", row.line)
         listed[experiment.name.casefold()] = experiment
     return listed

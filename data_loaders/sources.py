@@ -10,7 +10,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from probdb.data_loaders import arrays, neurostore, neurosynth, nimads, nimare, pubget, sdm
-from probdb.data_loaders.cells import WORKBOOK_SUFFIXES, is_workbook, read_sheets, split_text
+from probdb.data_loaders.cells import (
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    delimited,
+    is_text,
+    is_workbook,
+    read_sheets,
+    split_text,
+)
 from probdb.data_loaders.corpus import Corpus, merge, peaks_table
 from probdb.data_loaders.files import read_json, read_text, reading
 from probdb.data_loaders.foci_columns import ROLES
@@ -20,7 +28,7 @@ from probdb.data_loaders.spaces import SPACES, Space, space_named
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error
 
-_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".parquet", *WORKBOOK_SUFFIXES)
+_SUFFIXES = (".txt", ".csv", ".tsv", ".json", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 _NOT_DATA = re.compile(r"\.|~\$|readme|licen[cs]e", re.IGNORECASE)
 
 
@@ -150,17 +158,15 @@ def _read_foci(path: Path, sheet: str | None, columns: Mapping[str, str], unused
         unused.discard("sheet")
         sheets = read_sheets(path, sheet)
         lines = [(row.line, "\t".join(row.cells)) for row in sheets[0].rows] if len(sheets) == 1 else []
-    elif path.suffix.lower() in (".parquet", ".xlsx"):
+    elif not is_text(path):
         sheets, lines = read_sheets(path), []
     else:
         text = read_text(path)
-        if not text.strip():
-            raise Error("it is empty", file=str(path))
         sheets, lines = [], list(enumerate(text.split("\n"), 1))
     if is_sleuth(line for _, line in lines):
         return read_sleuth(path, lines)
     unused.discard("column")
-    return read_foci_table(sheets or [split_text(path, text)], columns)
+    return read_foci_table(sheets or [split_text(path, *delimited(path, text))], columns)
 
 
 def _require_space(corpus: Corpus, path: Path) -> None:

@@ -4,12 +4,12 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
 from probdb.data_loaders import arrays
 from probdb.data_loaders.wording import counted
@@ -45,6 +45,21 @@ def prepare_table(
 ) -> UserTable:
     """Check a file, a frame, Arrow data or rows, and describe it. Nothing is stored."""
     check_name(name, snapshot.names)
+    table = _checked_table(name, data, probability, choice, columns, sheet)
+    with parquet.connect() as connection:
+        info = profile(connection, parquet.as_query(connection, table.rows), table.info, snapshot.grid)
+    return with_fields(table, info=info)
+
+
+def _checked_table(
+    name: str,
+    data: Any,
+    probability: str | None,
+    choice: str | None,
+    columns: Sequence[str] | None,
+    sheet: str | None,
+) -> UserTable:
+    """Its `info` has only what is known without profiling the rows."""
     if probability is not None and choice is not None:
         raise Error("a table has a probability column or a choice column, not both")
     file = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
@@ -58,11 +73,10 @@ def prepare_table(
     try:
         rows = to_arrow(data, columns)
         probability, choice = _column_named(rows, probability), _column_named(rows, choice)
-        with parquet.connect() as connection:
-            if (weight := choice if probability is None else probability) is not None:
-                rows = _weighted(connection, rows, weight, is_choice=choice is not None)
-            info = TableInfo(name, "user", (), probability=probability, choice=choice)
-            info = profile(connection, parquet.as_query(connection, rows), info, snapshot.grid)
+        info = TableInfo(name, "user", (), probability=probability, choice=choice)
+        if weight := probability or choice:
+            rows = _weighted(rows, weight, is_choice=choice is not None)
+            info = with_fields(info, keys=(tuple(other for other in rows.column_names if other != weight),))
     except Error as error:
         error.file = str(file) if file else None
         raise
@@ -83,8 +97,9 @@ def load_table(
         if not isinstance(data, str | os.PathLike):
             raise Error("a table from memory needs a name")
         name = stem(Path(data))
-    table = prepare_table(store.snapshot(), name, data, probability=probability, choice=choice, sheet=sheet)
-    counts = {name: table.info.rows}
+    check_name(name, store.snapshot().names)
+    table = _checked_table(name, data, probability, choice, None, sheet)
+    counts = {name: table.rows.num_rows}
     options = {"probability": probability, "choice": choice, "sheet": sheet}
     with store.commit() as change:
         info = change.add_table(table.info, table.rows, replace_old=replace)
@@ -118,10 +133,10 @@ def _column_named(rows: pa.Table, name: str | None) -> str | None:
     return spellings[str(name).lower()]
 
 
-def _weighted(connection: DuckDBPyConnection, rows: pa.Table, weight: str, *, is_choice: bool) -> pa.Table:
+def _weighted(rows: pa.Table, weight: str, *, is_choice: bool) -> pa.Table:
     """The rows with their weights as doubles, and with each tuple once."""
     rows = rows.set_column(rows.column_names.index(weight), weight, _probabilities(rows[weight], weight))
-    rows = _without_repeats(connection, rows, weight)
+    rows = _without_repeats(rows, weight)
     if is_choice and (total := math.fsum(arrays.to_numpy(rows[weight]))) > 1 + _CHOICE_SLACK:
         raise Error(
             f"the weights in {weight!r} sum to {total:.12g}, but those of a choice sum to at most 1",
@@ -150,30 +165,25 @@ def _probability(value: Any, column: str, row: int) -> float:
     raise Error(f"in row {row} of the data, {column!r} {found}, but a probability is a number from 0 to 1")
 
 
-def _without_repeats(connection: DuckDBPyConnection, rows: pa.Table, weight: str) -> pa.Table:
-    key = [f"c{place}" for place, name in enumerate(rows.column_names) if name != weight]
-    numbered = pa.Table.from_arrays(
-        [*rows.drop_columns(weight).columns, rows[weight], arrays.from_numpy(np.arange(rows.num_rows))],
-        [*key, "weight", "number"],
-    )
-    repeats = connection.execute(
-        f"""SELECT list(number ORDER BY number) AS numbers, list(weight ORDER BY number)
-        {parquet.as_query(connection, numbered)}
-        GROUP BY ({", ".join(key)}) HAVING count(*) > 1 ORDER BY numbers"""
-    ).fetchall()
-    kept = np.ones(rows.num_rows, bool)
-    for (first, *others), (value, *values) in repeats:
-        for other, other_value in zip(others, values, strict=True):
-            if other_value != value:
-                raise Error(
-                    f"rows {first + 1} and {other + 1} of the data are the same tuple, "
-                    f"but {weight!r} is {value} in one and {other_value} in the other",
-                    hint="Keep one of them, or add a column that tells them apart.",
-                )
-        kept[others] = False
-    if not repeats:
+def _without_repeats(rows: pa.Table, weight: str) -> pa.Table:
+    others = rows.drop_columns(weight).columns
+    key = [f"c{place}" for place in range(len(others))]
+    numbered = pa.Table.from_arrays([*others, arrays.from_numpy(np.arange(rows.num_rows))], [*key, "repeat"])
+    with parquet.connect() as connection:
+        found = connection.execute(
+            f"""SELECT min(repeat) OVER (PARTITION BY {", ".join(key) or "true"}) AS original, repeat
+            {parquet.as_query(connection, numbered)} QUALIFY original < repeat ORDER BY ALL"""
+        ).fetchnumpy()
+    originals, repeats, weights = found["original"], found["repeat"], arrays.to_numpy(rows[weight])
+    if not len(repeats):
         return rows
-    (first, second, *_), _ = repeats[0]
-    dropped = counted(int((~kept).sum()), "row")
-    warn(f"A repeated row counts once: {dropped}, such as row {second + 1}, which repeats row {first + 1}.")
-    return rows.take(arrays.from_numpy(np.flatnonzero(kept)))
+    if (differs := weights[originals] != weights[repeats]).any():
+        first, other = originals[differs][0], repeats[differs][0]
+        raise Error(
+            f"rows {first + 1} and {other + 1} of the data are the same tuple, "
+            f"but {weight!r} is {weights[first]} in one and {weights[other]} in the other",
+            hint="Keep one of them, or add a column that tells them apart.",
+        )
+    example = f"row {repeats[0] + 1}, which repeats row {originals[0] + 1}"
+    warn(f"A repeated row counts once: {counted(len(repeats), 'row')}, such as {example}.")
+    return rows.take(arrays.from_numpy(np.delete(np.arange(rows.num_rows), repeats)))

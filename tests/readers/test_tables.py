@@ -3,6 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 from readers.writing import workbook, write
 
+from probdb.data_loaders import text_columns
 from probdb.data_loaders.tables import read_table
 from probdb.errors import Error, LimitError
 
@@ -42,6 +43,38 @@ def read(folder, text, name="table.csv"):
 @pytest.mark.parametrize("form", FORMS)
 def test_as_people_save_it(tmp_path, form):
     assert read(tmp_path, FORMS[form])[0] == EXPECTED
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_long_file_reads_as_a_short_one(tmp_path, form):
+    lines = FORMS[form].replace("-1,1.75", "-400,700").splitlines(keepends=True)
+    first = next(number for number, line in enumerate(lines) if line.startswith("007"))
+    lines[first : first + 3] *= 400
+    assert read(tmp_path, "".join(lines))[0] == pa.concat_tables([EXPECTED] * 400)
+
+
+def test_a_long_regular_file_is_not_split_row_by_row(tmp_path, monkeypatch):
+    monkeypatch.delattr(text_columns, "_by_rows")
+    assert read(tmp_path, "Seeds\n\n" + HEADER + BODY * 400)[0] == pa.concat_tables([EXPECTED] * 400)
+
+
+@pytest.mark.parametrize(
+    ("odd", "values"),
+    [("", []), (",", []), ("a,b", []), ('"y\nz",2', ["y\nz"]), (' "y",2', ["y"]), ("y", ["y"])],
+)
+def test_an_odd_line_deep_in_a_long_file(tmp_path, odd, values):
+    table, _ = read(tmp_path, "a,b\n" + "x,1\n" * 1500 + f"{odd}\nx,1\nx,1\n")
+    assert table["a"].to_pylist() == ["x"] * 1500 + values + ["x", "x"] and table["b"].type == pa.int64()
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"), [("y,#REF!", "spreadsheet error"), ("y,0,5", "3 fields"), ('y,"2', "never closed")]
+)
+@pytest.mark.parametrize("below", ["", "x,1\n"])
+def test_a_fault_deep_in_a_long_file_has_its_line(tmp_path, odd, cause, below):
+    with pytest.raises(Error, match=cause) as caught:
+        read(tmp_path, "a,b\n" + "x,1\n" * 1500 + f'\n"two\nlines",1\n{odd}\n{below}')
+    assert caught.value.line == 1505
 
 
 @pytest.mark.parametrize(
