@@ -1,6 +1,8 @@
 """A question to its result."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,8 +12,9 @@ import probdb
 from probdb.compilation import Question, checked_program, planned, tables_read
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
-from probdb.errors import Error
+from probdb.errors import Error, LimitError
 from probdb.language.blame import at_its_rule
+from probdb.planner.matrices import with_matrices
 from probdb.planner.plan import CANCELLED, Plan
 from probdb.planner.planner import Methods
 from probdb.result import Result
@@ -33,11 +36,13 @@ def answer(
             session, program, replace(methods, products=methods.kernels != "never" and not sampling)
         )
         intervals = None
+        if (resident := session.resident) and methods.kernels != "never" and not sampling:
+            plan = with_matrices(plan, resident.may_be_matrix, resident.is_read_again)
         if sampling:
             from probdb.subsamples.intervals import subsampling
 
             intervals = subsampling(session, program, methods, sampling, all_evidence=question.evidence)
-        with Execution(session, plan, limits, deadline) as execution:
+        with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:
             table = execution.result().rename_columns(plan.columns or ("holds",))
             table = intervals.extend(table, execution) if intervals else table
         record = provenance(session, question, plan) | (asdict(sampling) if sampling else {})
@@ -52,6 +57,19 @@ def answer(
                 raise at_its_rule(error, program, question.file) from None
             raise
     return run(replace(methods, subtraction=False))
+
+
+@contextmanager
+def _naming_a_rule(plan: Plan) -> Iterator[None]:
+    """DuckDB and the kernels refuse for time or memory without knowing of rules."""
+    try:
+        yield
+    except LimitError as error:
+        if error.line or not plan.heaviest:
+            raise
+        span, reason = plan.heaviest()
+        message = f"{error.message}, most likely for this rule: {reason}"
+        raise span.error(message, error.hint, LimitError) from error
 
 
 def provenance(session: Session, question: Question, plan: Plan) -> dict[str, Any]:

@@ -34,6 +34,7 @@ from probdb.planner.plan import (
 )
 from probdb.settings import Limits
 from probdb.sql.functions import called_in
+from probdb.sql.quoting import literal
 from probdb.sql.statement import checked, fault_prefix, statement, to_sql
 from probdb.store import parquet
 
@@ -100,11 +101,9 @@ class Execution:
             if any(data.num_rows > _LONG_RESULT for data in self._results.values()):
                 return self._cursor.sql(sql).to_arrow_table()
             # That would plan the query twice, which takes longer than copying a result that is no map.
-            self._cursor.execute(f"PREPARE answer AS {sql}")
-            return self._cursor.sql("EXECUTE answer").to_arrow_table()
+            return self._cursor.sql(f"CALL query({literal(sql)})").to_arrow_table()
 
     def fetch_coded(self, table: Table) -> "pa.Table":
-        """For many rows. Text that is held as codes comes as an Arrow dictionary."""
         self._prepare(table)
         sql = self._sql(table, None, decode=False)
         with guarded(self._cursor, self.deadline):
@@ -212,9 +211,7 @@ class Execution:
             elif isinstance(stage, Product):
                 from probdb.engine.products import run_product
 
-                results[stage] = run_product(
-                    self.fetch_coded(stage.left), self.fetch_coded(stage.right), stage.picks
-                )
+                results[stage] = run_product(stage, self)
             elif isinstance(stage, Precise):
                 from probdb.engine.precise import run_precise
 

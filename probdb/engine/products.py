@@ -1,42 +1,92 @@
 """Runs a `Product` as a matrix product, which is about ten times as quick as joining and grouping."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 
 from probdb import settings
-from probdb.data_loaders.arrays import from_numpy
+from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.engine.runner import Runner
 from probdb.engine.spatial.groups import Groups, group, reals, result_table
+from probdb.engine.spatial.recent import recall, remember
 from probdb.errors import LimitError
+from probdb.planner.plan import Product, Scan, tables_in
 
 _LEAST_DENSE_SHARE = 0.2
 _BYTES_PER_RESULT = 40
+_AT_ONCE = 1_000_000
+_REPEATS = 20
 
 
-def run_product(left: pa.Table, right: pa.Table, picks: int) -> pa.Table:
-    studies, left_rows = group(left.columns[:picks], len(left))
-    right_rows = studies.find(right.columns[:picks], len(right))
-    height = studies.count + 1  # the last row is for what only the right side has
-    left_keys, left_matrix = _matrix(left, picks, left_rows, height)
-    right_keys, right_matrix = _matrix(right, picks, right_rows, height)
-    pairs = int(np.bincount(left_rows, minlength=height) @ np.bincount(right_rows, minlength=height))
-    if (most := min(pairs, left_keys.count * right_keys.count)) * _BYTES_PER_RESULT > settings.memory():
+@dataclass(frozen=True)
+class _Matrix:
+    """Picks by keys. The last row is for the picks that only the other side has."""
+
+    picks: Groups
+    keys: Groups
+    values: Any  # dense or sparse
+    filled: NDArray[Any]  # how many terms each row has
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.values.nbytes if isinstance(self.values, np.ndarray) else 12 * self.values.nnz)
+
+
+def run_product(product: Product, runner: Runner) -> pa.Table:
+    right, terms = _right_side(product, runner), runner.fetch_coded(product.left)
+    left = _matrix(terms, right.picks, right.picks.find(terms.columns[: product.picks], len(terms)))
+    most = min(int(left.filled @ right.filled), left.keys.count * right.keys.count)
+    if most * _BYTES_PER_RESULT > settings.memory():
         hint = "Ask for fewer of them at once, or raise PROBDB_MEMORY."
         raise LimitError(
             f"the query has up to {most:,} pairs of keys, which need more memory than it may use", hint=hint
         )
-    sums = sparse.coo_array(left_matrix.T @ right_matrix)
-    return result_table([*left_keys.columns(sums.row), *right_keys.columns(sums.col), from_numpy(sums.data)])
+    sums = left.values.T @ right.values
+    if isinstance(sums, np.ndarray):
+        rows, columns = sums.nonzero()
+        values = sums[rows, columns]
+    else:
+        sums = sums.tocoo()
+        rows, columns, values = sums.row, sums.col, sums.data
+    return result_table([*left.keys.columns(rows), *right.keys.columns(columns), from_numpy(values)])
 
 
-def _matrix(table: pa.Table, picks: int, rows: NDArray[Any], height: int) -> tuple[Groups, Any]:
-    keys, columns = group(table.columns[picks:-1], len(table))
-    values = reals(table.columns[-1])
-    if len(table) < _LEAST_DENSE_SHARE * height * keys.count:
-        return keys, sparse.csr_array((values, (rows, columns)), shape=(height, keys.count))
-    dense = np.zeros((height, keys.count))
-    dense[rows, columns] = values
-    return keys, dense
+def _right_side(product: Product, runner: Runner) -> _Matrix:
+    def build() -> _Matrix:
+        terms = runner.fetch_coded(product.right)
+        return _matrix(terms, *_numbered(terms.columns[: product.picks], len(terms)))
+
+    if not product.keeps_right:
+        return build()
+    read = [table.name for table in tables_in(product.right) if isinstance(table, Scan)]
+    key = product.right, runner.snapshot.fingerprint(read)
+    kept: _Matrix = recall(key) or remember(key, build())
+    return kept
+
+
+def _matrix(terms: pa.Table, picks: Groups, rows: NDArray[Any]) -> _Matrix:
+    keys, columns = _numbered(terms.columns[len(picks.values) : -1], len(terms))
+    values, (height, width) = reals(terms.columns[-1]), (picks.count + 1, keys.count)
+    if len(terms) < _LEAST_DENSE_SHARE * height * width:
+        from scipy import sparse
+
+        matrix = sparse.csr_array((values, (rows, columns)), shape=(height, width))
+    else:
+        matrix = np.zeros((height, width))
+        for start in range(0, len(terms), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            np.add.at(matrix.reshape(-1), rows[part].astype(np.int64) * width + columns[part], values[part])
+    return _Matrix(picks, keys, matrix, np.bincount(rows, minlength=height))
+
+
+def _numbered(columns: list[pa.ChunkedArray], length: int) -> tuple[Groups, NDArray[Any]]:
+    """As `group`, in a third of the memory where the one column is far longer than its dictionary."""
+    if len(columns) == 1 and pa.types.is_dictionary(columns[0].type) and not columns[0].null_count:
+        coded = columns[0].combine_chunks()
+        if length > _REPEATS * len(coded.dictionary) > 0:
+            names, numbers = group([pa.chunked_array([coded.dictionary])], len(coded.dictionary))
+            return names, numbers.astype(np.int32)[to_numpy(coded.indices)]
+    return group(columns, length)

@@ -31,6 +31,9 @@ _DOMAINS = {
 _VOXEL = "voxel#"
 _MOST_ROWS_AT_ONCE = 3_000_000  # a larger table is copied when it is read again
 _SHARE_OF_MEMORY = 4
+_LEAST_MATRIX_ROWS = 1_000_000  # a shorter table is joined in less time than two more statements take
+_BYTES_PER_MATRIX_ROW = 110  # with the copy, and what it takes to build
+_MOST_SELECTIONS = 100
 
 
 class Resident:
@@ -40,6 +43,7 @@ class Resident:
         self._copies: dict[str, Scan] = {}
         self._types: list[str] = []
         self._uses: Counter[str] = Counter()
+        self._selections: set[Select] = set()
 
     def follow(self, snapshot: Snapshot) -> None:
         names = [*self._copies, *_DOMAINS.values()]
@@ -61,6 +65,21 @@ class Resident:
         if table.name not in self._copies and is_due and fits:
             self._copies[table.name] = self._copy(table, scan)
         return self._copies.get(table.name)
+
+    def may_be_matrix(self, scan: Scan) -> bool:
+        table = self._snapshot.tables.get(scan.name)
+        if table is None or table.kind != "standard":
+            return False
+        return _LEAST_MATRIX_ROWS <= table.rows <= settings.memory() // _BYTES_PER_MATRIX_ROW
+
+    def is_read_again(self, selection: Select) -> bool:
+        """A matrix takes longer to build than one join, so a threshold that changes each time gets none."""
+        if selection in self._selections:
+            return True
+        if len(self._selections) == _MOST_SELECTIONS:
+            self._selections.clear()
+        self._selections.add(selection)
+        return False
 
     def with_voxel_numbers(self, select: Select, copies: Mapping[Table, Scan]) -> Select:
         """Where x, y and z are matched with a voxel's, match one small integer in their place."""

@@ -19,6 +19,9 @@ class Runner(Protocol):
     def fetch(self, table: Table, limit: int | None = None) -> "pa.Table":
         """Run a plan, for at most `limit` rows. Its columns are named c0, c1 and so on."""
 
+    def fetch_coded(self, table: Table) -> "pa.Table":
+        """For many rows. Text that is held as codes comes as an Arrow dictionary."""
+
     def hold(self, data: "pa.Table") -> Scan:
         """Make Arrow data a table of plans, until the query ends."""
 

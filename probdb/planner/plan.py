@@ -90,7 +90,7 @@ class Balls(Node):
     Without a `weight` the value is 1 in any ball and 0 outside. With one, the value is
     `combine` of `weight` over the balls that hold the voxel, or 0 outside.
     A ball doesn't count where its weight is NULL. With `by`, "max" takes the weight of the ball whose `by`
-    is largest.
+    is largest. In a sum, and if the weight may be NULL, a voxel whose value is 0 counts as outside.
     """
 
     centres: Table
@@ -122,6 +122,9 @@ class Total(Table):
     With `covers`, each term counts at each voxel of the mask times the product of the covers there,
     raised to `power`. The result then starts with x, y and z. It has a row where some term's
     product is not 0; where `sparse`, rows whose sums are all 0 may be left out as well.
+
+    Another `fold` takes one cover and one value, and is of their product for the terms whose balls hold
+    the voxel. There is no row where it is NULL.
     """
 
     terms: Table
@@ -131,6 +134,7 @@ class Total(Table):
     covers: tuple[Cover, ...] = ()
     power: int = 1
     sparse: bool = True
+    fold: Literal["sum", "median", "std"] = "sum"
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -142,13 +146,16 @@ class Overlap(Table):
 
     `voxels` has x, y and z (voxels of the mask), `keys` columns, and then the values (reals). The result
     has the owner's columns, the keys, that number (as a real, never 0) and the sums, or another `fold`.
-    Balls with a weight hold the voxels where their value is not 0, and multiply those voxels' values by it.
+    Balls with a weight multiply the values by theirs. "hazard" sums −ln(1 − value).
+
+    With "nearest", `voxels` has any points and no values, and the number is their least distance from the
+    owner's centres, which all have one radius. There is a row where that distance is not beyond it.
     """
 
     balls: Balls
     voxels: Table
     keys: int
-    fold: Literal["sum", "min", "max"] = "sum"
+    fold: Literal["sum", "min", "max", "hazard", "nearest"] = "sum"
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -165,6 +172,7 @@ class Product(Table):
     left: Table
     right: Table
     picks: int
+    keeps_right: bool = False  # whether it only selects from a stored table, and is worth keeping
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -293,6 +301,7 @@ class Plan:
     names: dict[Table, str] = field(default_factory=dict)  # for readable SQL
     choices: dict[str, Choice] = field(default_factory=dict)
     describe: Callable[[], list[str]] = list  # how each probability is computed, in words
+    heaviest: Callable[[], tuple[Span, str]] | None = None  # the rule that is likely to cost most, and why
 
 
 @per_node

@@ -9,11 +9,13 @@ from typing import Literal
 from probdb.logic.formulas import Atom, Defined, Formula, Stored, exists, ordered, with_parts
 from probdb.logic.node import Node, walk
 from probdb.logic.program import Kind, Program, Relation, Rule
+from probdb.logic.span import Span
 from probdb.logic.terms import ANY, Call, Const, Term, Var, cast
 from probdb.planner import aggregation, ball_shapes, joins, kernels, queries, slices, spread_rules, weights
 from probdb.planner.balls import Ball, has_ball
 from probdb.planner.circuit import Circuit, Counted, counted_size
 from probdb.planner.coins import Coin, Folded, coins_of, is_random, possible, size_of
+from probdb.planner.costs import heaviest
 from probdb.planner.definitions import CoinSource, Definition, coin_sources, definition, expanded, names_in
 from probdb.planner.describe import describe
 from probdb.planner.distance import variables_of
@@ -97,7 +99,20 @@ class Planner:
                 if coin.choice_keys == 0
             },
             describe=lambda: [describe(title, circuit) for title, circuit in circuits],
+            heaviest=lambda: heaviest(table, self._spans(table), self.properties),
         )
+
+    def _spans(self, result: Table) -> dict[Table, Span]:
+        """Where the user wrote the rule, or else the relation, of each table."""
+        relations, own = self.program.relations, self.program.relations[self.program.result].span
+        spans: dict[Table, Span] = {}
+        for named, whole in self._tables.items():
+            if isinstance(named, Defined | Coin) and (relation := relations.get(named.name)):
+                parts = [(self._rule_tables.get(rule), rule.span) for rule in relation.rules]
+                for table, span in [*parts, (whole, relation.span)]:
+                    if table and span.file == own.file:
+                        spans.setdefault(table, span)
+        return spans | {result: spans.get(result, own)}
 
     def _prepare(self, component: list[Relation]) -> None:
         """Plan a relation once those below it are planned, so that long chains need no deep recursion."""

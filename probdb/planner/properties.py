@@ -142,7 +142,7 @@ class Properties:
             case Union(parts):
                 return sum(self.rows(part, depth) for part in parts)
             case Select(sources):
-                if is_grouped(table) and not table.group:
+                if is_grouped(table) and not any(map(columns_in, table.group)):
                     return 1
                 sizes = {at: self.rows(s.table, depth) for at, s in enumerate(sources) if s.join == "inner"}
                 for condition in table.where:

@@ -133,6 +133,31 @@ def test_a_query_past_its_time_is_refused_and_the_next_one_runs(monkeypatch):
     assert rows(db.query("ans(1)")) == [(1,)]
 
 
+NUMBERS = " ".join(f"N({number})" for number in range(20_000))
+
+
+@pytest.mark.parametrize(
+    ("rules", "variable", "value", "why"),
+    [
+        ("Hard(count(x)) :- N(x) & N(y) & N(z) & x * y == z * z + 7", "MAX_SECONDS", "1", "pairs every row"),
+        ("Hard(median(x * y)) :- N(x) & N(y)", "MEMORY", "100MB", "pairs every row"),
+        (
+            "Path(x, y) :- N(x) & N(y) & y == x + 1  Path(x, z) :- Path(x, y) & N(z) & z == y + 1"
+            "  Hard(count(x, y)) :- Path(x, y)",
+            "MAX_SECONDS",
+            "1",
+            "recursion",
+        ),
+    ],
+)
+def test_a_refusal_for_time_or_memory_names_the_hard_rule(monkeypatch, rules, variable, value, why):
+    monkeypatch.setenv(f"PROBDB_{variable}", value)
+    with pytest.raises(probdb.LimitError, match=why) as refusal:
+        probdb.connect().query(f"{NUMBERS}\nEasy(x) :- N(x) & x < 5\n{rules}\nans(x, n) :- Easy(x) & Hard(n)")
+    assert refusal.value.line == 3
+    assert f"PROBDB_{variable}" in refusal.value.hint
+
+
 def test_ctrl_c_stops_a_query():
     script = f"""
 import probdb

@@ -10,7 +10,7 @@ import pytest
 import probdb
 from probdb import compilation
 from probdb.answering import answer
-from probdb.engine import execution, products
+from probdb.engine import execution, products, resident
 from probdb.engine.false_discovery import q_values
 from probdb.planner.planner import Methods
 from probdb.sql.functions import create_functions
@@ -142,6 +142,32 @@ def test_a_matrix_product_is_the_join_and_sum(warm, monkeypatch, sides, is_produ
     with warm.session() as session:
         assert_same(*(answer(session, question, Methods(kernels)) for kernels in ("always", "never")))
     assert calls or not is_product
+
+
+@pytest.mark.parametrize("head", ["PROB", "PROB, COUNT_BOTH, Q_VALUE"])
+@pytest.mark.parametrize(
+    ("keys", "sides"),
+    [
+        ("t", "TopicAssociation(t, s) // Reports('left_fusiform', s)"),
+        ("t, n", "TopicAssociation(t, s) // Touches(n, s) & ~exists(m; Touches(m, s) & m != n)"),
+        ("n, t", "Touches(n, s) // TermAssociation(t, s)"),
+        ("y, t", "TermWeight(t, s, w) & w > 0.02 // studies(study: s, year: y) & y > 2015"),
+    ],
+)
+def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides, head):
+    touches = "Touches(n, s) :: 0.6 :- Reports(r, s) & NetworkRegion(n, r)"
+    program = f"{REPORTS} {touches} ans({keys}, {head}) :- {sides} & SelectedStudy(s)"
+    kept, run = [], products.run_product
+    monkeypatch.setattr(resident, "_LEAST_MATRIX_ROWS", 1)
+    monkeypatch.setattr(
+        products, "run_product", lambda node, on: kept.append(node.keeps_right) or run(node, on)
+    )
+    with probdb.connect(demo_folder) as db:
+        first = db.query(program)
+        assert not any(kept)
+        assert_same(db.query(program), first)
+        assert_same(db.query(program), first)
+    assert sum(kept) == 2
 
 
 def test_q_values_of_a_map_are_those_of_sql():
