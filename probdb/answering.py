@@ -31,13 +31,12 @@ def answer(
     deadline = time.monotonic() + limits.seconds
     program = checked_program(session, question)
 
-    def run(methods: Methods) -> Result:
-        plan = planned(
-            session, program, replace(methods, products=methods.kernels != "never" and not sampling)
-        )
-        intervals = None
-        if (resident := session.resident) and methods.kernels != "never" and not sampling:
+    def run(methods: Methods, careful: bool) -> Result:
+        products = methods.kernels != "never" and not sampling
+        plan = replace(planned(session, program, replace(methods, products=products)), careful=careful)
+        if products and (resident := session.resident):
             plan = with_matrices(plan, resident.may_be_matrix, resident.is_read_again)
+        intervals = None
         if sampling:
             from probdb.subsamples.intervals import subsampling
 
@@ -49,14 +48,19 @@ def answer(
         record |= {"atlas": program.atlas} if program.atlas else {}
         return Result(table, session.snapshot, record, probabilistic=plan.probabilistic)
 
-    try:
-        return run(methods)
-    except Error as error:
-        if CANCELLED not in error.message:
-            if not error.line and isinstance(error.__context__, _BAD_VALUE):
+    careful = False
+    while True:
+        try:
+            return run(methods, careful)
+        except Error as error:
+            if CANCELLED in error.message and methods.subtraction:
+                methods = replace(methods, subtraction=False)
+            elif error.line or not isinstance(error.__context__, _BAD_VALUE):
+                raise
+            elif careful:
                 raise at_its_rule(error, program, question.file) from None
-            raise
-    return run(replace(methods, subtraction=False))
+            else:  # DuckDB may have computed the value for a row that a join or a negation leaves out
+                careful = True
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -9,7 +10,7 @@ from probdb.logic.node import walk
 from probdb.logic.terms import Call, Term
 from probdb.planner.plan import Column, Select, Table
 from probdb.planner.properties import columns_in, is_grouped
-from probdb.planner.scalars import size
+from probdb.planner.scalars import may_fail, size
 from probdb.sql.expressions import Known, Tree, all_of, column, expression, function, name
 from probdb.sql.functions import FUNCTIONS
 
@@ -27,7 +28,7 @@ def subquery(query: Tree, alias: str) -> Tree:
     return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
 
 
-def select(node: Select, source: Callable[[Table, str], Named]) -> exp.Select:
+def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool = False) -> exp.Select:
     tables = [source(each.table, f"t{place}") for place, each in enumerate(node.sources)]
 
     def of_source(term: Term) -> Tree | None:
@@ -38,7 +39,13 @@ def select(node: Select, source: Callable[[Table, str], Named]) -> exp.Select:
         )
 
     known: Known = of_source
-    query = _joined(node, [table for table, _ in tables], known)
+    late = [each for each in node.where if may_fail(each) and not _is_join_key(each)] if careful else []
+    early = tuple(each for each in node.where if each not in late)
+    query = _joined(replace(node, where=early) if late else node, [table for table, _ in tables], known)
+    if late or (careful and any(map(may_fail, node.outputs))):
+        query, known = _layered(query, known, [*node.outputs, *node.group, *late], [[]], fenced=True)
+        if late:
+            query.set("where", exp.Where(this=all_of(expression(each, known) for each in late)))
     layers = [] if is_grouped(node) else _layers(node.outputs)
     if layers:
         query, known = _layered(query, known, node.outputs, layers)
@@ -53,11 +60,19 @@ def select(node: Select, source: Callable[[Table, str], Named]) -> exp.Select:
         )
     if node.distinct:
         query.set("distinct", exp.Distinct())
-    if (
-        len(layers) > _MOST_OPEN_LAYERS
-    ):  # or DuckDB would expand every layer into a filter that it pushes down
-        query.set("offset", exp.Offset(expression=exp.Literal.number(0)))
+    if len(layers) > _MOST_OPEN_LAYERS:
+        _fence(query)  # or every layer would be expanded into each filter
     return query
+
+
+def _fence(query: exp.Select) -> None:
+    """Keep DuckDB from pushing filters into the query."""
+    query.set("offset", exp.Offset(expression=exp.Literal.number(0)))
+
+
+def _is_join_key(condition: Term) -> bool:
+    is_equality = isinstance(condition, Call) and condition.function == "=="
+    return is_equality and len({column.source for column in columns_in(condition)}) > 1
 
 
 def _joined(node: Select, tables: list[Tree], known: Known) -> exp.Select:
@@ -102,7 +117,12 @@ def _layers(outputs: Sequence[Term]) -> list[list[Term]]:
 
 
 def _layered(
-    query: exp.Select, known: Known, outputs: Sequence[Term], layers: list[list[Term]]
+    query: exp.Select,
+    known: Known,
+    outputs: Sequence[Term],
+    layers: list[list[Term]],
+    *,
+    fenced: bool = False,
 ) -> tuple[exp.Select, Known]:
     labels: dict[Term, str] = {}
 
@@ -113,9 +133,10 @@ def _layered(
     columns = [term for term in walk(*outputs) if isinstance(term, Column)]
     for layer in [[*columns, *layers[0]], *layers[1:]]:
         names = {term: f"v{number}" for number, term in enumerate(layer, len(labels))}
-        query.set(
-            "expressions", [*carried, *(aliased(expression(term, known), names[term]) for term in layer)]
-        )
+        listed = [*carried, *(aliased(expression(term, known), names[term]) for term in layer)]
+        query.set("expressions", listed or [exp.true()])
+        if fenced:
+            _fence(query)
         query = exp.Select(from_=exp.From(this=subquery(query, "t0")))
         labels.update(names)
         known, carried = computed, [exp.Star()]

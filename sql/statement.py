@@ -77,12 +77,13 @@ def statement(
     limit: int | None = None,
     decode: bool = False,
     tuned: Callable[[Select], Select] = lambda node: node,
+    careful: bool = False,
 ) -> Tree:
     """`replaced` says where the tables are that have been computed already.
 
     With `decode`, text that is held as codes comes out as text.
     """
-    writer = _Writer(root, names, replaced, tuned)
+    writer = _Writer(root, names, replaced, tuned, careful)
     query = writer.query(root)
     if columns or (decode and TEXT in root.types) or not isinstance(query, exp.Select):
         query = _relabelled(query, root.types, columns, decode=decode)
@@ -100,8 +101,9 @@ class _Writer:
         names: Mapping[Table, str],
         replaced: Mapping[Table, Scan],
         tuned: Callable[[Select], Select],
+        careful: bool,
     ) -> None:
-        self._tuned = tuned
+        self._tuned, self._careful = tuned, careful
         self.common: list[exp.CTE] = []
         self.is_recursive = False
         self._replaced = replaced
@@ -141,7 +143,7 @@ class _Writer:
             return select(Select((Source(table),), columns_of(table)), self._source)
         match table:
             case Select():
-                return select(self._tuned(table), self._source)
+                return select(self._tuned(table), self._source, careful=self._careful)
             case Union((only,), distinct):
                 return select(Select((Source(only),), columns_of(only), distinct=distinct), self._source)
             case Union(parts, distinct):

@@ -151,8 +151,9 @@ class Execution:
         if scans and (resident := self._session.resident):
             with guarded(self._session.connection, self.deadline):
                 self._replaced.update((scan, copy) for scan in scans if (copy := resident.copy_of(scan)))
+        names, careful = self._plan.names, self._plan.careful
         tree = statement(
-            table, self._plan.names, self._replaced, limit=limit, decode=decode, tuned=self._tuned
+            table, names, self._replaced, limit=limit, decode=decode, tuned=self._tuned, careful=careful
         )
         sql = to_sql(tree, dialect=None)
         self._session.provide_functions(called_in(sql))

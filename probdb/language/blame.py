@@ -17,7 +17,7 @@ _CALLED_IN_MESSAGES = {
     "sum": "INT128",
     **dict.fromkeys(("ln", "log", "log2", "log10"), "logarithm"),
 }
-_HINT = "Keep such values out with a comparison. Numbers past 64 bits need reals, as in 2.0 * x."
+_HINT = "Keep such values out with a condition. Numbers past 64 bits need reals, as in 2.0 * x."
 
 
 def at_its_rule(error: Error, program: Program, file: str | None) -> Error:

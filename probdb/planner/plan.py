@@ -298,6 +298,7 @@ class Plan:
     checks: tuple[Check, ...] = ()
     parameters: tuple[Param, ...] = ()
     probabilistic: bool = False  # whether the result holds probabilities
+    careful: bool = False  # whether what may fail is computed only for rows that pass all other conditions
     names: dict[Table, str] = field(default_factory=dict)  # for readable SQL
     choices: dict[str, Choice] = field(default_factory=dict)
     describe: Callable[[], list[str]] = list  # how each probability is computed, in words

@@ -9,6 +9,9 @@ NONE, ALL = const(0.0), const(1.0)
 
 _NEVER_NULL = {*ARITHMETIC, *ORDERINGS, "!=", "euclidean", "floor", "abs", "exp", "least", "greatest"}
 _NEVER_NULL |= {"sqrt", "ln", "pi", "pow", "sign", "log1p"}
+_NEVER_FAILING = {*ORDERINGS, "==", "!=", "precedes", "and", "or", "not", "present", "if", "coalesce", "cast"}
+_NEVER_FAILING |= {"sign", "floor", "least", "greatest", "euclidean"}
+_NEVER_FAILING_ON_REALS = {*ARITHMETIC, "abs"}
 
 
 def real(function: str, *args: Term | float) -> Term:
@@ -69,6 +72,17 @@ def may_be_null(term: Term) -> bool:
         return False
     harmless = term.function in _NEVER_NULL or (term.function == "cast" and term.type != INT)
     return not harmless or any(map(may_be_null, term.args))
+
+
+@per_node
+def may_fail(term: Term) -> bool:
+    """Whether some values make it an error, as a divisor of 0 does for `divide`."""
+    if not isinstance(term, Call | Aggregate):
+        return False
+    is_total = term.function in _NEVER_FAILING or (
+        term.function in _NEVER_FAILING_ON_REALS and term.type == REAL
+    )
+    return (isinstance(term, Call) and not is_total) or any(map(may_fail, term.args))
 
 
 @per_node

@@ -119,6 +119,29 @@ def test_a_closed_database_says_so():
         db.query("ans(1)")
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "ans(x, y) :- N(x) & ~Bad(x) & y == {value}",
+        "ans(x, {value}) :- N(x) & Good(x, _)",
+        "ans(x, y) :- N(x) & y == {value} & Good(x, z) & y > z",
+        "Fine(x) :- N(x) & ~Bad(x)  ans(x, y) :- Fine(x) & y == {value} & y > 0",
+        "Value(x, {value}) :- N(x) & ~Bad(x)  ans(x, y) :- Value(x, y) & y > 0",
+        "ans(x, max(y)) :- N(x) & ~Bad(x) & y == {value}",
+        "R(2)  R(x) :- R(z) & N(x) & x <= z & ~Bad(x) & {value} > 0  ans(x, {value}) :- R(x)",
+    ],
+)
+@pytest.mark.parametrize("value", ["divide(4, x)", "ascii(chr(2 * x - 2))"])
+def test_a_value_that_the_body_leaves_out_is_no_error(rules, value):
+    with probdb.connect() as db:
+        db.add_table("N", [(0,), (2,)], columns=["n"])
+        db.add_table("Bad", [(0,), (7,)], columns=["n"])
+        db.add_table("Good", [(-1, 0), (2, 0), (9, 0)], columns=["n", "least"])
+        assert rows(db.query(rules.format(value=value))) == [(2, 2)]
+        with pytest.raises(probdb.Error, match="line 1"):
+            db.query(f"ans(x, {value}) :- N(x) & Bad(x)")
+
+
 def test_an_overflow_is_an_error():
     with pytest.raises(probdb.Error, match="Overflow"):
         probdb.connect().query("N(9223372036854775807)\nans(x + 1) :- N(x)")
