@@ -17,21 +17,13 @@ from probdb.engine.spatial.groups import group
 from probdb.engine.spatial.planes import Floats, in_time
 from probdb.logic.node import per_node
 from probdb.logic.terms import ARITHMETIC, INT, ORDERINGS, Call, Term
-from probdb.planner.plan import Column, FalseDiscovery, Select, Source, Table, Total
+from probdb.planner.plan import Column, FalseDiscovery, Select, Source, Table
 from probdb.planner.properties import columns_of, is_grouped
 from probdb.planner.scalars import NONE, test
-from probdb.subsamples.variation import has_fixed_terms, varies, varying_tables
+from probdb.subsamples.arrays import UNDEFINED, held, numbered, whole_numbers
+from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables
 from probdb.subsamples.vectors import ALWAYS, Cell, is_fixed, only_if, substituted, vectors_of
-from probdb.subsamples.workbench import (
-    UNDEFINED,
-    Block,
-    Cells,
-    Evaluator,
-    Workbench,
-    held,
-    numbered,
-    whole_numbers,
-)
+from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench
 
 _NEVER_FAIL = {*ARITHMETIC, *ORDERINGS, "==", "!=", "precedes", "and", "or", "not", "present"}
 _NEVER_FAIL |= {"if", "coalesce", "least", "greatest"}
@@ -76,7 +68,7 @@ def aligned(root: Table, rows: int, bench: Workbench) -> Evaluator:
 
 
 def _is_row_by_row(table: Table) -> bool:
-    if isinstance(table, Select):
+    if isinstance(table, Select) and not has_fixed_terms(table):
         filters = (source for source in table.sources if source.join in ("semi", "anti"))
         return not is_grouped(table) and not any(varies(source.table) for source in filters)
     return isinstance(table, FalseDiscovery) or has_fixed_terms(table)
@@ -106,7 +98,7 @@ class _Alignment:
 
     def of(self, root: Table) -> _Aligned:
         for table in varying_tables(root):
-            if isinstance(table, Total):
+            if has_fixed_terms(table):
                 self._done[table] = self._total(table)
             elif isinstance(table, FalseDiscovery):
                 self._done[table] = self._false_discovery(table)
@@ -118,7 +110,7 @@ class _Alignment:
     def _input(self, table: Table) -> _Aligned:
         return self._done.get(table) or _Aligned(table, columns_of(table))
 
-    def _total(self, total: Total) -> _Aligned:
+    def _total(self, total: Summed) -> _Aligned:
         sums = self._bench.sums(total)
         types = (*total.types[: len(sums.keys)], INT)
         skeleton = held(self._bench.runner, [*sums.keys, from_numpy(np.arange(sums.count))], types)

@@ -23,8 +23,16 @@ from probdb.planner.plan import (
 from probdb.planner.properties import columns_of, is_grouped
 from probdb.planner.scalars import ALL, product, test
 from probdb.sql.statement import is_in_recursion
-from probdb.subsamples.variation import has_fixed_terms, is_sampled, varies, varying_tables, with_inputs
-from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench, as_real, held, whole_numbers
+from probdb.subsamples.arrays import as_real, held, whole_numbers
+from probdb.subsamples.variation import (
+    Summed,
+    has_fixed_terms,
+    is_sampled,
+    varies,
+    varying_tables,
+    with_inputs,
+)
+from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench
 
 _MOST_SEPARATE_DRAWS = 32
 
@@ -32,8 +40,10 @@ _MOST_SEPARATE_DRAWS = 32
 def by_draw(root: Table, rows: int, bench: Workbench) -> Evaluator:
     """`root` has the number of one of the result's rows, and then its values."""
     for table in varying_tables(root):
-        if isinstance(table, Total) and is_sampled(table):
-            bench.sums(table if has_fixed_terms(table) else _members(table, bench))
+        if has_fixed_terms(table):
+            bench.sums(table)
+        elif isinstance(table, Total) and is_sampled(table):
+            bench.sums(_members(table, bench))
 
     def evaluate(block: Block) -> Cells:
         with bench.scratch() as runner:
@@ -104,6 +114,8 @@ class _Rewriting:
         return Select((Source(rows), Source(self._draws)), (*columns_of(rows), Column(1, 0, INT)))
 
     def _rewritten(self, table: Table) -> Table:
+        if has_fixed_terms(table):
+            return self._sums(table)
         match table:
             case Select():
                 return self._select(table)
@@ -112,7 +124,7 @@ class _Rewriting:
             case FalseDiscovery():
                 return self._false_discovery(table)
             case Total(choice=str()):
-                return self._sums(table) if has_fixed_terms(table) else self.drawn(self._masked(table))
+                return self.drawn(self._masked(table))
             case Total(terms, picks, keys, covers=()):
                 *columns, draw = columns_of(rows := self._input(terms))
                 keyed = Select((Source(rows),), (draw, *columns[picks:]))
@@ -158,7 +170,7 @@ class _Rewriting:
             q[family] = q_values(p[family])
         return held(self._runner, [*columns, from_numpy(q), draws], (*table.types, INT))
 
-    def _sums(self, total: Total) -> Table:
+    def _sums(self, total: Summed) -> Table:
         sums = self._block.sums(total)
         draws, rows = np.nonzero(sums.any(axis=0))
         keys = [column.take(from_numpy(rows)) for column in self._block.bench.sums(total).keys]

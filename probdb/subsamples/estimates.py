@@ -18,7 +18,7 @@ from probdb.planner.planner import Planner
 from probdb.planner.properties import columns_of
 from probdb.planner.scalars import NONE, may_be_null, positive, real, test
 from probdb.planner.totals import plain_total
-from probdb.subsamples.variation import Estimate, has_fixed_terms, varies, varying_tables, with_inputs
+from probdb.subsamples.variation import Estimate, Summed, has_fixed_terms, varies, varying_tables, with_inputs
 
 PROBABILITIES = ("prob", "prob_otherwise")
 
@@ -81,7 +81,7 @@ def _measures(rule: Rule) -> list[Measure]:
     return [node for node in walk(*rule.head) if isinstance(node, Measure)]
 
 
-def versions(root: Table, of_all: Callable[[Total], Table]) -> tuple[Table, Table]:
+def versions(root: Table, of_all: Callable[[Summed], Table]) -> tuple[Table, Table]:
     """The result in a subsample, and the rows of the whole result for which a subsample counts.
 
     The second is the result of all studies, less what rests on a condition that the subsample leaves empty.
@@ -98,7 +98,7 @@ def versions(root: Table, of_all: Callable[[Total], Table]) -> tuple[Table, Tabl
         return changed.sources[0].table if isinstance(changed, Estimate) else changed
 
     for table in varying_tables(root):
-        if isinstance(table, Total) and has_fixed_terms(table):
+        if has_fixed_terms(table):
             whole[table] = counting[table] = of_all(table)
             drawn[table] = table
             continue

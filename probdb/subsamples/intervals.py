@@ -22,6 +22,7 @@ from probdb.planner.properties import columns_of
 from probdb.planner.scalars import test
 from probdb.progress import progress
 from probdb.subsamples.aligned import NotRowByRow, aligned
+from probdb.subsamples.arrays import numbered
 from probdb.subsamples.by_draw import by_draw, indistinct_rows, most_draws
 from probdb.subsamples.estimates import PROBABILITIES, MarkingPlanner, versions, with_q_value
 from probdb.subsamples.options import Sampling
@@ -29,7 +30,7 @@ from probdb.subsamples.studies import Flags, read_studies
 from probdb.subsamples.sums import HINT
 from probdb.subsamples.tails import Tails, tail_length
 from probdb.subsamples.variation import DERIVED, origins, varies, varying_tables
-from probdb.subsamples.workbench import Block, Evaluator, Workbench, numbered
+from probdb.subsamples.workbench import Block, Evaluator, Workbench
 
 _SIGNIFICANCE = 0.05
 _LARGEST_BLOCK = 256

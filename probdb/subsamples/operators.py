@@ -25,6 +25,10 @@ def _arithmetic(operator: Callable[[Any, Any], Any]) -> Callable[[Value, Value],
     return lambda a, b: Value(operator(a.data, b.data), _both(a.known, b.known))
 
 
+def _times(a: Any, b: Any) -> Any:
+    return b if np.isscalar(a) and a == 1 else a * b
+
+
 def _comparison(operator: Callable[[Any, Any], Any]) -> Callable[[Value, Value], Value]:
     return lambda a, b: Value(_both(operator(a.data, b.data), _both(a.known, b.known)))
 
@@ -47,16 +51,19 @@ def _not(condition: Value) -> Value:
     return Value(~condition.data)
 
 
-def _least(a: Value, b: Value) -> Value:
-    one, other = _coalesce(a, b), _coalesce(b, a) if b.known is not np.True_ else b
-    return Value(np.fmin(one.data, other.data), one.known)
+def _extreme(operator: Callable[[Any, Any], Any]) -> Callable[..., Value]:
+    def of_two(a: Value, b: Value) -> Value:
+        one, other = _coalesce(a, b), _coalesce(b, a) if b.known is not np.True_ else b
+        return Value(operator(one.data, other.data), one.known)
+
+    return lambda *values: reduce(of_two, values)
 
 
 # In SQL, NaN equals itself and follows every number. The language's orderings are false of it.
 _OF_NUMBERS: dict[str, Callable[..., Value]] = {
     "+": _arithmetic(np.add),
     "-": _arithmetic(np.subtract),
-    "*": _arithmetic(np.multiply),
+    "*": _arithmetic(_times),
     "/": _arithmetic(np.divide),
     "<": _comparison(np.less),
     "<=": _comparison(np.less_equal),
@@ -64,7 +71,8 @@ _OF_NUMBERS: dict[str, Callable[..., Value]] = {
     ">=": _comparison(np.greater_equal),
     "precedes": _comparison(lambda a, b: ~((a >= b) | np.isnan(a))),
     "!=": _comparison(lambda a, b: (a != b) & ~(np.isnan(a) & np.isnan(b))),
-    "least": lambda *values: reduce(_least, values),
+    "least": _extreme(np.fmin),
+    "greatest": _extreme(np.maximum),
     "coalesce": lambda *values: reduce(_coalesce, values),
 }
 _OF_CONDITIONS: dict[str, Callable[..., Value]] = {

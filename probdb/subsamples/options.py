@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from probdb.errors import Error
+from probdb.errors import Error, LimitError
+
+_MOST_SUBSAMPLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,13 @@ def sampling_of(subsamples: int | None, fraction: float | None, seed: int | None
     fraction = Sampling.fraction if fraction is None else fraction
     if not isinstance(fraction, Real) or not 0 < fraction < 1:
         raise Error(f"the fraction of studies must be a number above 0 and below 1, not {fraction!r}")
+    if (count := _whole("the number of subsamples", subsamples, least=2)) > _MOST_SUBSAMPLES:
+        raise LimitError(
+            f"{count:,} subsamples are more than the limit of {_MOST_SUBSAMPLES:,}",
+            hint="1,000 are enough for a 95% interval.",
+        )
     return Sampling(
-        _whole("the number of subsamples", subsamples, least=2),
-        float(fraction),
-        _whole("the seed", Sampling.seed if seed is None else seed, least=0),
+        count, float(fraction), _whole("the seed", Sampling.seed if seed is None else seed, least=0)
     )
 
 

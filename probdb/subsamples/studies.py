@@ -26,6 +26,10 @@ class Draws:
     def __len__(self) -> int:
         return len(self.has)
 
+    def scaled(self, sums: Floats) -> Floats:
+        """Sums [value, draw, row] over each draw's studies, scaled in place."""
+        return sums if self.scales is None else np.multiply(sums, self.scales[:, None], out=sums)
+
 
 @dataclass(frozen=True, eq=False)
 class Studies:

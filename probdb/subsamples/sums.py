@@ -1,6 +1,6 @@
 """A `Total` over the choice in a block of subsamples: its terms are read once, and then only weighted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,9 @@ from probdb.data_loaders.arrays import from_numpy
 from probdb.engine.execution import Execution
 from probdb.engine.spatial.draws import drawn_total
 from probdb.engine.spatial.groups import group, reals
-from probdb.engine.spatial.planes import Floats, Ints, require_memory
+from probdb.engine.spatial.planes import Floats, Ints, Planes, require_memory
 from probdb.planner.plan import Total
-from probdb.subsamples.studies import Draws, Flags, Studies
+from probdb.subsamples.studies import Draws, Studies
 
 HINT = "Ask for fewer maps or rows at once"
 _LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one
@@ -25,18 +25,42 @@ class Sums:
 
     count: int
     keys: list[pa.Array]
-    unscaled: Callable[[Flags], Floats]
+    of: Callable[[Draws], Floats]  # as [value, draw, row]
 
-    def of(self, draws: Draws) -> Floats:
-        """As [value, draw, row]."""
-        sums = self.unscaled(draws.has)
-        if draws.scales is not None:
-            sums *= draws.scales[:, None]
-        return sums
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """A total with covers, as a map for each of its keys."""
+
+    count: int
+    keys: list[pa.Array]
+    planes: Planes
+    each: Callable[[Draws], Iterator[Floats]]  # as [value, draw, voxel]
 
 
 def read_sums(total: Total, studies: Studies, runner: Execution) -> Sums:
     return (_by_voxel if total.covers else _by_key)(total, studies, runner)
+
+
+def read_maps(total: Total, studies: Studies, runner: Execution) -> Maps:
+    drawn = drawn_total(total, runner)
+    keys, owners = drawn.terms.keys, _study_numbers(drawn.terms.table, studies)
+
+    def each(draws: Draws) -> Iterator[Floats]:
+        counted = draws.has.take(owners, axis=1)
+        return (draws.scaled(drawn.sums(counted, key)) for key in range(keys.count))
+
+    return Maps(keys.count, keys.columns(np.arange(keys.count)), drawn.product.planes, each)
+
+
+def at_each_voxel(planes: Planes, keys: list[pa.Array], count: int, width: int) -> list[pa.Array]:
+    """x, y, z and the keys of the rows of `count` maps, in a table that will have `width` columns."""
+    require_memory(16 * count * planes.voxels * width, f"subsamples of {count:,} maps", HINT)
+    numbers = from_numpy(np.arange(count).repeat(planes.voxels))
+    return [
+        *(from_numpy(np.tile(axis, count)) for axis in planes.coordinates),
+        *(k.take(numbers) for k in keys),
+    ]
 
 
 def _study_numbers(terms: pa.Table, studies: Studies) -> Ints:
@@ -49,9 +73,9 @@ def _by_key(total: Total, studies: Studies, runner: Execution) -> Sums:
     shape, owners = (keys.count, studies.names.count), _study_numbers(terms, studies)
     matrices = [_matrix(reals(values), rows, owners, shape) for values in terms.columns[first_value:]]
 
-    def sums(has: Flags) -> Floats:
-        weights = has.astype(float)
-        return np.stack([weights @ matrix.T for matrix in matrices])
+    def sums(draws: Draws) -> Floats:
+        weights = draws.has.astype(float)
+        return draws.scaled(np.stack([weights @ matrix.T for matrix in matrices]))
 
     return Sums(keys.count, keys.columns(np.arange(keys.count)), sums)
 
@@ -67,16 +91,11 @@ def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
 
 
 def _by_voxel(total: Total, studies: Studies, runner: Execution) -> Sums:
-    drawn = drawn_total(total, runner)
-    keys, planes = drawn.terms.keys, drawn.product.planes
-    owners, count = _study_numbers(drawn.terms.table, studies), keys.count * planes.voxels
-    require_memory(16 * count * len(total.types), f"subsamples of {keys.count:,} maps", HINT)
+    maps = read_maps(total, studies, runner)
+    keys = at_each_voxel(maps.planes, maps.keys, maps.count, len(total.types))
 
-    def sums(has: Flags) -> Floats:
-        counted = has.take(owners, axis=1)
-        maps = [drawn.sums(counted, key) for key in range(keys.count)]
-        nothing = np.zeros((len(drawn.terms.values), len(has), 0))
-        return maps[0] if len(maps) == 1 else np.concatenate([nothing, *maps], axis=2)
+    def sums(draws: Draws) -> Floats:
+        each, nothing = list(maps.each(draws)), np.zeros((len(total.types) - len(keys), len(draws), 0))
+        return each[0] if len(each) == 1 else np.concatenate([nothing, *each], axis=2)
 
-    points = [from_numpy(np.tile(axis, keys.count)) for axis in planes.coordinates]
-    return Sums(count, [*points, *keys.columns(np.arange(keys.count).repeat(planes.voxels))], sums)
+    return Sums(maps.count * maps.planes.voxels, keys, sums)

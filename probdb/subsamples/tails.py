@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from probdb.engine.spatial.planes import Floats, Ints
-from probdb.jit import chunks, in_threads
+from probdb.jit import in_threads
+from probdb.subsamples.arrays import slices
 
 _TAIL = 0.025
-_VALUES_PER_TASK = 2**17
 
 
 def tail_length(subsamples: int) -> int:
@@ -27,10 +27,8 @@ class Tails:
 
     def add(self, values: Floats) -> None:
         """`values[draw, row]` is NaN where the draw doesn't count."""
-        size = max(1, _VALUES_PER_TASK // (len(values) + 2 * self._length))
-        parts = (slice(rows.start, rows.stop) for rows in chunks(len(self._counts), size))
-        for _ in in_threads(lambda rows: self._add(values[:, rows], rows), parts):
-            pass
+        parts = slices(len(self._counts), len(values) + 2 * self._length)
+        list(in_threads(lambda rows: self._add(values[:, rows], rows), parts))
 
     def _add(self, values: Floats, rows: slice) -> None:
         length, kept = self._length, self._kept[rows]

@@ -1,7 +1,7 @@
 """Which tables and columns of a plan change from one subsample to the next."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 from probdb.logic.node import Node, per_node
 from probdb.logic.terms import Aggregate, Call, Term
@@ -19,9 +19,11 @@ from probdb.planner.plan import (
     inputs,
     tables_in,
 )
+from probdb.subsamples.join_shape import is_joined_sum
 
 DERIVED = "derived"
 
+Summed = Total | Select  # a sum over the choice, or a sum over a join of such
 Origin = str | None  # the measure that a column copies, DERIVED, or None if the studies don't affect it
 
 
@@ -42,14 +44,19 @@ def varies(table: Table) -> bool:
     return is_sampled(table) or any(map(varies, inputs(table)))
 
 
-def has_fixed_terms(table: Table) -> bool:
-    """Whether it is a sum over the choice, of terms that are the same in every subsample."""
+def has_fixed_terms(table: Table) -> TypeGuard[Summed]:
+    """Whether it only weights terms that are the same in every subsample."""
+    if isinstance(table, Select):
+        return is_joined_sum(table) and all(map(has_fixed_terms, inputs(table)))
     return is_sampled(table) and not any(map(varies, inputs(table)))
 
 
-def varying_tables(*roots: Table) -> list[Table]:
-    """Each after those that it reads. The walk comes first, so that long chains need no deep recursion."""
-    return [table for table in tables_in(*roots) if varies(table)]
+def varying_tables(root: Table) -> list[Table]:
+    """Each after those that it reads, from the sums of fixed terms up."""
+    varying = {table for table in tables_in(root) if varies(table)}  # bottom up, so that none recurses far
+    return [
+        table for table in tables_in(root, into=lambda each: not has_fixed_terms(each)) if table in varying
+    ]
 
 
 def with_inputs(node: Any, change: Callable[[Table], Table]) -> Any:

@@ -16,12 +16,12 @@ from probdb.logic.node import per_node, walk
 from probdb.logic.terms import BOOL, INT, REAL, Call, Const, Term, const, null
 from probdb.planner.plan import Column, Select, Source, Table
 from probdb.planner.scalars import test
+from probdb.subsamples.arrays import as_real, held, slices, whole_numbers
 from probdb.subsamples.operators import Value, computed, is_plain
-from probdb.subsamples.workbench import Block, Cells, Workbench, as_real, held, whole_numbers
+from probdb.subsamples.workbench import Block, Cells, Workbench
 
 ALWAYS = const(True)
 _CELLS_PER_STATEMENT = 2**22
-_CELLS_PER_TASK = 2**17
 
 Matrices = Callable[[Block], Floats]  # as [value, draw, row]
 
@@ -99,9 +99,8 @@ class Vectors:
             each.source.null_count for each in self.inputs.values() if isinstance(each.source, pa.Array)
         )
         if is_plain(*self.outputs) and not has_nulls:
-            parts = (slice(r.start, r.stop) for r in chunks(self.rows, _CELLS_PER_TASK // len(block.draws)))
-            for _ in in_time(partial(self._on_arrays, block, matrices), parts, block.bench.runner.deadline):
-                pass
+            parts = slices(self.rows, len(block.draws))
+            list(in_time(partial(self._on_arrays, block, matrices), parts, block.bench.runner.deadline))
         elif self.rows:
             for draws in chunks(len(block.draws), max(1, _CELLS_PER_STATEMENT // self.rows)):
                 self._in_sql(block, matrices, draws)

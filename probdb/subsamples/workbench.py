@@ -1,25 +1,23 @@
 """What is computed once for all subsamples, and statements whose data lasts for only one block of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.data_loaders.arrays import from_numpy
 from probdb.engine.execution import Execution
 from probdb.engine.runner import Runner
 from probdb.engine.session import Session
-from probdb.engine.spatial.groups import result_table
-from probdb.engine.spatial.planes import Floats, Ints
-from probdb.logic.terms import INT, REAL, Term, cast, const
-from probdb.planner.plan import Plan, Scan, Table, Total, Values
-from probdb.planner.scalars import real
+from probdb.engine.spatial.planes import Floats
+from probdb.planner.plan import Plan, Table, Total, Values
+from probdb.subsamples.arrays import held
+from probdb.subsamples.joined_sums import joined_sums
 from probdb.subsamples.studies import Draws, Flags, Studies
 from probdb.subsamples.sums import Sums, read_sums
-
-UNDEFINED = const(float("nan"))
+from probdb.subsamples.variation import Summed
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +25,22 @@ class Workbench:
     session: Session
     runner: Execution
     studies: Studies
-    totals: dict[Total, Sums] = field(default_factory=dict)
+    totals: dict[Summed, Sums] = field(default_factory=dict)
     _fetched: dict[Table, pa.Table] = field(default_factory=dict)
 
-    def sums(self, total: Total) -> Sums:
+    def sums(self, total: Summed) -> Sums:
         if total not in self.totals:
-            self.totals[total] = read_sums(total, self.studies, self.runner)
+            self.totals[total] = (
+                read_sums(total, self.studies, self.runner)
+                if isinstance(total, Total)
+                else joined_sums(total, self.studies, self.runner)
+            )
         return self.totals[total]
 
-    def whole(self, total: Total) -> Table:
+    def whole(self, total: Summed) -> Table:
         """The total of all studies, from the terms that have been read already."""
         sums = self.sums(total)
-        values = sums.unscaled(np.ones((1, self.studies.names.count), bool))[:, 0]
+        values = sums.of(Draws(np.ones((1, self.studies.names.count), bool), None))[:, 0]
         rows = np.flatnonzero(values.any(axis=0))
         keys = (column.take(from_numpy(rows)) for column in sums.keys)
         return held(self.runner, [*keys, *(from_numpy(column[rows]) for column in values)], total.types)
@@ -65,7 +67,7 @@ class Block:
     draws: Draws
     computed: dict[Table, Floats] = field(default_factory=dict)
 
-    def sums(self, total: Total) -> Floats:
+    def sums(self, total: Summed) -> Floats:
         if total not in self.computed:
             self.computed[total] = self.bench.sums(total).of(self.draws)
         return self.computed[total]
@@ -80,20 +82,3 @@ class Cells:
 
 
 Evaluator = Callable[[Block], Cells]
-
-
-def held(runner: Runner, columns: Sequence[pa.Array | pa.ChunkedArray], types: Sequence[str]) -> Scan:
-    return replace(runner.hold(result_table(columns)), types=tuple(types))
-
-
-def numbered(runner: Runner, table: pa.Table, types: Sequence[str]) -> Scan:
-    """The first columns, as many as there are types, and then each row's number."""
-    return held(runner, [*table.columns[: len(types)], from_numpy(np.arange(len(table)))], (*types, INT))
-
-
-def as_real(value: Term) -> Term:
-    return real("coalesce", cast(value, REAL), UNDEFINED)
-
-
-def whole_numbers(column: pa.ChunkedArray) -> Ints:
-    return to_numpy(column.cast(pa.int64())) if len(column) else np.zeros(0, np.int64)

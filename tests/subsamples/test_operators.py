@@ -21,7 +21,9 @@ def test_each_operator_agrees_with_sql(db):
     pairs = [(a, b), (a, const(0.0)), (const(1.0), b), (null(REAL), b)]
     orderings = ("<", "<=", ">", ">=", "precedes", "!=")
     terms = [
-        scalars.real(name, *pair) for name in ("+", "-", "*", "/", "least", "coalesce") for pair in pairs
+        scalars.real(name, *pair)
+        for name in ("+", "-", "*", "/", "least", "greatest", "coalesce")
+        for pair in pairs
     ]
     tests = [scalars.test(name, *pair) for name in orderings for pair in pairs]
     tests += [scalars.test(name, tests[0], tests[9]) for name in ("and", "or")] + [

@@ -175,6 +175,25 @@ def test_each_subsample_has_its_own_false_discovery_rate(db, each_route, monkeyp
 
 
 @pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("x, y, z, t", "Loading(t, s) // Near(x, y, z, s)"),
+        ("r, t", "Reports(r, s) // Loading(t, s)"),
+    ],
+    ids=["reverse", "table"],
+)
+def test_strata_are_added_up_without_their_rows(db, monkeypatch, head, body):
+    program = f".use(strata = 'Band')\n{UNIFORM}{BALLS}ans({head}, PROB, Z_SCORE) :- {body} & Pick(s)"
+    again = reruns(db, program, SAMPLING, keys := head.split(", "))
+    monkeypatch.setattr("probdb.subsamples.intervals.by_draw", None)
+    monkeypatch.setattr("probdb.subsamples.arrays._CELLS_PER_TASK", 200)
+    for kernels in ("always", "never"):
+        result = run(db, program, SAMPLING, kernels=kernels)
+        z = [[each[k]["z_score"] if k in each else np.nan for each in again] for k in keys_of(result, keys)]
+        assert_interval(result, "z_score", z)
+
+
+@pytest.mark.parametrize(
     ("rules", "evidence", "added"),
     [
         ("ans(r, t, PROB) :- {}", True, ["prob", "prob_otherwise"]),

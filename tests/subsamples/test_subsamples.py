@@ -56,7 +56,7 @@ def test_the_interval_is_as_wide_as_the_binomial_one(db, fraction):
 @pytest.mark.filterwarnings("ignore:All-NaN", "ignore:Mean of empty")
 @pytest.mark.parametrize(("subsamples", "block"), [(2, 2), (41, 8), (81, 100), (1000, 64)])
 def test_tails_give_the_percentiles_of_all_values(monkeypatch, subsamples, block):
-    monkeypatch.setattr(tails, "_VALUES_PER_TASK", 1000)
+    monkeypatch.setattr("probdb.subsamples.arrays._CELLS_PER_TASK", 1000)
     rng = np.random.default_rng(subsamples)
     values = rng.normal(size=(subsamples, 200)).round(2)
     values[rng.random(values.shape) < np.linspace(-1, 1.05, 200)] = np.nan
@@ -121,12 +121,24 @@ def test_a_result_that_has_no_subsamples_is_refused(db, program, words):
         ({"subsamples": 9, "seed": -1}, "seed must be a whole number"),
         ({"subsamples": 9, "fraction": 0.001}, "takes 0 of the 48"),
         ({"subsamples": 9, "fraction": 0.999}, "takes 48 of the 48"),
-        ({"subsamples": 10**14}, "the limit is"),
     ],
 )
 def test_bad_options_are_refused(db, options, words):
     with pytest.raises(Error, match=words):
         db.query(TABLE + EVERYONE, **options)
+
+
+def test_too_many_subsamples_are_refused_before_any_work(db):
+    with pytest.raises(LimitError, match="1,000,000,000 subsamples are more than the limit of 100,000"):
+        db.query("not even a program", subsamples=10**9)
+
+
+def test_percentiles_that_would_not_fit_are_refused(db, monkeypatch):
+    monkeypatch.setenv("PROBDB_MEMORY", "300MB")
+    db.add_table("Level", pd.DataFrame({"n": np.arange(4000)}))
+    program = "ans(r, n, PROB) :- Reports(r, s) & Level(n) & Pick(s)"
+    with pytest.raises(LimitError, match="the percentiles of 20,000 rows"):
+        db.query(UNIFORM + program + EVERYONE, subsamples=100_000)
 
 
 def test_the_time_limit_holds_between_blocks(db, monkeypatch):

@@ -1,0 +1,58 @@
+"""Which tables of a plan are a sum over a join of totals, and what the parts of one are."""
+
+from collections.abc import Iterable
+
+from probdb.logic.node import walk
+from probdb.logic.terms import REAL, Aggregate, Call, Const, Term
+from probdb.planner.plan import Column, Select, Total
+from probdb.planner.properties import columns_of
+
+_ARITHMETIC = {"+", "-", "*", "/", "least", "greatest"}
+
+
+def is_joined_sum(select: Select) -> bool:
+    """Whether it joins totals on their keys, and adds up arithmetic on their values by key or voxel."""
+    totals = totals_of(select)
+    if not (select.group and len(totals) == len(select.sources)):
+        return False
+    summands, axes = summands_of(select), set(voxel_columns(select))
+    values = {column for at in range(len(totals)) for column in value_columns(select, at)}
+    sums = (Aggregate("sum", (summand,), REAL) for summand in summands)
+    return (
+        bool(summands)
+        and select.outputs == (*select.group, *sums)
+        and len(axes) <= 3
+        and axes <= set(select.group) <= _columns_in(select.group) - values
+        and _columns_in(select.where).isdisjoint(axes | values)
+        and _columns_in(summands) <= values
+        and all(map(_is_arithmetic, summands))
+    )
+
+
+def totals_of(select: Select) -> list[Total]:
+    inner = (source.table for source in select.sources if source.join == "inner" and not source.on)
+    return [table for table in inner if isinstance(table, Total)]
+
+
+def summands_of(select: Select) -> list[Term]:
+    return [arg for output in select.outputs if isinstance(output, Aggregate) for arg in output.args]
+
+
+def voxel_columns(select: Select) -> list[Term]:
+    maps = (at for at, total in enumerate(totals_of(select)) if total.covers)
+    return [Column(at, axis, REAL) for at in maps for axis in range(3)]
+
+
+def value_columns(select: Select, at: int) -> tuple[Term, ...]:
+    total = totals_of(select)[at]
+    return columns_of(total, at)[3 * bool(total.covers) + total.keys :]
+
+
+def _is_arithmetic(term: Term) -> bool:
+    if isinstance(term, Call):
+        return term.function in _ARITHMETIC and all(map(_is_arithmetic, term.args))
+    return isinstance(term, Column) or (isinstance(term, Const) and isinstance(term.value, float))
+
+
+def _columns_in(terms: Iterable[Term]) -> set[Term]:
+    return {node for node in walk(*terms) if isinstance(node, Column)}
