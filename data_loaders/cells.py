@@ -54,6 +54,8 @@ class Sheet:
 
 def is_workbook(path: Path) -> bool:
     """Told by content, as programs write tab-separated text under the name .xls."""
+    if path.is_fifo():  # What is read from a pipe is gone.
+        return False
     with reading(path, "a table"), path.open("rb") as file:
         return file.read(4) in _WORKBOOK_SIGNATURES
 

@@ -1,15 +1,34 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from readers.writing import experiments, rows, write
 
 from probdb.data_loaders.sources import read_corpus
+from probdb.data_loaders.tables import read_table
 from probdb.errors import Error
 
 SLEUTH = "//Reference=MNI\n//A\n//Subjects=5\n1 2 3\n"
+
+
+def piped(text):
+    """A path such as a shell's <(...) gives."""
+    reader, writer = os.pipe()
+    os.write(writer, text.encode())
+    os.close(writer)
+    return Path(f"/dev/fd/{reader}")
+
+
+def test_a_pipe_is_read_from_its_start():
+    assert experiments(read_corpus([piped(SLEUTH)])) == [("A", 5, [(1, 2, 3)])]
+    assert experiments(read_corpus([piped("study,n,x,y,z\nA,5,1,2,3\n")], space="MNI")) == [
+        ("A", 5, [(1, 2, 3)])
+    ]
+    assert read_table(piped("a,b\nx,1\n"))[0].to_pydict() == {"a": ["x"], "b": [1]}
 
 
 def studyset(folder, point=None):
@@ -150,6 +169,7 @@ def test_published_files(shared):
 def test_the_releases_are_read_whole_without_pandas(shared):
     script = """
 import sys
+from pathlib import Path
 from probdb.data_loaders.sources import read_corpus
 for folder in sys.argv[1:]:
     corpus = read_corpus([folder])
