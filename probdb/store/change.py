@@ -86,10 +86,19 @@ class Change:
         return self.tables[table.name]
 
     def publish_result(
-        self, published: Published, rows: Any, *, replace_old: bool = False, order: Sequence[str] = ()
+        self,
+        published: Published,
+        rows: Any,
+        *,
+        replace_old: bool = False,
+        order: Sequence[str] = (),
+        keys: tuple[tuple[str, ...], ...] = (),
     ) -> TableInfo:
-        """Store a result. Sorted by `order`, a filter on those columns reads little of it."""
-        table = TableInfo(published.name, "published", (), description=published.description)
+        """Store a result. Sorted by `order`, a filter on those columns reads little of it.
+
+        The caller vouches for the `keys`. Without any, the rows are counted to find one.
+        """
+        table = TableInfo(published.name, "published", (), keys=keys, description=published.description)
         table = self.add_table(table, rows, replace_old=replace_old, order=order)
         self.published[published.name] = published
         return table

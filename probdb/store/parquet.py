@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from probdb import settings
+from probdb.duck import new_instance
 from probdb.sql.quoting import identifier, literal
 from probdb.store import durable
 
@@ -24,19 +25,8 @@ class _Stream:
 
 
 def connect(spill: Path | None = None) -> DuckDBPyConnection:
-    import duckdb
-
-    connection = duckdb.connect(
-        config={
-            "threads": settings.threads(),
-            "memory_limit": f"{settings.memory() // 2}B",  # the rest is for the Arrow data being stored
-            "temp_directory": str(spill or ""),
-            "autoinstall_known_extensions": False,
-            "python_enable_replacements": False,
-        }
-    )
-    connection.execute("SET enable_progress_bar = false")
-    return connection
+    # The other half of the memory is for the Arrow data being stored.
+    return new_instance(memory_limit=f"{settings.memory() // 2}B", temp_directory=str(spill or ""))
 
 
 def as_query(connection: DuckDBPyConnection, rows: Any) -> str:
