@@ -64,5 +64,14 @@ def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
     return pa.Table.from_arrays([convert(field) for field in schema], schema=schema)
 
 
+def from_rows(schema: pa.Schema, rows: Sequence[Sequence[Any]]) -> pa.Table:
+    return table(schema, {name: [row[place] for row in rows] for place, name in enumerate(schema.names)})
+
+
+def points(rows: pa.Table, prefix: str = "") -> NDArray[np.float64]:
+    """The columns x, y and z as n×3. Each stays contiguous, which makes arithmetic by axis quick."""
+    return np.stack([to_numpy(rows[prefix + axis]) for axis in "xyz"]).T
+
+
 def _bits(flags: list[bool]) -> pa.Buffer:
     return pa.py_buffer(np.packbits(np.array(flags, bool), bitorder="little"))

@@ -21,22 +21,17 @@ COORDINATES = dict.fromkeys("xyz", pa.float64())
 
 def read_columns(path: Path, types: Mapping[str, pa.DataType], required: Collection[str]) -> pa.Table:
     """The named columns of a CSV or TSV file that a program wrote. A missing one is null, unless required."""
-    content = read_bytes(path)
     delimiter = "\t" if ".tsv" in path.name else ","
-    header = content[:65536].partition(b"\n")[0].decode("utf-8-sig", "replace").split(delimiter)
-    if missing := [name for name in required if name not in (cell.strip('"\r') for cell in header)]:
-        raise Error(f"the header has no column {missing[0]!r}", file=str(path), line=1)
     with reading(path, "a table of the expected kind"):
-        return csv.read_csv(
-            pa.py_buffer(content),
+        table = csv.read_csv(
+            pa.py_buffer(read_bytes(path)),
             parse_options=csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-            convert_options=csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                include_missing_columns=True,
-                strings_can_be_null=True,
-            ),
+            convert_options=csv.ConvertOptions(column_types=types, strings_can_be_null=True),
         )
+        found = dict(zip(table.column_names, table.columns, strict=True))
+    if missing := [name for name in required if name not in found]:
+        raise Error(f"the header has no column {missing[0]!r}", file=str(path), line=1)
+    return arrays.table(pa.schema(types), found)
 
 
 def check_ids(ids: pa.Array, path: Path) -> None:
@@ -70,7 +65,6 @@ def join_peaks(
         if column.null_count or not np.isfinite(arrays.to_numpy(column)).all():
             row = next(row for row, finite in enumerate(pc.is_finite(column).to_pylist()) if not finite)
             raise Error(f"a peak has no {axis} coordinate", file=str(path), line=row + 2)
-    reported = np.stack([arrays.to_numpy(coordinates[axis]) for axis in "xyz"])
-    index = arrays.to_numpy(rows)
+    reported, index = arrays.points(coordinates).T, arrays.to_numpy(rows)
     peaks = peaks_table(reported, spaces[index], study=coordinates["id"], analysis=coordinates["table_id"])
     return peaks, index

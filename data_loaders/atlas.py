@@ -78,9 +78,9 @@ def read_atlas(image: Any, labels: str | os.PathLike[str] | Labels | None, grid:
     ]
     return Atlas(
         name=name,
-        regions=_table(REGIONS, [(name, region, label) for label, region in regions.items()]),
+        regions=arrays.from_rows(REGIONS, [(name, region, label) for label, region in regions.items()]),
         region_voxels=_voxel_table(name, sample, regions, grid),
-        network_regions=_table(NETWORK_REGIONS, [(name, *row) for row in networks]),
+        network_regions=arrays.from_rows(NETWORK_REGIONS, [(name, *row) for row in networks]),
         notes=tuple(notes),
         warnings=(*warnings, *_too_many_entries(sample, legend), *_spelling_warnings(given, networks)),
         files=tuple(Path(file) for file in (image_name(image), legend and legend.file) if file),
@@ -109,9 +109,8 @@ def _with_true_weights(sample: Sample, legend: Labels | None, file: str | None) 
         note = "Each volume has one value, so it was read as a mask, with a weight of 1."
         return replace(sample, weights=np.ones(len(weights))), [note]
     if weights.max() <= 100 and (declared or weights.max() >= _LEAST_TOP_PERCENTAGE):
-        return replace(sample, weights=weights / 100), [
-            "Its weights are percentages, and were divided by 100."
-        ]
+        note = "Its weights are percentages, and were divided by 100."
+        return replace(sample, weights=weights / 100), [note]
     return sample, ["Its weights are whole numbers but seem to be no percentages, and were kept as they are."]
 
 
@@ -122,12 +121,6 @@ def _networks(legend: Labels, entries: dict[int, int], regions: dict[int, str]) 
         for label, entry in sorted(entries.items())
         if (network := networks[entry]) is not None
     ]
-
-
-def _table(schema: pa.Schema, rows: list[tuple[Any, ...]]) -> pa.Table:
-    return arrays.table(
-        schema, {name: [row[place] for row in rows] for place, name in enumerate(schema.names)}
-    )
 
 
 def _voxel_table(name: str, sample: Sample, regions: dict[int, str], grid: Grid) -> pa.Table:

@@ -78,6 +78,14 @@ def peaks_table(reported: NDArray[np.float64], spaces: NDArray[Any], **columns: 
     return arrays.table(PEAKS, {"space": arrays.coded(spaces, SPACES), **columns})
 
 
+def features_table(
+    schema: pa.Schema, source: str, features: pa.Array, studies: pa.Array, values: NDArray[np.float64]
+) -> pa.Table:
+    """The loadings of the topic model, or the weights of the vocabulary, that is named `source`."""
+    columns = [arrays.repeated(source, len(values)), features, studies, arrays.from_numpy(values)]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
 def distinct_names(names: Iterable[str], taken: Collection[str] = ()) -> list[str]:
     """The names, with " (2)", " (3)" and so on after any that came before or is taken."""
     names = list(names)

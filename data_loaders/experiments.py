@@ -140,10 +140,4 @@ def _relations(experiments: dict[str, Experiment]) -> dict[str, pa.Table]:
         "Annotation": (_ANNOTATIONS, [note for note in notes if isinstance(note[2], str)]),
         "NumericAnnotation": (_NUMERIC_ANNOTATIONS, [note for note in notes if not isinstance(note[2], str)]),
     }
-    return {
-        name: arrays.table(
-            schema, {column: [row[i] for row in rows] for i, column in enumerate(schema.names)}
-        )
-        for name, (schema, rows) in relations.items()
-        if rows
-    }
+    return {name: arrays.from_rows(schema, rows) for name, (schema, rows) in relations.items() if rows}

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from probdb import settings
 from probdb.data_loaders import arrays
 from probdb.data_loaders.articles import COORDINATES, check_ids, join_peaks, read_columns, space_codes
-from probdb.data_loaders.corpus import STUDIES, TERM_WEIGHTS, TOPIC_LOADINGS, TOPICS, Corpus
+from probdb.data_loaders.corpus import STUDIES, TERM_WEIGHTS, TOPIC_LOADINGS, TOPICS, Corpus, features_table
 from probdb.data_loaders.files import read_bytes, reading
 from probdb.errors import Error
 
@@ -188,12 +188,7 @@ def _read_sparse(path: Path) -> tuple[list[int], NDArray[Any], NDArray[Any], NDA
 
 def _long_table(schema: pa.Schema, matrices: list[_Features], ids: pa.Array) -> pa.Table:
     def entries(matrix: _Features) -> pa.Table:
-        columns = [
-            arrays.repeated(matrix.name, len(matrix.values)),
-            arrays.coded(matrix.columns, matrix.labels),
-            arrays.coded(matrix.rows, ids),
-            arrays.from_numpy(matrix.values),
-        ]
-        return pa.Table.from_arrays(columns, schema=schema)
+        features, studies = arrays.coded(matrix.columns, matrix.labels), arrays.coded(matrix.rows, ids)
+        return features_table(schema, matrix.name, features, studies, matrix.values)
 
     return pa.concat_tables(map(entries, matrices)) if matrices else arrays.table(schema, {})

@@ -20,7 +20,7 @@ from probdb.data_loaders.numerals import (
     split_coordinates,
     subject_count,
 )
-from probdb.data_loaders.spaces import Space, mni_to_talairach, space_named
+from probdb.data_loaders.spaces import Space, chosen_space, mni_to_talairach, space_named
 from probdb.data_loaders.wording import some
 from probdb.errors import Error
 
@@ -114,19 +114,13 @@ def read_sleuth(path: Path, lines: Iterable[tuple[int, str]]) -> Corpus:
     return experiments_corpus(experiments, path.name, "Sleuth text", [path], warnings=warnings)
 
 
-def write_sleuth(corpus: Corpus, path: Path, space: str = "MNI") -> None:
+def write_sleuth(corpus: Corpus, path: str | Path, space: str = "MNI") -> None:
     """Write every study that has peaks, in MNI or Talairach space."""
-    target = space_named(space)
-    if target is None:
-        raise Error(f"{space!r} is not a known space", hint="Use MNI or TAL.")
-    peaks = corpus.peaks
-    points, reported = (
-        np.column_stack([arrays.to_numpy(peaks[prefix + axis]) for axis in "xyz"])
-        for prefix in ("", "reported_")
-    )
+    target, peaks = chosen_space(space), corpus.peaks
+    points = arrays.points(peaks)
     if target == "TAL":
         as_reported = np.array([name == "TAL" for name in peaks["space"].to_pylist()], bool)
-        points = np.where(as_reported[:, None], reported, mni_to_talairach(points))
+        points = np.where(as_reported[:, None], arrays.points(peaks, "reported_"), mni_to_talairach(points))
     foci: dict[str, list[str]] = {}
     for study, point in zip(peaks["study"].to_pylist(), points.tolist(), strict=True):
         foci.setdefault(study, []).append(

@@ -24,7 +24,7 @@ from probdb.data_loaders.files import read_json, read_text, reading
 from probdb.data_loaders.foci_columns import ROLES
 from probdb.data_loaders.foci_table import read_foci_table
 from probdb.data_loaders.sleuth import is_sleuth, read_sleuth
-from probdb.data_loaders.spaces import SPACES, Space, space_named
+from probdb.data_loaders.spaces import SPACES, Space, chosen_space
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error
 
@@ -44,9 +44,7 @@ def read_corpus(
     `space` is that of the foci whose source gives none. `sheet` and `columns`, which maps roles such as
     "study" or "x" to a header or a letter, say where a table has its foci.
     """
-    default = None if space is None else space_named(space)
-    if space is not None and default is None:
-        raise Error(f"{space!r} is not a known space", hint="Use MNI or TAL.")
+    default = None if space is None else chosen_space(space)
     if unknown := [role for role in columns or () if role not in ROLES]:
         raise Error(f"a column can't have the role {unknown[0]!r}", hint=f"The roles are {', '.join(ROLES)}.")
     paths = [Path(source).expanduser() for source in sources]
@@ -192,12 +190,11 @@ def _in_space(corpus: Corpus, space: Space) -> Corpus:
             message = f"--space is {space}, but every focus has a space of its own, and some differ"
             raise Error(message, hint="--space is for foci without one. Leave it out, or correct the file.")
         return corpus
-    reported = np.stack([arrays.to_numpy(peaks[f"reported_{axis}"]) for axis in "xyz"])
     kept = {name: peaks[name] for name in ("study", "analysis", "line")}
     note = f"{counted(int(unknown.sum()), 'peak')} without a space got the one given, {space}."
     return replace(
         corpus,
-        peaks=peaks_table(reported, np.where(unknown, code, spaces), **kept),
+        peaks=peaks_table(arrays.points(peaks, "reported_").T, np.where(unknown, code, spaces), **kept),
         notes=(*corpus.notes, note),
     )
 

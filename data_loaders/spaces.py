@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from probdb.data_loaders.numerals import plain
+from probdb.errors import Error
 
 Space = Literal["MNI", "TAL", "UNKNOWN"]
 SPACES: tuple[Space, ...] = ("MNI", "TAL", "UNKNOWN")
@@ -38,6 +39,12 @@ def space_named(text: str) -> Space | None:
     if bool(mni) == bool(talairach):
         return None
     return "MNI" if mni else "TAL"
+
+
+def chosen_space(option: str) -> Space:
+    if (space := space_named(option)) is None:
+        raise Error(f"{option!r} is not a known space", hint="Use MNI or TAL.")
+    return space
 
 
 def _transform(affine: NDArray[np.floating], points: ArrayLike) -> NDArray[np.float64]:

@@ -12,7 +12,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.data_loaders import arrays
-from probdb.data_loaders.corpus import STUDIES, TERM_WEIGHTS, TOPIC_LOADINGS, TOPICS, Corpus, peaks_table
+from probdb.data_loaders.corpus import (
+    STUDIES,
+    TERM_WEIGHTS,
+    TOPIC_LOADINGS,
+    TOPICS,
+    Corpus,
+    features_table,
+    peaks_table,
+)
 from probdb.data_loaders.spaces import SPACES, mni_to_talairach
 from probdb.data_loaders.synthetic_anatomy import PLACES, THEMES, place_centres
 from probdb.errors import Error
@@ -155,7 +163,7 @@ def _peaks(
     position = np.arange(count) - (counts.cumsum() - counts)[study]
     table = (tables.cumsum() - tables)[study] + position * tables[study] // counts[study]
     return peaks_table(
-        np.ascontiguousarray(np.rint(xyz).T) + 0.0,  # adding 0 clears a -0.0
+        np.rint(xyz).T + 0.0,  # adding 0 clears a -0.0
         spaces,
         study=arrays.coded(study, ids),
         analysis=table + 1,
@@ -175,7 +183,8 @@ def _loadings(
     counts[study, topic] += np.rint(sums * words[study])
     counts /= counts.sum(axis=1, keepdims=True)
     rows, columns = np.indices(counts.shape, np.int32).reshape(2, -1)
-    return _long_table(TOPIC_LOADINGS, MODEL, arrays.coded(columns, field.topics), ids, rows, counts.ravel())
+    keys = arrays.coded(columns, field.topics), arrays.coded(rows, ids)
+    return features_table(TOPIC_LOADINGS, MODEL, *keys, counts.ravel())
 
 
 def _term_weights(
@@ -192,7 +201,8 @@ def _term_weights(
     study, term, counts = _summed(np.hstack([own, background]), np.hstack([uses, np.ones(shape)]))
     weights = counts * (1 + np.log(len(ids) / np.bincount(term)[term]))
     weights /= np.sqrt(np.bincount(study, weights**2))[study]
-    return _long_table(TERM_WEIGHTS, VOCABULARY, arrays.coded(term, field.terms), ids, study, weights)
+    keys = arrays.coded(term, field.terms), arrays.coded(study, ids)
+    return features_table(TERM_WEIGHTS, VOCABULARY, *keys, weights)
 
 
 def _summed(
@@ -205,13 +215,6 @@ def _summed(
     sums = np.add.reduceat(values.ravel(), starts)
     kept = starts[sums > 0]
     return kept // columns.shape[1], columns.ravel()[kept], sums[sums > 0]
-
-
-def _long_table(
-    schema: pa.Schema, name: str, features: pa.Array, ids: pa.Array, study: NDArray[Any], values: Any
-) -> pa.Table:
-    columns = [arrays.repeated(name, len(values)), features, arrays.coded(study, ids), values]
-    return arrays.table(schema, dict(zip(schema.names, columns, strict=True)))
 
 
 def _skewed_choice(

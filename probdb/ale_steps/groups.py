@@ -14,6 +14,7 @@ from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 from probdb.grid import Grid
 from probdb.meta.activation import FWHM_PER_SIGMA, Experiment, sigma_for
+from probdb.meta.lattice import Floats
 
 # With fewer, a single experiment often carries a cluster (Eickhoff et al. 2016).
 ADVISED_EXPERIMENTS = 17
@@ -119,13 +120,12 @@ def _study_names(result: Any, known: list[str]) -> list[str]:
     return names
 
 
-def _foci_by_study(corpus: Corpus) -> dict[str, Any]:
+def _foci_by_study(corpus: Corpus) -> dict[str, Floats]:
     """The foci of each study that has any, in the order of the studies."""
     names = corpus.studies["study"]
     owners = arrays.to_numpy(pc.index_in(corpus.peaks["study"], value_set=names.combine_chunks()))
-    points = np.column_stack([arrays.to_numpy(corpus.peaks[axis]) for axis in "xyz"])
     ends = np.cumsum(np.bincount(owners, minlength=len(names)))
-    parts = np.split(points[np.argsort(owners, kind="stable")], ends[:-1])
+    parts = np.split(arrays.points(corpus.peaks)[np.argsort(owners, kind="stable")], ends[:-1])
     return {name: part for name, part in zip(names.to_pylist(), parts, strict=True) if len(part)}
 
 
@@ -176,9 +176,9 @@ def _duplicates(experiments: list[Experiment]) -> list[str]:
     return [f"Experiments with the same foci, each of which counts: {some(copies, 3)}."] if copies else []
 
 
-def _places(experiment: Experiment) -> bytes:
+def _places(experiment: Experiment) -> Hashable:
     """The same for the same foci, in any order."""
-    return (np.unique(experiment.foci.round(1), axis=0) + 0.0).tobytes()
+    return frozenset(map(tuple, experiment.foci.round(1).tolist()))
 
 
 def _shared_subjects(groups: list[list[Experiment]], pool: bool) -> list[str]:

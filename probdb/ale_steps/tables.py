@@ -33,7 +33,7 @@ class Anatomy:
         voxels = atlas.region_voxels.filter(atlas.region_voxels["strongest"])
         names = ["", *atlas.regions["region"].to_pylist()]
         numbers = {name: number for number, name in enumerate(names)}
-        steps = grid.steps(np.column_stack([arrays.to_numpy(voxels[axis]) for axis in "xyz"]))
+        steps = grid.steps(arrays.points(voxels))
         volume = np.zeros(grid.extent, np.int64)
         volume[tuple(steps.T)] = [numbers[name] for name in voxels["region"].to_pylist()]
         return Anatomy(atlas.name, names, volume[grid.world_view(grid.mask)])

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from probdb.data_loaders import arrays
 from probdb.data_loaders.corpus import Corpus, apart_from
@@ -149,7 +148,7 @@ def _with_stored(change: Change, name: str, rows: pa.Table) -> str:
 def _add_studies(change: Change, corpus: Corpus) -> dict[str, int]:
     change.put("studies", _with_stored(change, "studies", corpus.studies))
     change.put("peaks", _with_stored(change, "peaks", corpus.peaks))
-    centres = map(arrays.from_numpy, change.grid.snap(_positions(corpus)).T)
+    centres = map(arrays.from_numpy, change.grid.snap(arrays.points(corpus.peaks)).T)
     snapped = pa.Table.from_arrays([corpus.peaks["study"], *centres], ["study", "x", "y", "z"])
     distinct = f"SELECT DISTINCT * FROM ({_with_stored(change, 'reported_peaks', snapped)})"
     change.put("reported_peaks", distinct, order=snapped.column_names)
@@ -169,12 +168,8 @@ def _add_relations(change: Change, corpus: Corpus) -> dict[str, int]:
     return {name: rows.num_rows for name, rows in corpus.relations.items()}
 
 
-def _positions(corpus: Corpus) -> NDArray[np.float64]:
-    return np.column_stack([arrays.to_numpy(corpus.peaks[axis]) for axis in "xyz"])
-
-
 def _notes(change: Change, corpus: Corpus) -> Iterator[str]:
-    if outside := int(np.count_nonzero(~change.grid.contains(_positions(corpus)))):
+    if outside := int(np.count_nonzero(~change.grid.contains(arrays.points(corpus.peaks)))):
         yield f"Outside the mask, and kept: {counted(outside, 'peak')}."
     for name, rows in corpus.relations.items():
         yield f"Relation {name}({', '.join(rows.column_names)}): {counted(rows.num_rows, 'row')}."

@@ -4,14 +4,13 @@ They are kept as −ln(1 − MA), called a score: scores add over experiments, a
 """
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from probdb.errors import Error
-from probdb.jit import in_threads, kernel
+from probdb.jit import kernel
 from probdb.meta.lattice import Floats, Integers, Lattice
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
@@ -53,10 +52,6 @@ def activation(experiment: Experiment, lattice: Lattice, union: bool) -> Floats:
     peak = kernel_peak(experiment.sigma, lattice)
     _spread(foci, experiment.sigma, peak, union, np.array(lattice.grid.step), lattice.slots, scores)
     return scores
-
-
-def activations(experiments: Sequence[Experiment], lattice: Lattice, union: bool) -> Iterator[Floats]:
-    return in_threads(lambda experiment: activation(experiment, lattice, union), experiments)
 
 
 def ale_of(scores: Floats) -> Floats:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from probdb import settings
 from probdb.errors import Error, LimitError
 from probdb.jit import chunks, in_threads, kernel
-from probdb.meta.activation import Experiment, activations, ale_of, bin_width, to_bins
+from probdb.meta.activation import Experiment, activation, ale_of, bin_width, to_bins
 from probdb.meta.clusters import find_clusters, largest
 from probdb.meta.correction import (
     Finding,
@@ -67,7 +67,8 @@ def contrast(
     _check_memory(lattice.size * (4 * count + 2 * rank * _BYTES_PER_EXTREME) + count * groupings)
 
     bins, sums = np.empty((count, lattice.size), np.int32), np.zeros((2, lattice.size))
-    for index, scores in enumerate(activations([*first, *second], lattice, method.union)):
+    modelled = in_threads(lambda experiment: activation(experiment, lattice, method.union), [*first, *second])
+    for index, scores in enumerate(modelled):
         bins[index] = to_bins(scores, bin_width(lattice))
         sums[int(index >= len(first))] += scores
     in_first = np.repeat(np.arange(count)[:, None] < len(first), groupings, axis=1)

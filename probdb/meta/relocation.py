@@ -146,7 +146,7 @@ def _stamp_all(
     `first_rows[kind, margin + step]` is a stamp's first row that is `step` or more planes from its centre.
     """
     margin, planes = first_rows.shape[1] // 2 - 1, centres // plane
-    highest_floor = np.iinfo(levels.dtype).max - top
+    highest_floor = (1 << 8 * levels.itemsize) - 1 - top  # with np.iinfo, loading this would import SciPy
     total[:] = 0
     for slab in range(margin, len(total) // plane - margin, thickness):
         owner, floor = -1, highest_floor + 1

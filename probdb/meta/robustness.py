@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.meta.activation import Experiment, activations, ale_of
+from probdb.jit import in_threads
+from probdb.meta.activation import Experiment, activation
 from probdb.meta.clusters import Cluster, numbered
 from probdb.meta.estimation import Estimate, correct, estimate
 from probdb.meta.lattice import Floats, Integers
@@ -31,21 +32,23 @@ class Contributions:
 def contributions(fit: Estimate, clusters: list[Cluster]) -> Contributions:
     lattice, grid = fit.lattice, fit.lattice.grid
     numbers = numbered(clusters, lattice)
-    voxels = np.flatnonzero(numbers)
-    owners, scores = numbers[voxels] - 1, fit.scores[voxels]
     volume = np.asarray(grid.image(numbers).dataobj)
+    voxels = np.concatenate([np.empty(0, int), *(cluster.voxels for cluster in clusters)])
+    sizes = np.array([len(cluster.voxels) for cluster in clusters], int)
+    starts, scores = np.cumsum(sizes) - sizes, fit.scores[voxels]
+    # Without an experiment's own score, ALE falls by the fraction expm1(own) / expm1(scores).
+    totals, odds = np.add.reduceat(scores, starts), np.expm1(np.minimum(scores, 700))  # short of overflow
 
-    def summed(values: Floats) -> Floats:
-        return np.bincount(owners, values, len(clusters)).astype(float)
-
-    ale, totals, sizes = ale_of(scores), summed(scores), np.bincount(owners, minlength=len(clusters))
-    foci, share, drop = [], [], []
-    modelled = activations(fit.experiments, lattice, fit.method.union)
-    for experiment, own in zip(fit.experiments, modelled, strict=True):
+    def part_of(experiment: Experiment) -> tuple[Integers, Floats, Floats]:
+        own = activation(experiment, lattice, fit.method.union)[voxels]
         hit = volume[tuple(grid.indices(experiment.foci[grid.contains(experiment.foci)]).T)]
-        foci.append(np.bincount(hit, minlength=len(clusters) + 1)[1:])
-        share.append(summed(own[voxels]) / totals)
-        drop.append(summed(1 - ale_of(scores - own[voxels]) / ale) / sizes)
+        return (
+            np.bincount(hit, minlength=len(clusters) + 1)[1:],
+            np.add.reduceat(own, starts) / totals,
+            np.add.reduceat(np.expm1(own) / odds, starts) / sizes,
+        )
+
+    foci, share, drop = zip(*in_threads(part_of, fit.experiments), strict=True)
     return Contributions(np.array(foci).T, np.array(share).T, np.array(drop).T)
 
 
