@@ -8,12 +8,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from scipy import sparse
 
 from probdb.store import Store
 
 Array = NDArray[Any]
+
+_MATRIX_PARTS = ("data", "indices", "indptr")
+_READERS = {
+    name: reader
+    for reader, names in {
+        "exact": "exact exact_study exact_table",
+        "peaks": "peaks peak_study peak_cells",
+        "topics": "topics loadings",
+        "terms": "terms term_weights",
+        "sizes": "sizes",
+        "atlas": "regions region_weights region_of",
+    }.items()
+    for name in names.split()
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,16 @@ class Cells:
     axes: Sequence[Sequence[Array]]
     values: Sequence[Array]
     present: Array | None = None  # by default, where the first value is above 0
+
+    def rows(self) -> pd.DataFrame:
+        places = np.nonzero(self.values[0] > 0 if self.present is None else self.present)
+        keys = [
+            pd.Categorical.from_codes(at, key) if key.dtype.kind in "OU" else key[at]
+            for axis, at in zip(self.axes, places, strict=True)
+            for key in axis
+        ]
+        columns = [*keys, *(values[places] for values in self.values)]
+        return pd.DataFrame({f"c{place}": column for place, column in enumerate(columns)}, copy=False)
 
     def check(self, found: pd.DataFrame) -> None:
         """An AssertionError unless these are the answer's rows, to 1e-9."""
@@ -43,47 +69,84 @@ class Cells:
 
 
 class Arrays:
-    """Studies, voxels, topics, terms and regions are numbered. The database has one source of each."""
+    """Studies, voxels, topics, terms and regions are numbered. The database has one source of each.
+
+    A table is read when it is first needed.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._snapshot = Store.open(folder).snapshot()
-        studies = self._table("studies")
-        self.studies, self.years = pd.Index(studies.study), studies.year.to_numpy(float, na_value=np.nan)
-        self.voxels = self._table("voxels")[list("xyz")].to_numpy()
+        self._saved = [folder.with_name(f"{folder.name}-{part}.npy") for part in _MATRIX_PARTS]
+        studies = self._table("studies", "study", "year")
+        self.studies = pd.Index(studies.study.astype(str))
+        self.years = studies.year.to_numpy(float, na_value=np.nan)
+        self.voxels = self._table("voxels", *"xyz").to_numpy()
         self.xyz = list(self.voxels.T)
         self.step, self.corner = self._snapshot.grid.step[0], self.voxels.min(axis=0)
         self.voxel_cells = self._cells(self.voxels)
         self.voxel_at = np.full(self.voxel_cells.max(axis=0) + 1, -1)
         self.voxel_at[tuple(self.voxel_cells.T)] = np.arange(len(self.voxels))
 
-        peaks = self._table("peaks")
-        self.exact, self.exact_study = peaks[list("xyz")].to_numpy(), self.studies.get_indexer(peaks.study)
-        self.exact_table = peaks.groupby(["study", "analysis"]).ngroup().to_numpy()
-        reported = self._table("reported_peaks")
-        numbers = self.studies.get_indexer(reported.study)
+    def __getattr__(self, name: str) -> Any:
+        if name not in _READERS:
+            raise AttributeError(name)
+        getattr(self, f"_read_{_READERS[name]}")()
+        return vars(self)[name]
+
+    def _read_exact(self) -> None:
+        peaks = self._table("peaks", "study", "analysis", *"xyz")
+        self.exact, self.exact_study = peaks[list("xyz")].to_numpy(), self._numbers(peaks.study)
+        self.exact_table = peaks.groupby(["study", "analysis"], observed=True).ngroup().to_numpy()
+
+    def _read_peaks(self) -> None:
+        reported = self._table("reported_peaks", "study", *"xyz")
+        numbers = self._numbers(reported.study)
         order = np.argsort(numbers, kind="stable")
         self.peak_study, self.peaks = numbers[order], reported[list("xyz")].to_numpy()[order]
         self.peak_cells = self._cells(self.peaks)
 
+    def _read_topics(self) -> None:
         self.topics, loadings = self._by_study("topic_loadings", "topic", "prob")
         self.loadings = loadings.toarray()
-        self.terms, self.term_weights = self._by_study("term_weights", "term", "weight")
-        self.sizes = self._table("sample_sizes").set_index("study").subjects[self.studies].to_numpy()
 
-        atlas = self._table("region_voxels")
-        codes, self.regions = pd.factorize(atlas.region)
+    def _read_terms(self) -> None:
+        self.terms, self.term_weights = self._by_study("term_weights", "term", "weight")
+
+    def _read_sizes(self) -> None:
+        table = self._table("sample_sizes", "study", "subjects")
+        self.sizes = table.subjects.to_numpy()[np.argsort(self._numbers(table.study))]
+
+    def _read_atlas(self) -> None:
+        atlas = self._table("region_voxels", "region", *"xyz", "weight", "strongest")
+        codes, self.regions = atlas.region.cat.codes.to_numpy(), atlas.region.cat.categories
         voxel = self.voxel_numbers(atlas[list("xyz")].to_numpy())
         shape = len(self.voxels), len(self.regions)
         self.region_weights = sparse.csr_array((atlas.weight.to_numpy(float), (voxel, codes)), shape)
         self.region_of = np.full(len(self.voxels) + 1, -1)  # the last is for a place outside the mask
         strongest = atlas.strongest.to_numpy(bool)
         self.region_of[voxel[strongest]] = codes[strongest]
-        self.network_regions = self._table("network_regions")
+
+    @cached_property
+    def network_regions(self) -> pd.DataFrame:
+        return self._table("network_regions", "scheme", "network", "region").astype(str)
 
     @cached_property
     def reported(self) -> sparse.csr_array:
         """Studies by voxels: 1 within 10 mm of a peak."""
-        return self.near(10, range(len(self.studies)))
+        if not self._saved[0].exists():
+            return self.near(10, range(len(self.studies)))
+        parts = tuple(np.load(path, mmap_mode="r") for path in self._saved)
+        return sparse.csr_array(parts, (len(self.studies), len(self.voxels)))
+
+    def save_reported(self) -> None:
+        """Leave the matrix, if it has been built, for other processes to map into their memory."""
+        if "reported" in vars(self) and not self._saved[0].exists():
+            for path, part in zip(self._saved, _MATRIX_PARTS, strict=True):
+                np.save(path, getattr(self.reported, part))
+
+    def remove_saved(self) -> None:
+        for path in self._saved:
+            path.unlink(missing_ok=True)
 
     def near(self, radius: float, studies: Iterable[int]) -> sparse.csr_array:
         frame = Frame(self, radius)
@@ -108,17 +171,19 @@ class Arrays:
     def _cells(self, points: Array) -> Array:
         return np.rint((points - self.corner) / self.step).astype(np.int64)
 
-    def _by_study(self, name: str, key: str, value: str) -> tuple[pd.Index, sparse.csr_array]:
-        table = self._table(name)
-        codes, names = pd.factorize(table[key])
-        places = codes, self.studies.get_indexer(table.study)
-        return names, sparse.csr_array(
-            (table[value].to_numpy(float), places), (len(names), len(self.studies))
-        )
+    def _numbers(self, studies: pd.Series) -> Array:
+        return self.studies.get_indexer(studies.cat.categories)[studies.cat.codes]
 
-    def _table(self, name: str) -> pd.DataFrame:
-        parts = [pd.read_parquet(path) for path in self._snapshot.paths(name)]
-        return pd.concat(parts) if parts else pd.DataFrame(columns=self._snapshot.tables[name].column_names)
+    def _by_study(self, name: str, key: str, value: str) -> tuple[pd.Index, sparse.csr_array]:
+        table = self._table(name, key, "study", value)
+        names, places = table[key].cat.categories, (table[key].cat.codes, self._numbers(table.study))
+        shape = len(names), len(self.studies)
+        return names, sparse.csr_array((table[value].to_numpy(float), places), shape)
+
+    def _table(self, name: str, *columns: str) -> pd.DataFrame:
+        """Text comes as categories."""
+        files = [pq.ParquetFile(path, read_dictionary=columns) for path in self._snapshot.paths(name)]
+        return pa.concat_tables(file.read(columns) for file in files).to_pandas()
 
 
 class Frame:

@@ -1,11 +1,13 @@
 """Questions of other shapes than the examples, each checked against NumPy and timed through every way in.
 
-The programs are in questions/ and their counterparts in questions_by_hand.py. The yardstick starts with
-the tables in memory as arrays, and with the matrix of voxels by studies built. Neither corpus has sample
-sizes, so those are synthetic. Name some questions to run only those.
+The programs are in questions/. Their counterparts are in questions_by_hand.py and, for those without voxels,
+in a .sql file beside the program too; the quicker one is the yardstick. Warm, NumPy starts with the tables
+in memory and the matrix of voxels by studies built. As a script, it reads the tables and maps that matrix
+from a file. Neither corpus has sample sizes, so those are synthetic. Name some questions to run only those.
 """
 
 import inspect
+import json
 import shutil
 import subprocess
 import sys
@@ -67,6 +69,11 @@ class Question:
     def text(self) -> str:
         return self.file.read_text(encoding="utf-8")
 
+    @property
+    def sql(self) -> str | None:
+        file = self.file.with_suffix(".sql")
+        return file.read_text(encoding="utf-8") if file.exists() else None
+
     def by_hand(self, data: Arrays) -> Cells:
         with np.errstate(divide="ignore", invalid="ignore"):
             return getattr(questions_by_hand, self.name)(data, **self.params)
@@ -78,7 +85,10 @@ class Question:
 
     def check(self, db: Database, data: Arrays) -> None:
         try:
-            self.by_hand(data).check(db.query(self.text, self.params).to_pandas())
+            expected = self.by_hand(data)
+            expected.check(db.query(self.text, self.params).to_pandas())
+            if self.sql:
+                expected.check(db.sql(self.sql, self.params).to_pandas())
         except AssertionError as error:
             error.add_note(f"in {self.file.name}")
             raise
@@ -86,19 +96,31 @@ class Question:
 
 @dataclass(frozen=True)
 class Measured:
-    """Seconds. All but the command line are warm, and end with every row as Arrow."""
+    """Seconds. The script and the command are whole processes. The others are warm, and end with Arrow."""
 
     name: str
     by_hand: float
     python: float
     sql: float
     http: float
-    command_line: float
+    script: float
+    command: float
     makes_pairs: bool
 
     @property
+    def ratios(self) -> tuple[float, float]:
+        return max(self.python, self.sql, self.http) / self.by_hand, self.command / self.script
+
+    @property
     def holds(self) -> bool:
-        return self.python <= MOST_TIMES_BEHIND * self.by_hand and not self.makes_pairs
+        return max(self.ratios) <= MOST_TIMES_BEHIND and not self.makes_pairs
+
+    def cells(self) -> list[str]:
+        warm, whole = (f"{ratio:.1f}×" for ratio in self.ratios)
+        times = self.by_hand, self.python, self.sql, self.http, self.script, self.command
+        *warm_times, script, command = (f"{1e3 * each:.0f}" for each in times)
+        notes = " (makes the pairs)" * self.makes_pairs + " (**missed**)" * (not self.holds)
+        return [f"`{self.name}`{notes}", *warm_times, warm, script, command, whole]
 
 
 def question(name: str, parameters: Mapping[str, str] = PARAMETERS) -> Question:
@@ -158,13 +180,28 @@ def _measured(
     call = ", ".join(["$program", *(f"{name} := ${name}" for name in asked.params)])
     options = [part for name, value in asked.params.items() for part in ("--param", f"{name}={value}")]
     jobs = [
-        partial(asked.by_hand, data),
         lambda: db.query(asked.text, asked.params).to_arrow(),
         lambda: db.sql(f"FROM datalog({call})", {"program": asked.text, **asked.params}).to_arrow(),
         lambda: remote.query(asked.text, asked.params).to_arrow(),
     ]
-    whole = harness.command("run", folder, asked.file, *options, "-o", harness.WORK / "answer.parquet")
-    return Measured(asked.name, *(_seconds(job, runs) for job in jobs), whole.seconds, asked.makes_pairs(db))
+    by_hand = {"numpy": partial(asked.by_hand, data)}
+    if asked.sql:
+        by_hand["sql"] = lambda: db.sql(asked.sql, asked.params).to_arrow()
+    warm = [min(_seconds(job, runs) for job in by_hand.values()), *(_seconds(job, runs) for job in jobs)]
+    data.save_reported()
+    output = harness.WORK / "answer.parquet"
+    arguments = folder, asked.name, json.dumps(asked.params), output
+    script = min(
+        _whole(sys.executable, harness.HERE / "by_hand_script.py", way, *arguments) for way in by_hand
+    )
+    command = _whole(sys.executable, "-m", "probdb", "run", folder, asked.file, *options, "-o", output)
+    return Measured(asked.name, *warm, script, command, asked.makes_pairs(db))
+
+
+def _whole(*command: object) -> float:
+    """The best of three, or of one if it is slow."""
+    first = harness.process(*command).seconds
+    return min([first, *(harness.process(*command).seconds for _ in range(2 if first < 1.5 else 0))])
 
 
 def measure(names: Sequence[str] = NAMES, runs: int = 3) -> Iterator[Measured]:
@@ -172,18 +209,22 @@ def measure(names: Sequence[str] = NAMES, runs: int = 3) -> Iterator[Measured]:
     kinds = {name: DATABASES.get(name, "neurosynth") for name in names}
     for kind in dict.fromkeys(kinds.values()):
         data = Arrays(folder := database(kind))
+        data.remove_saved()
         with probdb.connect(folder) as db, _served(folder) as remote:
             for name in (name for name in names if kinds[name] == kind):
                 yield _measured(question(name), folder, db, remote, data, runs)
+        data.remove_saved()
 
 
-def main() -> None:
-    print(f"{'ms':22}{'NumPy':>8}{'Python':>8}{'SQL':>8}{'HTTP':>8}{'command':>8}")
-    for row in measure(sys.argv[1:] or NAMES):
-        times = row.by_hand, row.python, row.sql, row.http, row.command_line
-        notes = "  makes the pairs" * row.makes_pairs + "  missed" * (not row.holds)
-        print(f"{row.name:22}{''.join(f'{1e3 * each:8.0f}' for each in times)}{notes}", flush=True)
+def report(names: Sequence[str] = NAMES) -> bool:
+    print("| Question | By hand | Python | SQL | HTTP | Worst ratio | Script | Command | Ratio |")
+    print("|---|" + "--:|" * 8)
+    holds = True
+    for row in measure(names):
+        print(f"| {' | '.join(row.cells())} |", flush=True)
+        holds &= row.holds
+    return holds
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(not report(sys.argv[1:] or NAMES))

@@ -56,20 +56,6 @@ def soak() -> bool:
     return all(report["holds"].values())
 
 
-def other_questions() -> bool:
-    print("| Question | NumPy | Python | SQL | HTTP | Command | Python over NumPy |\n|---|" + "--:|" * 6)
-    holds = True
-    for row in questions.measure():
-        times = (row.by_hand, row.python, row.sql, row.http, row.command_line)
-        cells = [
-            f"`{row.name}`" + " (makes the pairs)" * row.makes_pairs,
-            *(f"{1e3 * each:.0f}" for each in times),
-        ]
-        print(f"| {' | '.join(cells)} | {row.python / row.by_hand:.1f}× |", flush=True)
-        holds &= row.holds
-    return holds
-
-
 GROUPS = {
     "queries": table(headline.queries),
     "evidence": table(headline.evidence),
@@ -80,7 +66,7 @@ GROUPS = {
     "dashboards": table(clients),
     "http": table(lambda: serving.measure(database("neurosynth"))),
     "soak": soak,
-    "questions": other_questions,
+    "questions": questions.report,
     "scale": table(scale.scale),
 }
 
