@@ -1,12 +1,14 @@
 """The programs and stores that arguments name."""
 
 import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from probdb.errors import Error
 
 if TYPE_CHECKING:
+    from probdb.database import Database
     from probdb.store import Store
 
 
@@ -26,6 +28,18 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
         raise Error(
             "this line is not Unicode text", hint="Save the program as UTF-8.", file=file, line=line
         ) from None
+
+
+def open_for_one_question(db: str) -> "Database":
+    import duckdb  # noqa: F401
+
+    from probdb.duck import shared_instance
+
+    # The instance that sorts and writes the result starts on another core while the engine is imported.
+    threading.Thread(target=shared_instance).start()
+    from probdb.database import connect
+
+    return connect(db, resident=False)
 
 
 def open_store(db: str, create: bool = False) -> "Store":

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from probdb.cli import options
-from probdb.cli.inputs import read_program
+from probdb.cli.inputs import open_for_one_question, read_program
 from probdb.cli.output import deliver
 from probdb.render.files import check_output
 
@@ -36,12 +36,10 @@ _PICTURE = ("value", "kind", "title", "label", "top", "threshold", "centre", "x"
 @click.option("--colour", metavar="COLUMN", help="What classes a scatter plot's points.")
 def run(db: str, program: str, output: Path | None, **query: Any) -> None:
     """Answer a Datalog program."""
-    from probdb.database import connect
-
     picture = {name: query.pop(name) for name in _PICTURE}
     check_output(output, **picture)
     text, file = read_program(program)
-    with connect(db, resident=False) as database:
+    with open_for_one_question(db) as database:
         deliver(database.query(text, file=file, **query), output, **picture)
 
 
