@@ -1,11 +1,9 @@
-"""From a corpus, or the chosen studies of a database, to the experiments of an ALE."""
+"""From a corpus to the experiments of an ALE."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from probdb.data_loaders import arrays
@@ -80,44 +78,6 @@ def in_both(first: Group, second: Group) -> list[str]:
         f"Both groups have an experiment with the foci of {some(common, 3)}. That weakens the contrast, and "
         "overstates the conjunction."
     ]
-
-
-def chosen_studies(database: Any, program: str | None, params: Mapping[str, Any] | None) -> Corpus:
-    """The studies of a database that a Datalog program gives, or all of them."""
-    studies = database.sql("SELECT study, subjects, subject_group FROM studies ORDER BY study").to_arrow()
-    peaks = database.sql("SELECT study, x, y, z, space FROM peaks ORDER BY ALL").to_arrow()
-    if not len(studies):
-        raise Error("the database has no studies", hint="Load some with `probdb load DB corpus`.")
-    if program is not None:
-        names = _study_names(database.query(program, params=params), studies["study"].to_pylist())
-        wanted = arrays.from_values(names, pa.string())
-        studies, peaks = (table.filter(pc.is_in(table["study"], wanted)) for table in (studies, peaks))
-    loaded = database.sql("SELECT DISTINCT name FROM sources WHERE kind = 'corpus' ORDER BY ALL").to_arrow()
-    origin = some(loaded["name"].to_pylist())
-    notes = [f"{counted(len(studies), 'study', 'studies')} from a database of {origin}."]
-    if unknown := peaks["space"].to_pylist().count("UNKNOWN"):
-        notes.append(f"Of UNKNOWN space, and taken as MNI: {counted(unknown, 'focus', 'foci')}.")
-    return Corpus(studies, peaks, notes=tuple(notes))
-
-
-def _study_names(result: Any, known: list[str]) -> list[str]:
-    if result.probabilistic:
-        raise Error(
-            "the program gives probabilities, but a study is either in an ALE or not",
-            hint="Threshold them: `Loading(s, PROB) :- ...`, then `ans(s) :- Loading(s, p) & p > 0.05`.",
-        )
-    table = result.to_arrow()
-    if table.num_columns != 1:
-        raise Error(
-            f"the program must give one column, of studies, and gives {table.num_columns}",
-            hint="End it with a rule such as `ans(s) :- ...`.",
-        )
-    names = [str(name) for name in table.column(0).to_pylist()]
-    if not names:
-        raise Error("the program chooses no study")
-    if unknown := sorted(set(names).difference(known)):
-        raise Error(f"the program gives values that are no studies of the database: {some(unknown)}")
-    return names
 
 
 def _foci_by_study(corpus: Corpus) -> dict[str, Floats]:

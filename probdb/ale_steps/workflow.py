@@ -1,23 +1,21 @@
 """`probdb.ale`: from foci to a corrected ALE, or to the contrast and conjunction of two."""
 
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import probdb
-from probdb.ale_steps.groups import Group, chosen_studies, group_of, in_both
+from probdb.ale_steps.groups import Group, group_of, in_both
 from probdb.ale_steps.result import AleResult, ContrastResult
+from probdb.ale_steps.sources import Foci, PathLike, database_name, from_database, from_files
 from probdb.ale_steps.tables import Anatomy
 from probdb.data_loaders.atlas import read_atlas
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.images import image_name
-from probdb.data_loaders.sources import read_corpus
 from probdb.errors import Error, LimitError, warn
 from probdb.grid import Grid, nilearn_template
 from probdb.meta import robustness
@@ -25,9 +23,6 @@ from probdb.meta.contrast import contrast, correct_difference, resolution_warnin
 from probdb.meta.correction import Correction, Method, require_whole
 from probdb.meta.estimation import correct, estimate
 from probdb.meta.lattice import Lattice
-
-PathLike = str | os.PathLike[str]
-Foci = PathLike | Sequence[PathLike] | Corpus
 
 CONTRAST_PERMUTATIONS = 10_000
 MAX_NOISE_EXPERIMENTS = 10_000
@@ -83,16 +78,15 @@ def ale(
         union,
     )
     _check_numbers(fwhm, sample_size, fail_safe)
+    lacks_first_group = two_groups and foci is None and studies is None
+    no_files = foci is None or isinstance(foci, Corpus)
     conflicts = {
         "there are no foci: name files of foci, or a --database": foci is None and database is None,
         "give files of foci or a --database, not both": database is not None and (foci or versus),
         "--studies needs a --database": database is None and (studies, versus_studies) != (None, None),
-        "--versus-studies needs --studies for the first group": two_groups
-        and foci is None
-        and studies is None,
+        "--versus-studies needs --studies for the first group": lacks_first_group,
         "--param is for the program of --studies": params and studies is None,
-        "--space, --sheet and --column are for files of foci": (space or sheet or columns)
-        and (foci is None or isinstance(foci, Corpus)),
+        "--space, --sheet and --column are for files of foci": (space or sheet or columns) and no_files,
         "--labels needs an --atlas": labels is not None and atlas is None,
         "--fwhm and --sample-size both set the kernel: give one": fwhm and sample_size,
         f"--cluster-p has no effect on the correction {correction}": cluster_p and not method.by_cluster,
@@ -106,10 +100,10 @@ def ale(
     grid = _GREY_MATTER_MASK if mask is None else Grid.from_image(mask)
     lattice = Lattice(grid)
     if foci is None:
-        corpora = _from_database(database, [studies, versus_studies][: 1 + two_groups], params)
+        corpora = from_database(database, [studies, versus_studies][: 1 + two_groups], params)
     else:
         corpora = [
-            _from_files(source, space, sheet, columns) for source in (foci, versus) if source is not None
+            from_files(source, space, sheet, columns) for source in (foci, versus) if source is not None
         ]
     groups = [group_of(corpus, grid, fwhm=fwhm, sample_size=sample_size, pool=pool) for corpus in corpora]
     warnings = _warnings_of(groups, lattice, method)
@@ -134,7 +128,7 @@ def ale(
         "space": space,
         "sheet": sheet,
         "columns": columns and dict(columns),
-        "database": _database_name(database),
+        "database": database_name(database),
         "studies": studies,
         "versus_studies": versus_studies,
         "params": params and dict(params),
@@ -168,49 +162,6 @@ def _check_numbers(fwhm: float | None, sample_size: int | None, fail_safe: int |
         require_whole("the fail-safe N's most noise experiments", fail_safe, 1)
         if fail_safe > MAX_NOISE_EXPERIMENTS:
             raise LimitError(f"{fail_safe:,} noise experiments pass the limit of {MAX_NOISE_EXPERIMENTS:,}")
-
-
-def _from_files(
-    foci: Foci, space: str | None, sheet: str | None, columns: Mapping[str, str] | None
-) -> Corpus:
-    if isinstance(foci, Corpus):
-        return foci
-    sources: list[Any] = list(foci) if isinstance(foci, list | tuple) else [foci]
-    if not all(isinstance(source, str | os.PathLike) for source in sources):
-        raise Error("foci are given as paths of files or folders", hint="Save a DataFrame with to_csv first.")
-    for source in sources:
-        if Path(source, "catalog.duckdb").is_file():
-            raise Error("this is a database, not foci", file=str(source), hint="Name it after --database.")
-    return read_corpus(sources, space=space, sheet=sheet, columns=columns)
-
-
-def _from_database(
-    database: Any, programs: list[str | None], params: Mapping[str, Any] | None
-) -> list[Corpus]:
-    if isinstance(database, str | os.PathLike):
-        with probdb.connect(database, resident=False) as connection:
-            return _from_database(connection, programs, params)
-
-    def uses(program: str | None, name: str) -> bool:
-        return bool(re.search(rf"\${re.escape(name)}\b", program or ""))
-
-    # A program refuses a parameter that it doesn't have, so it doesn't get those that are for the other.
-    def own_params(program: str | None) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in (params or {}).items()
-            if uses(program, name) or not any(uses(other, name) for other in programs)
-        }
-
-    return [chosen_studies(database, program, own_params(program)) for program in programs]
-
-
-def _database_name(database: Any) -> str | None:
-    """A summary is passed on, so it must not hold the token in a server's address."""
-    if not isinstance(database, str | os.PathLike):
-        return None
-    address = urlsplit(name := os.fspath(database).strip())
-    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}" if address.netloc else name
 
 
 def _anatomy(image: Any, labels: PathLike | None, grid: Grid) -> Anatomy:

@@ -7,7 +7,7 @@ from ale.synthetic import LEFT, MASK, RIGHT
 from click.testing import CliRunner
 
 import probdb
-from probdb.ale_steps import workflow
+from probdb.ale_steps.sources import database_name
 from probdb.cli.ale import ale
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
@@ -51,7 +51,7 @@ def test_a_mistake_is_traced_to_its_file(folder, monkeypatch, options, message):
 
 
 def test_the_summary_holds_no_token():
-    assert workflow._database_name("http://me:pw@localhost:8000/?token=secret") == "http://localhost:8000/"
+    assert database_name("http://me:pw@localhost:8000/?token=secret") == "http://localhost:8000/"
 
 
 def test_two_programs_give_a_contrast(folder):
