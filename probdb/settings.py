@@ -19,8 +19,6 @@ def memory() -> int:
     """`PROBDB_MEMORY` (such as 8GB) in bytes, or 80% of the machine's memory."""
     text = os.environ.get("PROBDB_MEMORY")
     if text is None:
-        if not hasattr(os, "sysconf"):
-            return 8 * 10**9
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * 4 // 5
     size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMGT])(I?)B?\s*", text.upper())
     if not size:

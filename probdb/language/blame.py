@@ -35,10 +35,9 @@ def at_its_rule(error: Error, program: Program, file: str | None) -> Error:
 
 
 def _functions(rule: Rule) -> set[str]:
-    nodes = walk(*(node for node in (*rule.head, rule.body, rule.weight, rule.given) if node))
     names = {
         node.function
-        for node in nodes
+        for node in walk(*rule.parts)
         if isinstance(node, Call) or (isinstance(node, Aggregate) and node.function in ("sum", "std"))
     }
     return names - {*ORDERINGS, "!=", "cast", "/", "**", "euclidean"}  # these never fail

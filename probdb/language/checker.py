@@ -10,7 +10,7 @@ from probdb.language.checks.determinism import probabilistic_relations
 from probdb.language.checks.evidence import add_evidence, sampled_types
 from probdb.language.checks.parameter_types import needed_types
 from probdb.language.checks.slips import REMAINDER, remainders, self_definitions
-from probdb.language.checks.stratification import dependencies, reachable, stratify
+from probdb.language.checks.stratification import dependencies, stratify
 from probdb.language.checks.types import Columns, infer_types
 from probdb.language.clauses import Clause, Definition
 from probdb.language.columns import column_names, distinct_names
@@ -23,6 +23,7 @@ from probdb.language.parser import parse
 from probdb.language.resolution import resolve
 from probdb.language.schema import Schema
 from probdb.language.source import Source, located
+from probdb.logic.graphs import reachable
 from probdb.logic.node import walk
 from probdb.logic.program import EVIDENCE, Program, Relation, Rule
 from probdb.logic.terms import REAL, Const, Measure, Param
@@ -87,7 +88,7 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
         for name in component:
             relations[name] = _relation(definitions, name, columns, terms, name in probabilistic, cycle)
 
-    needed = reachable(graph, result)
+    needed = reachable(result, graph.__getitem__)
     components = [component for component in components if component[0] in needed]
     if strata:
         _check_strata(namespace, relations[strata], [relations[name] for name in needed])
@@ -186,6 +187,5 @@ def _check_strata(namespace: Namespace, strata: Relation, needed: Sequence[Relat
 def _open_parameters(values: Collection[Const | Param], relations: Iterable[Relation]) -> tuple[Param, ...]:
     if all(isinstance(value, Const) for value in values):
         return ()
-    rules = [rule for relation in relations for rule in relation.rules]
-    used = set(walk(*(node for r in rules for node in (*r.head, r.body, r.weight, r.given) if node)))
+    used = set(walk(*(part for relation in relations for rule in relation.rules for part in rule.parts)))
     return tuple(value for value in values if isinstance(value, Param) and value in used)

@@ -51,7 +51,7 @@ def lower_clause(terms: Terms, columns: Columns, definitions: Mapping[str, Defin
     builder = _Builder(terms, columns)
     body = builder.formula(clause.body)
     given = builder.formula(clause.given) if clause.given else None
-    variables = frozenset[Var]().union(*[term.variables for term in head])
+    variables = formulas.variables_of(head)
     check_safety(clause, variables | weight.variables if weight else variables, body, given, builder.scopes)
     if clause.measures:
         check_sides(clause, variables, body, given, definitions)

@@ -24,8 +24,7 @@ class Formula(Node):
     @cached_property
     def variables(self) -> frozenset[Var]:
         """The free variables."""
-        parts = (child.variables for child in self.children() if isinstance(child, Formula | Term))
-        inside = frozenset[Var]().union(*parts)
+        inside = variables_of(child for child in self.children() if isinstance(child, Formula | Term))
         return inside.difference(self.bound) if isinstance(self, Exists) else inside
 
 
@@ -68,6 +67,10 @@ class Exists(Formula):
 
 TRUE: Formula = And(())
 FALSE: Formula = Or(())
+
+
+def variables_of(parts: Iterable[Term | Formula]) -> frozenset[Var]:
+    return frozenset().union(*[part.variables for part in parts])
 
 
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:
@@ -155,7 +158,7 @@ def substitute(formula: Formula, values: Mapping[Var, Term]) -> Formula:
     if not isinstance(formula, Exists):
         return with_parts(formula, lambda part: substitute(part, values))
     inner = {variable: values[variable] for variable in formula.variables if variable in values}
-    incoming = frozenset[Var]().union(*(term.variables for term in inner.values()))
+    incoming = variables_of(inner.values())
     taken = {*incoming, *formula.body.variables}
     bound = []
     for variable in formula.bound:

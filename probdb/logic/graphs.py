@@ -1,9 +1,57 @@
-"""Dependency order in graphs that may have cycles, and may be deeper than Python's stack."""
+"""Searches and components of graphs that may have cycles, and may be deeper than Python's stack."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+
+def reachable(start: T, successors: Callable[[T], Iterable[T]]) -> dict[T, T]:
+    """Each node under `start`, nearest first, with the one before it on a shortest path."""
+    before = {start: start}
+    for node in (queue := [start]):
+        for successor in successors(node):
+            if successor not in before:
+                before[successor] = node
+                queue.append(successor)
+    return before
+
+
+class DisjointSets(Generic[T]):
+    """Each item is alone in its set until it is joined to another."""
+
+    def __init__(self) -> None:
+        self._parents: dict[T, T] = {}
+
+    def root(self, item: T) -> T:
+        parents = self._parents
+        while item in parents:
+            parents[item] = above = parents.get(parents[item], parents[item])
+            item = above
+        return item
+
+    def join(self, one: T, other: T) -> None:
+        """The root of `other` stays a root."""
+        one, other = self.root(one), self.root(other)
+        if one != other:
+            self._parents[one] = other
+
+    def grouped(self, items: Iterable[T]) -> list[list[T]]:
+        groups: dict[T, list[T]] = {}
+        for item in items:
+            groups.setdefault(self.root(item), []).append(item)
+        return list(groups.values())
+
+
+def sharing(items: Iterable[T], keys: Callable[[T], Iterable[Hashable]]) -> list[list[T]]:
+    """The groups of items that chains of common keys link, each in the items' order."""
+    listed = list(items)
+    sets: DisjointSets[int] = DisjointSets()
+    first: dict[Hashable, int] = {}
+    for place, item in enumerate(listed):
+        for key in keys(item):
+            sets.join(place, first.setdefault(key, place))
+    return [[listed[place] for place in group] for group in sets.grouped(range(len(listed)))]
 
 
 def strong_components(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:

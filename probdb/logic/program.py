@@ -50,6 +50,10 @@ class Rule:
     given: Formula | None = None  # right of //
     with_zeros: bool = False
 
+    @property
+    def parts(self) -> list[Term | Formula]:
+        return [part for part in (*self.head, self.body, self.weight, self.given) if part]
+
 
 # Constants of the relation's types, and a weight in [0, 1], or None for a sure fact.
 # A plain pair, as a program may list a million.

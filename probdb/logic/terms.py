@@ -11,6 +11,8 @@ INT, REAL, TEXT, BOOL = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN"
 
 Scalar = int | float | str | bool
 
+TYPE_OF = {bool: BOOL, int: INT, float: REAL, str: TEXT}
+
 ARITHMETIC = ("+", "-", "*", "/", "**", "negate")
 ORDERINGS = ("<", "<=", ">", ">=")
 
@@ -90,7 +92,7 @@ ANY = Anything()
 
 
 def const(value: Scalar) -> Const:
-    return Const(value, {bool: BOOL, int: INT, float: REAL, str: TEXT}[type(value)])
+    return Const(value, TYPE_OF[type(value)])
 
 
 def null(kind: str) -> Const:

@@ -77,5 +77,4 @@ def _stop_idle() -> None:
         _stop(_idle.pop())
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+os.register_at_fork(after_in_child=_idle.clear)

@@ -4,7 +4,6 @@ A decision diagram must also hold each gate's own function, which in a Bayesian 
 the tables here. A table has an axis per node of its scope (0 is true, 1 false) and a last one for instances.
 """
 
-import heapq
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -13,6 +12,7 @@ from operator import mul
 import numpy as np
 
 from probdb.engine.lineage.formula import Formula, Gate
+from probdb.engine.lineage.layouts import eliminated
 from probdb.engine.lineage.numbering import Reals
 
 Scope = tuple[int, ...]
@@ -77,20 +77,12 @@ def plan_elimination(formula: Formula, most_cells: int) -> Elimination | None:
         family = {gate, *formula.inputs(gate)}
         for node in family:
             neighbours[node] |= family - {node}
-    queue = sorted((len(around), node) for node, around in enumerate(neighbours))
     time: dict[int, int] = {}
-    while queue:
-        degree, node = heapq.heappop(queue)
-        if node in time or degree != len(neighbours[node]):
-            continue
-        most_cells -= 2 << degree
+    for node in eliminated(neighbours, range(len(neighbours))):
+        most_cells -= 2 << len(neighbours[node])
         if most_cells < 0:
             return None
         time[node] = len(time)
-        for other in neighbours[node]:
-            neighbours[other] |= neighbours[node]
-            neighbours[other] -= {other, node}
-            heapq.heappush(queue, (len(neighbours[other]), other))
     scopes = {node: (node, *sorted(neighbours[node], key=time.__getitem__)) for node in time}
     return Elimination(formula, scopes)
 

@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -16,8 +17,25 @@ class Layout(NamedTuple):
     cost: int = 0  # the sum of 2 to the power of each cut's width, where it was measured
 
 
+def eliminated(neighbours: list[set[int]], tie: Sequence[int]) -> Iterator[int]:
+    """Take out the node with fewest neighbours, link those, and repeat. A node taken out keeps its own."""
+    queue = sorted((len(around), tie[node], node) for node, around in enumerate(neighbours))
+    done: set[int] = set()
+    while queue:
+        degree, _, node = heapq.heappop(queue)
+        around = neighbours[node]
+        if node in done or degree != len(around):
+            continue
+        yield node
+        done.add(node)
+        for other in around:
+            neighbours[other] |= around
+            neighbours[other] -= {other, node}
+            heapq.heappush(queue, (len(neighbours[other]), tie[other], other))
+
+
 def elimination_tree(formula: Formula, seed: int = 0) -> Layout:
-    """Take out the node with fewest neighbours, link those, and repeat. The last node is the root.
+    """The last node to be eliminated is the root.
 
     Seed 0 breaks ties by the order of the gates, and any other at random.
     """
@@ -25,23 +43,13 @@ def elimination_tree(formula: Formula, seed: int = 0) -> Layout:
     tie = list(range(len(neighbours)))
     if seed:
         Random(seed).shuffle(tie)
-    queue = [(len(around), tie[node], node) for node, around in enumerate(neighbours)]
-    heapq.heapify(queue)
     time: dict[int, int] = {}
     cost = 0
-    while queue:
-        degree, _, node = heapq.heappop(queue)
-        around = neighbours[node]
-        if node in time or degree != len(around):
-            continue
-        cost += 1 << degree
-        if degree > _DENSE:
+    for node in eliminated(neighbours, tie):
+        cost += 1 << len(neighbours[node])
+        if len(neighbours[node]) > _DENSE:
             break
         time[node] = len(time)
-        for other in around:
-            neighbours[other] |= around
-            neighbours[other] -= {other, node}
-            heapq.heappush(queue, (len(neighbours[other]), tie[other], other))
     dense = sorted(set(tie).difference(time), key=lambda node: len(neighbours[node]))
     for node, above in zip(dense, [*dense[1:], None], strict=False):
         time[node] = len(time)

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from probdb.data_loaders.arrays import from_numpy, to_numpy
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.formula import TRUE
-from probdb.planner.plan import Clause, Coins, Ground, Lineage, Table
+from probdb.logic.graphs import reachable
+from probdb.planner.plan import CHOICE_SLACK, Clause, Coins, Ground, Lineage, Table
 
 Ints = NDArray[np.int64]
 Reals = NDArray[np.float64]
 Columns = list[pa.ChunkedArray]
 
 _WIDEST_BODY = 6  # longer bodies are split, since every row is padded to the longest
-_ALWAYS_PICKS = 1e-9
 
 
 @dataclass(frozen=True)
@@ -133,12 +133,10 @@ def _merge(nodes: Sequence[Lineage]) -> tuple[list[Coins], list[Clause], list[st
 
 
 def _needed(name: str, statements: dict[str, list[Coins | Clause]]) -> list[str]:
-    found = [name]
-    for current in found:
-        for statement in statements[current]:
-            if isinstance(statement, Clause):
-                found.extend(dict.fromkeys(atom.name for atom in statement.body if atom.name not in found))
-    return found
+    def read_by(reader: str) -> list[str]:
+        return [atom.name for each in statements[reader] if isinstance(each, Clause) for atom in each.body]
+
+    return list(reachable(name, read_by))
 
 
 def _arguments(coin: Coins) -> tuple[int, ...]:
@@ -207,7 +205,7 @@ def _weights(
             continue
         keys, _ = _rank_rows(table.columns[: coin.choice_keys], table.num_rows)
         totals = np.bincount(keys, weights)
-        always = totals >= 1 - _ALWAYS_PICKS
+        always = totals >= 1 - CHOICE_SLACK
         weights = weights / np.where(always, totals, 1)[keys]
         left = np.where(always, 0, 1 - totals)
         heavy = weights > 0.75  # 1 − weight would lose digits

@@ -4,12 +4,13 @@ A module is a gate through which alone everything below it is reached. To the ga
 independent variable (Dutuit and Rauzy's linear-time test, from fault trees).
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from probdb.engine.lineage.formula import Formula, Gate
 from probdb.engine.lineage.gates import Network
+from probdb.logic.graphs import DisjointSets
 
 _SMALL_SHARE = 8  # goals that on average need less than one gate in this many are counted one by one,
 _MOST_REPEATS = 32  # unless that would visit each gate more often than this
@@ -148,30 +149,21 @@ def _cone(roots: list[int], gates: dict[int, Gate]) -> list[int]:
 
 def _groups(roots: list[int], gates: dict[int, Gate], through_variables: bool) -> list[list[int]]:
     """The roots, grouped by the gates (and variables, if asked) that they have in common."""
-    leader = list(range(len(roots)))
-
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
-
+    sets: DisjointSets[int] = DisjointSets()
     owner: dict[int, int] = {}
-    for index, root in enumerate(roots):
+    for root in roots:
         stack = [root]
         while stack:
             node = stack.pop()
             if node in owner:
-                leader[find(owner[node])] = index
+                if owner[node] != root:
+                    sets.join(owner[node], root)
             elif node in gates:
-                owner[node] = index
+                owner[node] = root
                 stack += [literal >> 1 for literal in gates[node][1]]
             elif through_variables:
-                owner[node] = index
-    groups = defaultdict(list)
-    for index, root in enumerate(roots):
-        groups[find(index)].append(root)
-    return list(groups.values())
+                owner[node] = root
+    return sets.grouped(roots)
 
 
 def _part(inside: list[int], outputs: list[int], gates: dict[int, Gate]) -> Part:

@@ -3,6 +3,7 @@
 import gc
 import os
 import pickle
+import resource
 import signal
 import sys
 import threading
@@ -47,11 +48,8 @@ def _serve(requests: SimpleQueue[tuple[Formula, int]], replies: BinaryIO) -> Non
 
 def _confine(limit: int) -> None:
     """Work is checked between operations. This ends the process if a single operation runs away."""
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_PROF, min(_BASE_SECONDS + 2 * limit / ELEMENTS_PER_SECOND, 1e8))
+    signal.setitimer(signal.ITIMER_PROF, min(_BASE_SECONDS + 2 * limit / ELEMENTS_PER_SECOND, 1e8))
     if sys.platform == "linux":
-        import resource
-
         size = _STACK_BYTES + _BASE_BYTES + _BYTES_PER_ELEMENT * limit
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
         resource.setrlimit(resource.RLIMIT_AS, (min(size, sys.maxsize if hard < 0 else hard), hard))

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice, product
 
-from probdb.language.checks.types import TYPE_OF
 from probdb.language.clauses import Aggregated, Applied, Clause, Compare, Definition, Match, Measured, Value
 from probdb.language.schema import Schema, Signature
 from probdb.language.syntax import Constant, Name, Parameter
 from probdb.language.words import MEASURES
-from probdb.logic.terms import ARITHMETIC, BOOL, INT, REAL, TEXT
+from probdb.logic.graphs import DisjointSets
+from probdb.logic.terms import ARITHMETIC, BOOL, INT, REAL, TEXT, TYPE_OF
 
 _MOST_GUESSES = 64
 
@@ -34,29 +34,21 @@ class _Slots:
     """Columns, variables, expressions and parameters (by their bare names), in sets of the same type."""
 
     def __init__(self) -> None:
-        self.parents: dict[Hashable, Hashable] = {}
+        self.sets = DisjointSets[Hashable]()
         self.types: dict[Hashable, str] = {}
         self.calls: list[tuple[Hashable, str, list[Hashable]]] = []
         self.whole: set[Hashable] = set()  # arguments for which a function takes only integers
 
-    def root(self, slot: Hashable) -> Hashable:
-        while slot in self.parents:
-            parent = self.parents[slot]
-            self.parents[slot] = slot = self.parents.get(parent, parent)
-        return slot
-
     def type(self, slot: Hashable) -> str | None:
-        return self.types.get(self.root(slot))
+        return self.types.get(self.sets.root(slot))
 
     def settle(self, slot: Hashable, type_: str) -> None:
-        self.types.setdefault(self.root(slot), REAL if type_ == INT else type_)
+        self.types.setdefault(self.sets.root(slot), REAL if type_ == INT else type_)
 
     def join(self, one: Hashable, other: Hashable) -> None:
-        one, other = self.root(one), self.root(other)
-        if one != other:
-            self.parents[one] = other
-            if one in self.types:
-                self.types.setdefault(other, self.types[one])
+        if type_ := self.type(one):
+            self.settle(other, type_)
+        self.sets.join(one, other)
 
     def add(self, clause: Clause) -> None:
         for index, value in enumerate(clause.head):

@@ -1,10 +1,9 @@
 """Orders the relations, and refuses negation, aggregation and PROB through recursion."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping
 
 from probdb.language.clauses import Clause, Definition
-from probdb.logic.graphs import strong_components
+from probdb.logic.graphs import reachable, strong_components
 from probdb.logic.program import Kind
 
 Graph = Mapping[str, Iterable[str]]
@@ -34,19 +33,6 @@ def stratify(definitions: Mapping[str, Definition], graph: Graph, strata: str | 
     return components
 
 
-def reachable(graph: Graph, start: str) -> dict[str, str]:
-    """Each relation that `start` needs, with the one that reads it on a shortest path."""
-    readers = {start: start}
-    pending = deque([start])
-    while pending:
-        reader = pending.popleft()
-        for read in graph[reader]:
-            if read not in readers:
-                readers[read] = reader
-                pending.append(read)
-    return readers
-
-
 def _reads(clause: Clause, strata: str | None) -> list[tuple[str, int, str | None]]:
     barrier = "PROB" if clause.kind is Kind.QUERY else "an aggregate" if clause.aggregates else None
     reads = [(atom.relation, atom.at, "a negation" if depth else barrier) for atom, depth in clause.reads()]
@@ -54,7 +40,7 @@ def _reads(clause: Clause, strata: str | None) -> list[tuple[str, int, str | Non
 
 
 def _path(graph: Graph, start: str, end: str) -> list[str]:
-    readers = reachable(graph, start)
+    readers = reachable(start, graph.__getitem__)
     path = [end]
     while path[-1] != start:
         path.append(readers[path[-1]])

@@ -9,9 +9,7 @@ from probdb.language.expressions import TOO_LARGE, UNKNOWN, Terms, comparable, d
 from probdb.language.parameters import INTEGERS
 from probdb.language.schema import Schema
 from probdb.language.syntax import Constant, Name
-from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param
-
-TYPE_OF = {bool: BOOL, int: INT, float: REAL, str: TEXT}
+from probdb.logic.terms import INT, TYPE_OF, Const, Param
 
 Columns = dict[str, list[str]]
 
