@@ -23,6 +23,11 @@ def assumptions(snapshot: Snapshot, live: Published) -> Iterator[str]:
             yield f"no table is named {name}"
 
 
+def staleness(snapshot: Snapshot, published: Published) -> str | None:
+    """Why a refresh is due, if one is."""
+    return "it is older than its data" if snapshot.is_stale(published.name) else outdated(snapshot, published)
+
+
 def outdated(snapshot: Snapshot, published: Published) -> str | None:
     """Why a live object needs a new plan, if it does."""
     if failure := published.provenance.get("failure"):

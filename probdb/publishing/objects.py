@@ -7,20 +7,18 @@ from itertools import takewhile
 from probdb.answering import answer
 from probdb.compilation import Question
 from probdb.engine.session import Session
-from probdb.errors import Error, did_you_mean
-from probdb.language import MEASURES
+from probdb.errors import Error
 from probdb.language.syntax_errors import unwritable
 from probdb.planner.planner import Methods
-from probdb.publishing.assumptions import outdated
+from probdb.publishing.assumptions import staleness
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges
-from probdb.publishing.records import question_of, recorded_parameters
+from probdb.publishing.records import published_as, question_of, recorded_parameters
 from probdb.publishing.upkeep import keep_live
 from probdb.store import Published, Snapshot, Store
 from probdb.store.change import Change
 from probdb.store.names import check_name
 
-_AXES = ("x", "y", "z")
 _Storing = Callable[[Change, bool], None]  # the work is done before the commit, and this in it
 
 
@@ -79,21 +77,24 @@ def _live(session: Session, question: Question, name: str, description: str) -> 
 
 
 def _stored(session: Session, question: Question, name: str, description: str) -> _Storing:
+    from probdb.publishing.ordering import ordered
+
     result = answer(session, question, Methods())
+    rows, order = ordered(result.to_arrow())
+    keys = (tuple(result.columns),)  # a relation is a set
     uses = tuple(table for table in result.provenance["tables"] if table not in session.own_tables)
     record = {**result.provenance, **recorded_parameters(question)}
     published = Published(name, record, uses, session.snapshot.fingerprint(uses), description)
 
     def store_it(change: Change, replace_old: bool) -> None:
-        order = _sort_order(result.columns)
-        table = change.publish_result(published, result.to_arrow(), replace_old=replace_old, order=order)
+        table = change.publish_result(published, rows, replace_old=replace_old, order=order, keys=keys)
         change.tables[name] = described(table)
 
     return store_it
 
 
 def listing(snapshot: Snapshot, name: str) -> Listing:
-    published = _find(snapshot, name)
+    published = published_as(snapshot, name)
     kind = "table" if published.query is None else "macro" if published.parameters else "view"
     parameters = published.parameters.items()
     required = [key for key, default in parameters if default is None]
@@ -103,7 +104,7 @@ def listing(snapshot: Snapshot, name: str) -> Listing:
         (*required, *(f"{key} := {default.removesuffix('e0')}" for key, default in parameters if default)),
         snapshot.tables[name].rows if kind == "table" else None,
         published.created,
-        _staleness(snapshot, published),
+        staleness(snapshot, published),
         published.description,
         published.provenance.get("program", ""),
     )
@@ -113,8 +114,8 @@ def refresh(store: Store, session: Session, names: Sequence[str]) -> Iterator[Li
     """Publish these again; or all that are stale. Each is a commit, after those that it reads."""
     for name in _inputs_first(session.snapshot, names or list(session.snapshot.published)):
         session.follow(snapshot := store.snapshot())
-        old = _find(snapshot, name)
-        if name in names or (not names and _staleness(snapshot, old)):
+        old = published_as(snapshot, name)
+        if name in names or (not names and staleness(snapshot, old)):
             question, is_live = question_of(old), old.query is not None
             yield publish(
                 store, session, question, name, live=is_live, replace_old=True, description=old.description
@@ -132,27 +133,9 @@ def drop(store: Store, names: Sequence[str]) -> None:
         keep_edges(change)
 
 
-def _find(snapshot: Snapshot, name: str) -> Published:
-    if name not in snapshot.published:
-        raise Error(f"nothing is published as {name!r}", hint=did_you_mean(name, snapshot.published))
-    return snapshot.published[name]
-
-
 def _opening_comment(program: str) -> str:
     lines = takewhile(lambda line: line.startswith(("%", "#")), map(str.strip, program.strip().splitlines()))
     return " ".join(filter(None, (line.lstrip("%# ") for line in lines)))
-
-
-def _sort_order(columns: Sequence[str]) -> list[str]:
-    """Keys before coordinates, so that one map of many lies in a few row groups."""
-    measures = {column for column, _ in MEASURES.values()}
-    return sorted(columns, key=lambda name: (name in measures, name.lower() in _AXES))
-
-
-def _staleness(snapshot: Snapshot, published: Published) -> str | None:
-    if snapshot.is_stale(published.name):
-        return "it is older than its data"
-    return outdated(snapshot, published)
 
 
 def _inputs_first(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
@@ -162,7 +145,7 @@ def _inputs_first(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
     def visit(name: str) -> None:
         if name not in seen:
             seen.add(name)
-            for used in _find(snapshot, name).uses:
+            for used in published_as(snapshot, name).uses:
                 if used in snapshot.published:
                     visit(used)
             ordered.append(name)

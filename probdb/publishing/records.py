@@ -1,10 +1,17 @@
-"""A published object's question, to JSON and back."""
+"""A published object's record, and its question to JSON and back."""
 
 from typing import Any
 
 from probdb.compilation import Question
+from probdb.errors import Error, did_you_mean
 from probdb.language import Untyped
-from probdb.store import Published
+from probdb.store import Published, Snapshot
+
+
+def published_as(snapshot: Snapshot, name: str) -> Published:
+    if name not in snapshot.published:
+        raise Error(f"nothing is published as {name!r}", hint=did_you_mean(name, snapshot.published))
+    return snapshot.published[name]
 
 
 def recorded_parameters(question: Question) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The routes under /api."""
 
-import gzip
 from functools import cache, partial
 from typing import Annotated, Any
 
@@ -162,8 +161,10 @@ async def status(request: Request) -> messages.Status:
 @router.get("/mask", response_class=Response, responses={200: {"content": {"application/gzip": _BINARY}}})
 def mask(request: Request) -> Response:
     """The database's mask, as .nii.gz."""
+    from probdb.render.nifti import nifti_bytes
+
     grid = service_of(request).store.snapshot().grid
-    return Response(gzip.compress(grid.image(grid.mask).to_bytes(), 1), media_type="application/gzip")
+    return Response(nifti_bytes(grid.image(grid.mask)), media_type="application/gzip")
 
 
 @router.get("/template", response_class=Response, responses={200: {"content": {"application/gzip": _BINARY}}})
@@ -174,5 +175,7 @@ def template() -> Response:
 
 @cache
 def _template() -> bytes:
+    from probdb.render.nifti import nifti_bytes
+
     brightness = (255 * nilearn_template("t1")).round().astype("uint8")
-    return gzip.compress(Grid.default().image(brightness).to_bytes(), 1)
+    return nifti_bytes(Grid.default().image(brightness))

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from probdb import language
 from probdb.engine.schema import DatabaseSchema
+from probdb.publishing.assumptions import staleness
 from probdb.server import messages
 from probdb.sql.functions import FUNCTIONS
 from probdb.store import Snapshot
@@ -37,8 +38,10 @@ def catalog(snapshot: Snapshot, name: str) -> messages.Catalog:
 
 def publications(snapshot: Snapshot) -> list[messages.Publication]:
     return [
-        messages.Publication(**asdict(each), live=each.query is not None, stale=snapshot.is_stale(name))
-        for name, each in snapshot.published.items()
+        messages.Publication(
+            **asdict(each), live=each.query is not None, stale=bool(staleness(snapshot, each))
+        )
+        for each in snapshot.published.values()
     ]
 
 

@@ -40,10 +40,9 @@ def sql(request: messages.Sql, db: "Database") -> "Result":
 
 
 def published(name: str, params: Fields, db: "Database") -> "Result":
-    publications = db.store.snapshot().published
-    if name not in publications:
-        raise Error(f"nothing is published as {name!r}", hint=did_you_mean(name, publications))
-    known = publications[name].parameters
+    from probdb.publishing.records import published_as
+
+    known = published_as(db.store.snapshot(), name).parameters
     for parameter in params.keys() - known.keys():
         raise Error(f"{name} has no parameter {parameter!r}", hint=did_you_mean(parameter, known))
     arguments = ", ".join(f"{identifier(parameter)} := ?" for parameter in params)

@@ -46,6 +46,15 @@ def test_a_stored_result_is_sorted_by_its_keys_and_described(small):
     assert "probability" in comment
 
 
+@pytest.mark.parametrize("key", ["'b', 'a'", "0.5, 0.25"])
+def test_a_map_is_sorted_by_its_key_whatever_its_value_is_named(small, key):
+    first, second = key.split(", ")
+    rules = f"K({first}) K({second})  M(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)"
+    small.publish(rules + "\nans(x, y, z, k, v) :- M(x, y, z, v) & K(k)", "m")
+    stored = client(small, "SELECT k, x, y, z FROM m")
+    assert stored == sorted(stored) and len(stored) == 2 * len(small.query(rules, relation="M"))
+
+
 def test_staleness_and_refresh_in_order_of_use(small, tmp_path):
     small.publish(COUNT, "z_count")
     small.publish("ans(m) :- z_count(n) & m == n * $k", "a_multiple", {"k": 2})

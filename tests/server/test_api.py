@@ -14,6 +14,7 @@ from server.running import MAP, TOPICS, serving
 
 import probdb
 from probdb.language import Untyped
+from probdb.server.catalog import publications
 from probdb.store import Published
 
 READING = {"program": MAP, "params": {"topic": "reading"}}
@@ -128,6 +129,15 @@ def test_new_commits_are_seen(demo_folder, tmp_path):
         assert [each["name"] for each in running.http.get("/api/published").json()] == ["a/b"]
         assert running.http.get("/api/published/a/b").json()["rows"] == [[20]]
         assert running.http.post("/api/published/a/b", json={"params": {"k": 4}}).json()["rows"] == [[8]]
+
+
+def test_a_live_object_that_no_longer_runs_is_listed_as_stale():
+    with probdb.connect(None) as db:
+        db.publish("ans(1)", "Base")
+        db.publish("ans(a) :- Base(a)", "live", live=True)
+        with pytest.warns(probdb.ProbdbWarning):
+            db.publish("ans(1, 2)", "Base", replace=True)
+        assert [each.name for each in publications(db.store.snapshot()) if each.stale] == ["live"]
 
 
 def test_the_client_refuses_to_write(served):

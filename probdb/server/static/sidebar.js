@@ -45,7 +45,7 @@ export function showSidebar({ catalog, examples, published, functions }, { open,
     return callable(name, parts, `${counted(rows, "row")}. ${description}`, quoted(name));
   };
   const publishedEntry = (each) => {
-    const state = each.live ? "Live." : each.stale ? "Older than its data." : "Stored.";
+    const state = each.stale ? "Due for a refresh." : each.live ? "Live." : "Stored.";
     return entry(each.name, `${state} ${each.description}`, () => open(publishedQuery(each)));
   };
   byId("sidebar").replaceChildren(
