@@ -1,13 +1,11 @@
 """A database that `probdb serve` serves, with the methods of a local one."""
 
-import gzip
 import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -15,10 +13,10 @@ from typing import Any, NoReturn, Self
 import pyarrow as pa
 
 from probdb.client.endpoint import Endpoint, fields_of
+from probdb.client.store import ServedStore
+from probdb.database import Database
 from probdb.errors import Error
-from probdb.grid import Grid
 from probdb.language import Untyped
-from probdb.render.space import Space
 from probdb.result import Result
 from probdb.server import wire
 from probdb.server.packing import unpacked
@@ -41,7 +39,7 @@ class RemoteDatabase:
         self._is_closed = False
         self._tables: dict[str, _Table] = {}
         self._lock = threading.Lock()
-        self._space = Space(cache(self._grid), self._read_for_result)
+        self.store = ServedStore(self._endpoint)
         try:
             self._request("GET", "status")
         except Error:
@@ -119,11 +117,13 @@ class RemoteDatabase:
         raise Error("a server only reads its database", hint=hint)
 
     def _refuse_as_local(self, *_arguments: Any, **_options: Any) -> NoReturn:
-        hint = "Over HTTP there are query, sql, explain, add_table and info."
+        hint = "Open the folder in place of the server's address."
         raise Error("this needs a connection to the database's folder", hint=hint)
 
     load_corpus = load_atlas = load_table = publish = refresh = drop = _refuse_to_write
-    map = coactivation = decode = search = studies = published = _refuse_as_local
+    studies = published = _refuse_as_local
+    # These need nothing but `query`, `add_table` and what `store` has.
+    map, coactivation, decode, search = Database.map, Database.coactivation, Database.decode, Database.search
 
     def _send(self, table: _Table) -> bytes:
         headers = {"Content-Type": "application/octet-stream"}
@@ -156,21 +156,10 @@ class RemoteDatabase:
         notes = fields_of(table.schema.metadata[wire.NOTES_KEY])
         return Result(
             unpacked(table.replace_schema_metadata(), notes.get("packed", [])),
-            self._space,
+            self.store.space,
             notes["provenance"],
             probabilistic=notes["probabilistic"],
         )
-
-    def _grid(self) -> Grid:
-        """A result may ask for it, and for regions, after the database is closed."""
-        from nibabel import Nifti1Image
-
-        content = self._endpoint.request("GET", "mask")
-        return Grid.from_image(Nifti1Image.from_bytes(gzip.decompress(content)))
-
-    def _read_for_result(self, sql: str) -> pa.Table:
-        content = self._endpoint.request("POST", "sql", params={"format": "arrow"}, json={"sql": sql})
-        return pa.ipc.open_stream(content).read_all()
 
 
 def _program(text: str, params: Mapping[str, Any] | None) -> dict[str, Any]:

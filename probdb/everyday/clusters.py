@@ -6,12 +6,15 @@ from numpy.typing import NDArray
 
 from probdb.ale_steps.tables import Anatomy, cluster_table
 from probdb.data_loaders.arrays import from_values
+from probdb.engine.spatial.groups import group
 from probdb.meta.clusters import find_clusters
 from probdb.meta.lattice import Lattice
-from probdb.render.maps import floats, numbered
+from probdb.render.maps import floats, points
 from probdb.result import Result
+from probdb.sql.quoting import literal
 
 _AT_PEAK = ("z_score", "q_value", "prob", "prob_otherwise", "posterior", "count_both", "count_event")
+_LARGEST_ATLAS = "SELECT atlas FROM regions GROUP BY atlas ORDER BY count(*) DESC, atlas LIMIT 1"
 
 
 def clusters_of(result: Result) -> pa.Table:
@@ -41,18 +44,20 @@ def clusters_of(result: Result) -> pa.Table:
 
 def _places(table: pa.Table, lattice: Lattice) -> NDArray[np.int32]:
     """Each row's place in a map."""
-    xyz = np.column_stack([floats(table, axis) for axis in "xyz"])
-    steps = np.rint((xyz - lattice.corner) / lattice.grid.step).astype(int)
+    steps = np.rint((points(table) - lattice.corner) / lattice.grid.step).astype(int)
     return np.asarray(lattice.slots[tuple(steps.T)])
 
 
 def _anatomy(result: Result, lattice: Lattice) -> Anatomy | None:
     """The seed's atlas, or else the one with the most regions."""
-    if not (atlases := result.space.regions()):
+    seeded = result.provenance.get("atlas")
+    atlas = literal(seeded) if seeded else f"({_LARGEST_ATLAS})"
+    voxels = result.space.sql(
+        f"SELECT atlas, region, x, y, z FROM region_voxels WHERE strongest AND atlas = {atlas}"
+    )
+    if not len(voxels):
         return None
-    atlas = result.provenance.get("atlas") or max(atlases, key=lambda name: len(atlases[name]))
-    voxels = result.space.region_voxels(atlas)
-    names, regions = numbered(voxels, ["region"])
+    names, regions = group([voxels["region"]], len(voxels))
     numbers = np.zeros(lattice.size, np.int64)
     numbers[_places(voxels, lattice)] = regions + 1
-    return Anatomy(atlas, ["", *names["region"].to_pylist()], numbers)
+    return Anatomy(voxels["atlas"][0].as_py(), ["", *names.values[0].to_pylist()], numbers)

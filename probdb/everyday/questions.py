@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from probdb.data_loaders.arrays import from_numpy
 from probdb.errors import Error, warn
 from probdb.everyday import subjects
 from probdb.everyday.map_result import MapResult
@@ -17,6 +22,7 @@ if TYPE_CHECKING:
 
 RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
 _SEED_HEADING = "{studies} with {subject}"
+_NEEDED_BY_MAPS = ("numba", "probdb.everyday.clusters", "nibabel")
 
 
 def map_recipe(
@@ -54,21 +60,14 @@ def decode_recipe(
 ) -> Recipe:
     if radius is not None and at is None:
         raise Error("a radius is for a point; a region or a mask counts the peaks inside it")
-    loaded = db.store.snapshot().sources
-    if not (sources := loaded.topics + loaded.terms):
-        raise Error(
-            "the database has no term or topic", hint="Add some with `probdb load` or `probdb fetch`."
-        )
-    if source is not None and source not in sources:
-        raise Error(f"there is no source {source!r}", hint=f"There is {', '.join(map(repr, sources))}.")
+    sources = subjects.sources(db, source)
     seed = subjects.seed(
         db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0)
     )
     recipe = seed.then("strata") if flag("strata", strata) else seed
-    kinds = (("Model", "decode_topics", loaded.topics), ("Vocabulary", "decode_terms", loaded.terms))
-    for relation, program, names in kinds:
-        if wanted := [name for name in names if source in (None, name)]:
-            recipe = recipe.with_facts(relation, wanted).then(program)
+    for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
+        if sources[kind]:
+            recipe = recipe.with_facts(relation, sources[kind]).then(f"decode_{kind}s")
     return recipe.then(
         "decode",
         min_studies=number("min_studies", min_studies, above=-1),
@@ -81,7 +80,10 @@ def search_recipe(text: str) -> Recipe:
 
 
 def answer_map(db: Database, recipe: Recipe) -> MapResult:
-    result = _tested(db, recipe, "{subject} ({studies})" if "name" in recipe.params else _SEED_HEADING)
+    with ThreadPoolExecutor(1) as pool:
+        for module in _NEEDED_BY_MAPS:  # while DuckDB and the kernels work
+            pool.submit(import_module, module)
+        result = _tested(db, recipe, "{subject} ({studies})" if "name" in recipe.params else _SEED_HEADING)
     if not len(result):
         raise Error(
             f"no study has {recipe.subject}"
@@ -102,10 +104,6 @@ def answer_decode(db: Database, recipe: Recipe) -> Result:
 
 def answer_search(db: Database, recipe: Recipe) -> Result:
     """The exact name first, and then those with the most studies."""
-    import numpy as np
-
-    from probdb.data_loaders.arrays import from_numpy
-
     result, text = db.query(recipe.text, recipe.params), recipe.params["text"].casefold()
     table = result.head(None)
     ranks = [(row["name"].casefold() != text, -round(row["studies"], 6)) for row in table.to_pylist()]

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
+from probdb.data_loaders.arrays import from_numpy
 from probdb.errors import Error, did_you_mean, warn
 from probdb.everyday.recipe import Recipe, shipped
 
@@ -61,6 +64,17 @@ def seed(
     return Recipe(shipped(f"seed_{found.kind}"), params, f"a peak in {found.name}")
 
 
+def sources(db: Database, wanted: str | None) -> dict[str, list[str]]:
+    """The topic models and the vocabularies, by kind; or only the one that is wanted."""
+    loaded = db.store.snapshot().sources
+    if not (names := [*loaded.topics, *loaded.terms]):
+        raise _nothing_loaded("term or topic")
+    if wanted not in (None, *names):
+        raise _unknown("source", wanted, names)
+    kinds = {"topic": loaded.topics, "term": loaded.terms}
+    return {kind: [name for name in own if wanted in (None, name)] for kind, own in kinds.items()}
+
+
 def number(name: str, value: Any, *, above: float = -math.inf, below: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < below:
         bounds = [
@@ -79,9 +93,6 @@ def flag(name: str, value: Any) -> bool:
 
 
 def _mask(db: Database, image: Any) -> Recipe:
-    import pyarrow as pa
-
-    from probdb.data_loaders.arrays import from_numpy
     from probdb.data_loaders.atlas_image import mask_voxels
     from probdb.data_loaders.images import image_name
 
@@ -98,11 +109,11 @@ def _find(db: Database, relation: str, wanted: str, source: str | None, noun: st
     rows = db.query(shipped("names"), relation=relation).to_arrow()
     known = [_Named(*row) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
     if not known:
-        raise Error(f"the database has no {noun}", hint="Add some with `probdb load` or `probdb fetch`.")
+        raise _nothing_loaded(noun)
     if source is not None:
-        sources = sorted({named.source for named in known})
+        sources = [named.source for named in known]
         if not (known := [named for named in known if source in (named.source, *named.source.split("/"))]):
-            raise Error(f"there is no {option} {source!r}", hint=f"There is {', '.join(map(repr, sources))}.")
+            raise _unknown(option, source, sources)
     wanted = str(wanted)
     loose = " ".join(wanted.casefold().split())
     matches = (
@@ -129,3 +140,13 @@ def _find(db: Database, relation: str, wanted: str, source: str | None, noun: st
             f"it is also {rest}, which the {option} option picks"
         )
     return first
+
+
+def _nothing_loaded(noun: str) -> Error:
+    return Error(f"the database has no {noun}", hint="Add some with `probdb load` or `probdb fetch`.")
+
+
+def _unknown(option: str, wanted: str | None, known: Iterable[str]) -> Error:
+    return Error(
+        f"there is no {option} {wanted!r}", hint=f"There is {', '.join(map(repr, sorted({*known})))}."
+    )

@@ -90,13 +90,14 @@ def maps_of(table: pa.Table, space: Space, value: str | None, atlas: str | None)
         rows, xyz = _voxels_of_regions(table[region[0]], space.region_voxels(region[1]))
         volumes, values = volumes[rows], values[rows]
     else:
-        xyz = np.column_stack([floats(table, axis) for axis in axes])
+        xyz = points(table, axes)
         _require_centres(xyz, grid)
     indices = grid.indices(xyz)
     inside = np.asarray(((indices >= 0) & (indices < grid.shape)).all(axis=1))
     if not inside.all():
         warn(f"{(~inside).sum():,} of {len(inside):,} rows lie outside the image, and are left out of it")
-    return Maps(grid, value, labels, volumes[inside], indices[inside], values[inside])
+        volumes, indices, values = volumes[inside], indices[inside], values[inside]
+    return Maps(grid, value, labels, volumes, indices, values)
 
 
 def key_columns(
@@ -154,6 +155,11 @@ def floats(table: pa.Table, name: str) -> NDArray[np.float64]:
     return np.asarray(column.to_numpy() if column.null_count or not len(column) else to_numpy(column))
 
 
+def points(table: pa.Table, axes: Sequence[str] = "xyz") -> NDArray[np.float64]:
+    """As n×3, stored by column, on which NumPy's arithmetic is several times quicker."""
+    return np.array([floats(table, axis) for axis in axes]).T
+
+
 def _voxels_of_regions(regions: pa.ChunkedArray, voxels: pa.Table) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each row's number, once for every voxel of its region, and those voxels."""
     rows = pa.Table.from_arrays([regions, from_numpy(np.arange(len(regions)))], ["region", "row"])
@@ -163,7 +169,7 @@ def _voxels_of_regions(regions: pa.ChunkedArray, voxels: pa.Table) -> tuple[NDAr
                 FROM ({by_position(connection, rows)}) r
                 JOIN ({by_position(connection, voxels)}) v USING (c0)"""
         ).to_arrow_table()
-    return floats(joined, "c1").astype(int), np.column_stack([floats(joined, axis) for axis in "xyz"])
+    return floats(joined, "c1").astype(int), points(joined)
 
 
 def _require_centres(xyz: NDArray[np.float64], grid: Grid) -> None:

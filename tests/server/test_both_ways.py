@@ -127,7 +127,28 @@ def test_subsamples_are_the_same(pair):
     pd.testing.assert_frame_equal(local, remote)
 
 
+def seed_mask(db):
+    grid = db.store.snapshot().grid
+    return grid.image(np.linalg.norm(grid.coordinates() - (-44, -56, -14), axis=1) < 8)
+
+
+EVERYDAY = {
+    "map": lambda db: db.map("words", alpha=0.01).clusters,
+    "coactivation": lambda db: db.coactivation((-44, -56, -14), strata=False).clusters,
+    "decode": lambda db: db.decode(mask=seed_mask(db)),
+    "search": lambda db: db.search("read"),
+}
+
+
+@pytest.mark.parametrize("question", EVERYDAY.values(), ids=list(EVERYDAY))
+def test_the_everyday_questions_have_the_same_answers(pair, question):
+    local, remote = map(question, pair)
+    assert len(local) and local.provenance == remote.provenance
+    pd.testing.assert_frame_equal(local.to_pandas(), remote.to_pandas())
+
+
 ACTIONS = {
+    "unknown source": lambda db: db.decode((0, 0, 0), source="none"),
     "explain": lambda db: db.explain(TOPICS, evidence=True),
     "explain as SQL": lambda db: db.explain(TOPICS, sql=True),
     "info": lambda db: db.info(),
