@@ -16,14 +16,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb import settings
 from probdb.data_loaders.arrays import from_numpy
+from probdb.duck import as_error, new_instance
 from probdb.errors import Error, did_you_mean
 from probdb.sql.functions import FUNCTIONS, Function, called_in, create_functions
+from probdb.store.parquet import as_query
 
 __all__ = [name for name, function in FUNCTIONS.items() if function.public]
 
-_BATCH_ROWS = 32_768
+_database = functools.cache(new_instance)
 _setup_lock = threading.Lock()
 _created: set[str] = set()
 
@@ -32,11 +33,11 @@ def select(query: str, **columns: NDArray[np.float64]) -> dict[str, NDArray[Any]
     """The columns of `query`, which reads the flattened `columns` from the table `arguments`."""
     table = pa.table({name: from_numpy(values.ravel()) for name, values in columns.items()})
     with _cursor(called_in(query)) as cursor:
-        cursor.register("arguments", _Batches(table))
+        cursor.execute(f"CREATE TEMP VIEW arguments AS {as_query(cursor, table)}")
         try:
             return dict(cursor.execute(query).fetchnumpy())
         except duckdb.InvalidInputException as error:
-            raise Error(str(error).removeprefix("Invalid Input Error: ")) from None
+            raise as_error(error) from None
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
@@ -48,21 +49,6 @@ def __getattr__(name: str) -> Callable[..., Any]:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-class _Batches:
-    """A table as a bare stream, which DuckDB reads in parallel and without importing pandas."""
-
-    def __init__(self, table: pa.Table) -> None:
-        self._table = table
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._table.to_reader(_BATCH_ROWS).__arrow_c_stream__(requested_schema)
-
-
-@functools.cache
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": settings.threads()})
 
 
 def _cursor(functions: set[str]) -> duckdb.DuckDBPyConnection:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from probdb.database import Database
+from probdb.duck import new_instance
 from probdb.language import AGGREGATES, KEYWORDS, MEASURES, prelude_relations
 from probdb.sql.functions import FUNCTIONS
-from probdb.store import parquet
 
 _DATALOG_CALL = "datalog('program', name := value, relation := 'ans', evidence := false)"
 
@@ -40,7 +40,7 @@ def needs_quotes(name: str) -> bool:
 @cache
 def _keywords() -> dict[str, str]:
     """The category of each."""
-    with parquet.connect() as connection:
+    with new_instance() as connection:
         query = "SELECT upper(keyword_name), keyword_category FROM duckdb_keywords()"
         return dict(connection.execute(query).fetchall())
 
@@ -66,7 +66,7 @@ def _tables(database: Database) -> Iterator[Word]:
 
 @cache
 def _fixed_words() -> list[Word]:
-    with parquet.connect() as connection:
+    with new_instance() as connection:
         builtins = connection.execute(
             """SELECT function_name, coalesce(min(description), '') FROM duckdb_functions()
             WHERE regexp_full_match(function_name, '[a-z]\\w*') GROUP BY ALL ORDER BY ALL"""
