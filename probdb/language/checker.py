@@ -9,7 +9,7 @@ from probdb.language.checks.constants import find_probes
 from probdb.language.checks.determinism import probabilistic_relations
 from probdb.language.checks.evidence import add_evidence, sampled_types
 from probdb.language.checks.parameter_types import needed_types
-from probdb.language.checks.slips import REMAINDER, remainders, self_definitions
+from probdb.language.checks.slips import REMAINDER, idle_settings, remainders, self_definitions
 from probdb.language.checks.stratification import dependencies, stratify
 from probdb.language.checks.types import Columns, infer_types
 from probdb.language.clauses import Clause, Definition
@@ -103,6 +103,7 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
         parameters=_open_parameters(values.values(), relations.values()),
         warnings=(
             *self_definitions(namespace, components),
+            *idle_settings(namespace),
             *dict.fromkeys(choice_warnings(definitions, components)),
         ),
         probes=find_probes((definitions[name] for name in relations), recursive, values, namespace.source),

@@ -35,6 +35,7 @@ class Options:
         self.values: dict[str, Scalar] = {}
         self.places: dict[str, int] = {}
         self.open_radius: Parameter | None = None
+        self.is_radius_read = False
         for setting in settings:
             self._set(setting, parameters)
         for name in _NOUNS:
@@ -43,9 +44,9 @@ class Options:
                 hint = did_you_mean(value, loaded) or _choices(name, loaded)
                 raise source.error(self.places[name], f"there is no {_NOUNS[name]} {value!r}", hint)
 
-    @property
-    def radius(self) -> float:
-        return float(self.values.get("radius", DEFAULT_RADIUS))
+    def radius(self, at: int) -> Constant | Parameter:
+        self.is_radius_read = True
+        return self.open_radius or Constant(float(self.values.get("radius", DEFAULT_RADIUS)), at)
 
     def pick(self, name: str, complain: Complaint) -> str:
         """The atlas, network scheme, topic model or vocabulary in use."""

@@ -207,7 +207,7 @@ class _Resolver:
             self.namespace.parameters.use(node)
             return node
         if node.name == "radius":
-            return options.open_radius or Constant(options.radius, node.at)
+            return options.radius(node.at)
 
         def complain(message: str, hint: str) -> Error:
             assert self.owner.blame

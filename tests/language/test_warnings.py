@@ -43,6 +43,13 @@ def test_misused_choices(rule, says):
         ("Study(s) :- Study(s) & s != 'a'  ans(s) :- SelectedStudy(s)", "Read studies(study: s)"),
         ("visits(n) :- visits(n) & n > 1  ans(n) :- visits(n)", "another name"),
         ("A(3) ans(y) :- A(x) & y == x % 2", "mod(x, 2)"),
+        (".use(radius = 6) ans(s) :- Peak(_, _, _, s)", "radius changes nothing"),
+        (
+            ".use(radius = 6) VoxelReported(0, 0, 0, 'a') ans(s) :- VoxelReported(_, _, _, s)",
+            "radius changes",
+        ),
+        (".use(strata = 'PeakCountBand') ans(PROB) :- SelectedStudy(s)", "strata changes nothing"),
+        (".use(dispersion = false) ans(PROB) :- SelectedStudy(s)", "dispersion changes nothing"),
         ("Study('a') Study(s) :- Study(s)  ans(s) :- Study(s)", None),
         ("A(3) % 2\nans(y) :- A(x) & y == x % 2 ways to say it\nB('x % 2)')", None),
     ],
@@ -133,3 +140,10 @@ def test_parameters_are_probed_and_values_are_read_once(warnings_of):
 
 def test_a_long_list_gives_few_warnings(warnings_of):
     assert len(warnings_of(f"ans(t) :- Topic(t) & t in {tuple(map(str, range(200)))}")) == 11
+
+
+def test_a_setting_that_any_rule_uses_draws_no_warning():
+    settings = ".use(radius = 6, strata = 'PeakCountBand', dispersion = false)"
+    rule = "(x, PROB{}) :- VoxelReported(x, _, _, s) // SelectedStudy(s)"
+    assert not check(f"{settings} ans(1) Tested{rule.format(', Z_SCORE')}").warnings
+    assert not check(f"{settings} ans{rule.format('')}", evidence=True).warnings

@@ -1,4 +1,4 @@
-"""Warns of two things that are well defined here, but mean something else in other languages."""
+"""Warns of things that are well defined, but do not do what they seem to."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,6 +30,22 @@ def remainders(source: Source, nesting: int) -> Iterator[Span]:
                 at = token.end + source.text.startswith(" ", token.end)
                 if at in places:
                     yield source.span(at)
+
+
+def idle_settings(namespace: Namespace) -> Iterator[str]:
+    """Any rule may use a setting, since any may be asked for as the result."""
+    options = namespace.options
+    clauses = [clause for definition in namespace.in_order for clause in definition.clauses]
+    for name, at in options.places.items():
+        if name == "radius" and not options.is_radius_read:
+            yield located(
+                namespace.source.span(at),
+                "radius changes nothing: no rule reads the prelude's VoxelReported.",
+            )
+        elif name in ("strata", "dispersion") and not any(clause.has_evidence for clause in clauses):
+            yield located(
+                namespace.source.span(at), f"{name} changes nothing: no rule has evidence, such as Q_VALUE."
+            )
 
 
 def self_definitions(namespace: Namespace, components: Sequence[list[str]]) -> Iterator[str]:
