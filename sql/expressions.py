@@ -112,6 +112,8 @@ def _call(term: Call, arg: Callable[[int], Tree]) -> Tree:
             return exp.Paren(this=reduce(lambda a, b: exp.Or(this=a, expression=b), map(operand, places)))
         case "not":
             return exp.Not(this=function("coalesce", arg(0), exp.false()))
+        case "unless_false":  # also where it is an error
+            return function("coalesce", function("try", arg(0)), exp.true())
         case "present":
             return exp.Not(this=exp.Is(this=operand(0), expression=exp.Null()))
         case "if":

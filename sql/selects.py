@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from probdb.logic.node import walk
-from probdb.logic.terms import Call, Term
+from probdb.logic.terms import BOOL, Call, Term
 from probdb.planner.plan import Column, Select, Table
 from probdb.planner.properties import columns_in, is_grouped
 from probdb.planner.scalars import may_fail, size
@@ -39,9 +39,13 @@ def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool
         )
 
     known: Known = of_source
-    late = [each for each in node.where if may_fail(each) and not _is_join_key(each)] if careful else []
-    early = tuple(each for each in node.where if each not in late)
-    query = _joined(replace(node, where=early) if late else node, [table for table, _ in tables], known)
+    late = [each for each in node.where if may_fail(each)] if careful else []
+    early = [each for each in node.where if each not in late]
+    if len(late) > 1:  # one may leave out the rows on which another fails
+        early += [Call("unless_false", (each,), BOOL) for each in late if _can_be_tried(each)]
+    query = _joined(
+        replace(node, where=tuple(early)) if late else node, [table for table, _ in tables], known
+    )
     if late or (careful and any(map(may_fail, node.outputs))):
         query, known = _layered(query, known, [*node.outputs, *node.group, *late], [[]], fenced=True)
         if late:
@@ -70,9 +74,10 @@ def _fence(query: exp.Select) -> None:
     query.set("offset", exp.Offset(expression=exp.Literal.number(0)))
 
 
-def _is_join_key(condition: Term) -> bool:
-    is_equality = isinstance(condition, Call) and condition.function == "=="
-    return is_equality and len({column.source for column in columns_in(condition)}) > 1
+def _can_be_tried(condition: Term) -> bool:
+    """DuckDB's TRY refuses whatever may call `error`, as probdb's own functions do."""
+    called = {term.function for term in walk(condition) if isinstance(term, Call)} - {"euclidean"}
+    return called.isdisjoint({"error", *FUNCTIONS})
 
 
 def _joined(node: Select, tables: list[Tree], known: Known) -> exp.Select:

@@ -26,6 +26,7 @@ from probdb.planner.plan import (
 )
 from probdb.planner.properties import columns_of
 from probdb.sql.expressions import Tree, column, function, literal, name, typed
+from probdb.sql.guards import with_guarded_keys
 from probdb.sql.map_total import map_total
 from probdb.sql.selects import Named, aliased, select, subquery
 
@@ -143,7 +144,10 @@ class _Writer:
             return select(Select((Source(table),), columns_of(table)), self._source)
         match table:
             case Select():
-                return select(self._tuned(table), self._source, careful=self._careful)
+                node = self._tuned(table)
+                return select(
+                    with_guarded_keys(node) if self._careful else node, self._source, careful=self._careful
+                )
             case Union((only,), distinct):
                 return select(Select((Source(only),), columns_of(only), distinct=distinct), self._source)
             case Union(parts, distinct):

@@ -30,7 +30,7 @@ def at_its_rule(error: Error, program: Program, file: str | None) -> Error:
         return error
     first = min(spans, key=lambda span: (span.line, span.column))
     others = ", ".join(map(str, sorted({span.line for span in spans} - {first.line})))
-    message = error.message.partition(" Use TRY(")[0]  # advice for SQL
+    message = re.split(r" in expression | Use TRY\(", error.message)[0]  # the rest speaks of SQL
     return first.error(message, f"It arose here or on line {others}. {_HINT}" if others else _HINT)
 
 
