@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 from probdb.errors import Error
 
+_NO_LIMIT = 10**15  # as good as any larger number, and SQL and doubles hold it
 _UNITS = {"K": 1, "M": 2, "G": 3, "T": 4}
 
 
@@ -53,4 +54,4 @@ def _whole_number(variable: str, default: int) -> int:
     text = os.environ.get(variable, str(default)).strip()
     if not text.isdecimal() or int(text) < 1:
         raise Error(f"{variable} is {text!r}, but must be a whole number of at least 1")
-    return int(text)
+    return min(int(text), _NO_LIMIT)

@@ -6,7 +6,7 @@ rounds and the rows so far, and the rules fire only while that row is within the
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from probdb.engine.runner import Runner
@@ -30,7 +30,7 @@ from probdb.settings import Limits
 _COUNTER = "#counter"
 
 
-def run_fixpoint(node: Fixpoint, runner: Runner) -> dict[str, Scan]:
+def run_fixpoint(node: Fixpoint, runner: Runner) -> dict[Table, Scan]:
     """Every relation of the component."""
     types = {relation.name: relation.base.types for relation in node.relations}
     packing = _Packing.of({**types, _COUNTER: (INT, INT)} if node.invents else types)
@@ -47,7 +47,7 @@ def run_fixpoint(node: Fixpoint, runner: Runner) -> dict[str, Scan]:
     rows = runner.store(Fixpoint((packed,), node.name, False, node.span))
     if node.invents:
         _refuse_if_stopped(node, packing.unpack(_COUNTER, rows), runner)
-    return {name: runner.store(packing.unpack(name, rows)) for name in types}
+    return {replace(node, name=name): runner.store(packing.unpack(name, rows)) for name in types}
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _refuse_if_stopped(node: Fixpoint, counters: Table, runner: Runner) -> None:
     else:
         return
     raise node.span.error(
-        f"This recursion still finds new tuples {excess}. It computes new values, so it may never end.",
+        f"this recursion still finds new tuples {excess}; it computes new values, so it may never end",
         f"Bound the computed value (such as `x < 100`), or raise {Limits.variable(limit)}.",
         LimitError,
     )

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_values
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.failures import out_of_time
 from probdb.engine.runner import Runner
 from probdb.logic.terms import Var
@@ -30,8 +31,7 @@ def run_precise(node: Precise, runner: Runner) -> pa.Table:
         ]
         sides = found, [1 - p for p in found]
     chances = [from_values([max(0.0, float(p)) for p in side], pa.float64()) for side in sides]
-    columns = [*bindings.columns[: len(node.variables)], *chances]
-    return pa.Table.from_arrays(columns, [f"c{place}" for place in range(len(columns))])
+    return result_table([*bindings.columns[: len(node.variables)], *chances])
 
 
 def _rows(table: pa.Table) -> Iterable[Row]:

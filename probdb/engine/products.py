@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from probdb import settings
 from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
-from probdb.engine.spatial.groups import Groups, group, reals, result_table
+from probdb.engine.spatial.groups import Groups, group, reals
 from probdb.engine.spatial.recent import recall, remember
 from probdb.errors import LimitError
 from probdb.planner.plan import Product, Scan, tables_in

@@ -1,5 +1,10 @@
-"""Where a plan is cut into statements."""
+"""The parts of a plan that are not one SQL statement: where the plan is cut, and what computes each part."""
 
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from probdb.engine.runner import Runner
+from probdb.engine.spatial import run_overlap, run_totals
 from probdb.planner.plan import (
     FalseDiscovery,
     Fixpoint,
@@ -14,6 +19,9 @@ from probdb.planner.plan import (
 )
 from probdb.sql.statement import is_cheap, is_in_recursion
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 _DEEPEST_STATEMENT = 40
 
 
@@ -26,6 +34,32 @@ def is_stage(table: Table) -> bool:
     return isinstance(table, Lineage | Overlap | Precise | Product) or (
         isinstance(table, Total) and bool(table.covers)
     )
+
+
+def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table, "pa.Table"]]:
+    """The rows of each, but for a fixpoint, whose rows stay in DuckDB."""
+    if totals := [stage for stage in stages if isinstance(stage, Total)]:
+        yield from zip(totals, run_totals(totals, runner), strict=True)
+    if lineages := [stage for stage in stages if isinstance(stage, Lineage)]:
+        from probdb.engine.lineage.stage import run_lineages
+
+        yield from zip(lineages, run_lineages(lineages, runner), strict=True)
+    for stage in stages:
+        match stage:
+            case Overlap():
+                yield stage, run_overlap(stage, runner)
+            case FalseDiscovery(table, p_value):
+                from probdb.engine.false_discovery import with_q_values
+
+                yield stage, with_q_values(runner.fetch(table), p_value)
+            case Product():
+                from probdb.engine.products import run_product
+
+                yield stage, run_product(stage, runner)
+            case Precise():
+                from probdb.engine.precise import run_precise
+
+                yield stage, run_precise(stage, runner)
 
 
 def stopping_points(*roots: Table) -> set[Table]:

@@ -128,6 +128,11 @@ def test_a_closed_database_says_so():
         "Fine(x) :- N(x) & ~Bad(x)  ans(x, y) :- Fine(x) & y == {value} & y > 0",
         "Value(x, {value}) :- N(x) & ~Bad(x)  ans(x, y) :- Value(x, y) & y > 0",
         "ans(x, max(y)) :- N(x) & ~Bad(x) & y == {value}",
+        "ans(x, y) :- N(x) & {value} > 0 & x * x > 0 & y == x",
+        "ans(x, x) :- N(x) & Good(x, _) & Good({value}, _)",
+        "ans(x, x) :- N(x) & Good(x, _) & ~Bad({value})",
+        "Two(2) Two(4)  ans(x, y) :- N(x) & y == {value} & Good(x, _) & Two(y)",
+        "Two(2, 2) Two(4, 4)  ans(x, x) :- N(x) & Two({value}, x)",
         "R(2)  R(x) :- R(z) & N(x) & x <= z & ~Bad(x) & {value} > 0  ans(x, {value}) :- R(x)",
     ],
 )
@@ -140,6 +145,39 @@ def test_a_value_that_the_body_leaves_out_is_no_error(rules, value):
         assert rows(db.query(rules.format(value=value))) == [(2, 2)]
         with pytest.raises(probdb.Error, match="line 1"):
             db.query(f"ans(x, {value}) :- N(x) & Bad(x)")
+
+
+@pytest.mark.parametrize("literal", ["K(divide(4, x))", "~K(divide(4, x))", "divide(4, x) > 1 & x * x < 9"])
+def test_a_guard_that_is_far_larger_still_comes_first(literal):
+    facts = " ".join([*(f"A({x})" for x in range(-5, 6)), *(f"G({x})" for x in range(1, 300)), "K(2) K(4)"])
+    with probdb.connect() as db:
+        kept = rows(db.query(f"{facts} ans(x) :- A(x) & {literal} & G(x)"))
+        assert kept == ([(3,), (4,), (5,)] if "~" in literal else [(1,), (2,)])
+        with pytest.raises(probdb.Error) as caught:
+            db.query(f"{facts} ans(x) :- A(x) & {literal}")
+    assert caught.value.message == "Division by zero"
+
+
+@pytest.mark.parametrize("hard", ["First", "Second"])
+@pytest.mark.parametrize("limit", ["LINEAGE", "CIRCUIT"])
+def test_a_refusal_names_the_hard_one_of_two_lineages(monkeypatch, hard, limit):
+    def query(name, size):
+        sides = [f"0.5 :: {name}R({x}) 0.5 :: {name}T({x})" for x in range(size)]
+        ties = [f"0.5 :: {name}S({x}, {y})" for x in range(size) for y in range(size)]
+        return " ".join([*sides, *ties, f"{name}(PROB) :- {name}R(x) & {name}S(x, y) & {name}T(y)"])
+
+    lines = [query(name, 25 if name == hard else 2) for name in ("First", "Second")]
+    monkeypatch.setenv(f"PROBDB_MAX_{limit}", "100")
+    with probdb.connect() as db, pytest.raises(probdb.LimitError, match=f"{hard}S.x, y. ties") as caught:
+        db.query("\n".join([*lines, "ans(p, q) :- First(p) & Second(q)"]))
+    assert caught.value.line == 1 + (hard == "Second")
+
+
+def test_limits_may_be_set_as_high_as_one_likes(monkeypatch):
+    for limit in ("SECONDS", "ITERATIONS", "RECURSIVE_ROWS", "LINEAGE"):
+        monkeypatch.setenv(f"PROBDB_MAX_{limit}", "9" * 400)
+    with probdb.connect() as db:
+        assert rows(db.query("0.5 :: N(0)  N(x + 1) :- N(x) & x < 1  ans(x) :- N(x)")) == [(0, 0.5), (1, 0.5)]
 
 
 def test_an_overflow_is_an_error():

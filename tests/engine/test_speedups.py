@@ -10,7 +10,7 @@ import pytest
 import probdb
 from probdb import compilation
 from probdb.answering import answer
-from probdb.engine import execution, products, resident
+from probdb.engine import execution, products, resident, stages
 from probdb.engine.false_discovery import q_values
 from probdb.planner.planner import Methods
 from probdb.sql.functions import create_functions
@@ -86,14 +86,14 @@ def test_pushing_constants_down_changes_no_answer(warm, monkeypatch, program):
 
 def test_a_constant_reaches_the_kernel(warm, monkeypatch):
     rows = []
-    totals = execution.Execution.totals
+    totals = stages.run_totals
 
-    def counted(self, nodes):
-        tables = totals(self, nodes)
+    def counted(nodes, runner):
+        tables = totals(nodes, runner)
         rows.extend(map(len, tables))
         return tables
 
-    monkeypatch.setattr(execution.Execution, "totals", counted)
+    monkeypatch.setattr(stages, "run_totals", counted)
     result = warm.query(MAP + "ans(x, y, z, p) :- Map('pain', x, y, z, p)")
     assert rows == [len(result)]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_values
-from probdb.engine.lineage import run_lineage
+from probdb.engine.lineage.stage import run_lineages
 from probdb.logic.span import Span
 from probdb.logic.terms import INT, REAL, TEXT
 from probdb.planner.plan import Clause, Coins, Ground, Lineage, Values
@@ -66,7 +66,7 @@ class Program:
         return Lineage(coins, tuple(clauses), goal, (), Span(3, 1, "the rule"), "it is a test.")
 
     def run(self, goal, runner=None):
-        return as_dict(run_lineage(self.lineage(goal), runner or ValuesRunner()))
+        return as_dict(run_lineages([self.lineage(goal)], runner or ValuesRunner())[0])
 
     def enumerate(self, goal):
         events = [[({atom}, p), (set(), 1 - p)] for atom, p in self.coins.items()]

@@ -5,7 +5,8 @@ from itertools import product
 import pytest
 from lineage.ground import Program, ValuesRunner, as_dict, grid_reachability, h0, h0_probability
 
-from probdb.engine.lineage import counting, run_lineages
+from probdb.engine.lineage import counting
+from probdb.engine.lineage.stage import run_lineages
 
 WEIGHTS = (0.0, 1.0, 1e-20, 0.1, 0.25, 0.5, 0.5, 0.7, 0.9, 0.3)
 CHOICES = (

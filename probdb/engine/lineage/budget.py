@@ -22,7 +22,7 @@ class Budget:
         """`excess` has a place for the limit's value."""
         amount = excess.format(getattr(self.runner.limits, limit))
         return self.node.span.error(
-            f"The exact probability of this rule {amount}. It has no safe plan: {self.node.reason}",
+            f"the exact probability of this rule {amount}. It has no safe plan: {self.node.reason}",
             f"Ask about fewer tuples, make a relation deterministic, or raise {Limits.variable(limit)}.",
             LimitError,
         )

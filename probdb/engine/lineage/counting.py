@@ -6,7 +6,7 @@ Both are sums of products of non-negative numbers, so neither loses digits.
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -32,7 +32,7 @@ class Counter:
     """Compiles no formula twice."""
 
     budget: Budget
-    circuits: dict[Formula, Circuit] = field(default_factory=dict)
+    circuits: dict[Formula, Circuit]
 
     def count(self, formula: Formula, weights: Reals) -> Reals:
         variables, instances = formula.variables, weights.shape[2]

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from probdb.data_loaders.arrays import from_numpy, to_numpy
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.formula import TRUE
+from probdb.engine.runner import Runner
 from probdb.logic.graphs import reachable
-from probdb.planner.plan import CHOICE_SLACK, Clause, Coins, Ground, Lineage, Table
+from probdb.planner.plan import CHOICE_SLACK, Clause, Coins, Ground, Lineage, Table, inputs
 
 Ints = NDArray[np.int64]
 Reals = NDArray[np.float64]
@@ -37,10 +38,11 @@ class GroundProgram:
     no_pick: Reals  # per choice
 
 
-def number_atoms(nodes: Sequence[Lineage], budget: Budget) -> tuple[GroundProgram, list[tuple[int, Columns]]]:
+def number_atoms(nodes: Sequence[Lineage], runner: Runner) -> tuple[GroundProgram, list[tuple[int, Columns]]]:
     """One program for all nodes, and for each node how many of `goals` are its own, and their arguments."""
     coins, clauses, goal_names = _merge(nodes)
-    tables = _fetch(coins, clauses, budget)
+    tables = _fetch(nodes, coins, clauses, runner)
+    budget = _budget(nodes, tables, runner)
     uses: dict[str, dict[tuple[Table, tuple[int, ...]], None]] = defaultdict(dict)
     for coin in coins:
         uses[coin.name][coin.table, _arguments(coin)] = None
@@ -143,20 +145,32 @@ def _arguments(coin: Coins) -> tuple[int, ...]:
     return tuple(range(len(coin.table.types) - 2))
 
 
-def _fetch(coins: list[Coins], clauses: list[Clause], budget: Budget) -> dict[Table, pa.Table]:
+def _fetch(
+    nodes: Sequence[Lineage], coins: list[Coins], clauses: list[Clause], runner: Runner
+) -> dict[Table, pa.Table]:
     atoms_per_row: dict[Table, int] = defaultdict(int)
     for coin in coins:
         atoms_per_row[coin.table] += 1
     for clause in clauses:
         atoms_per_row[clause.table] += 1 + len(clause.body)
-    left = budget.runner.limits.lineage
+    left = runner.limits.lineage
     tables = {}
     for table, atoms in atoms_per_row.items():
-        tables[table] = budget.runner.fetch(table, limit=left // atoms + 1)
+        tables[table] = runner.fetch(table, limit=left // atoms + 1)
         left -= tables[table].num_rows * atoms
         if left < 0:
-            raise budget.refusal("lineage", "needs ground rules with more than {:,} atoms")
+            excess = "needs ground rules with more than {:,} atoms"
+            raise _budget(nodes, tables, runner).refusal("lineage", excess)
     return tables
+
+
+def _budget(nodes: Sequence[Lineage], tables: dict[Table, pa.Table], runner: Runner) -> Budget:
+    """A refusal names the node that has the most rows so far."""
+
+    def rows(node: Lineage) -> int:
+        return sum(len(tables[table]) for table in inputs(node) if table in tables)
+
+    return Budget(max(nodes, key=rows), runner)
 
 
 def _concatenate(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:

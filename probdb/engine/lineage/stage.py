@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_numpy
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.lineage.budget import Budget
+from probdb.engine.lineage.circuits import Circuit
 from probdb.engine.lineage.counting import Counter
 from probdb.engine.lineage.formula import Formula
 from probdb.engine.lineage.gates import build_gates
@@ -19,17 +21,24 @@ from probdb.engine.runner import Runner
 from probdb.planner.plan import Lineage
 
 
-def answer(nodes: Sequence[Lineage], runner: Runner) -> list[pa.Table]:
-    budget = Budget(nodes[0], runner)
-    program, goals = number_atoms(nodes, budget)
+def run_lineages(nodes: Sequence[Lineage], runner: Runner) -> list[pa.Table]:
+    """For each node, the goal's arguments, p and 1 − p, of each atom whose p is above 0.
+
+    Relations that several define alike are grounded and compiled once.
+    """
+    program, goals = number_atoms(nodes, runner)
     program = prune(program)
-    counter = Counter(budget)
+    counts = [count for count, _ in goals]
+    asker = np.zeros(len(program.p), np.int64)  # for each goal's atom, the node that a refusal names
+    asker[program.goals >> 1] = np.repeat(np.arange(len(nodes)), counts)
+    circuits: dict[Formula, Circuit] = {}
     sides = np.column_stack([program.p, program.q])
     for shape in find_shapes(program):
+        counter = Counter(Budget(nodes[asker[shape.atoms[shape.goals[0], 0]]], runner), circuits)
         sides[shape.atoms[shape.goals]] = _count_shape(shape, program, counter).swapaxes(1, 2)
     results = _of_literals(sides, program.goals)
     results = np.where(results[:, ::-1] < 1e-6, 1 - results[:, ::-1], results)  # never a hair above 1
-    ends = np.cumsum([count for count, _ in goals])
+    ends = np.cumsum(counts)
     return [_table(columns, rows) for (_, columns), rows in zip(goals, np.split(results, ends), strict=False)]
 
 
@@ -60,6 +69,5 @@ def _of_literals(sides: Reals, literals: Ints) -> Reals:
 
 
 def _table(arguments: list[pa.ChunkedArray], sides: Reals) -> pa.Table:
-    columns = [*arguments, from_numpy(sides[:, 0]), from_numpy(sides[:, 1])]
-    table = pa.Table.from_arrays(columns, [f"c{index}" for index in range(len(columns))])
+    table = result_table([*arguments, from_numpy(sides[:, 0]), from_numpy(sides[:, 1])])
     return table.take(from_numpy(np.flatnonzero(sides[:, 0] > 0)))

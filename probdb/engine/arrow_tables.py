@@ -1,0 +1,27 @@
+"""Arrow data as the tables of a plan, whose columns are named c0, c1 and so on."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from probdb.data_loaders.arrays import from_values
+from probdb.logic.terms import BOOL, INT, REAL, TEXT
+from probdb.planner.plan import Values
+
+_ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
+_TYPE_TESTS = {REAL: pa.types.is_floating, INT: pa.types.is_integer, BOOL: pa.types.is_boolean}
+
+
+def result_table(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Table:
+    return pa.Table.from_arrays(list(columns), [f"c{place}" for place in range(len(columns))])
+
+
+def values_table(table: Values) -> pa.Table:
+    """`table` has rows, and columns of the language's own types."""
+    columns = zip(zip(*table.rows, strict=True), table.types, strict=True)
+    return result_table([from_values(values, _ARROW_TYPES[kind]) for values, kind in columns])
+
+
+def plan_type(kind: pa.DataType) -> str:
+    value = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return next((name for name, test in _TYPE_TESTS.items() if test(value)), TEXT)
