@@ -1,19 +1,6 @@
 """The relations that make a formula random, and what a formula can hold for at all."""
 
-from probdb.logic.formulas import (
-    FALSE,
-    TRUE,
-    And,
-    Atom,
-    Exists,
-    Formula,
-    Not,
-    Or,
-    conjoin,
-    disjoin,
-    exists,
-    negate,
-)
+from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, Not, Or, disjoin, negate, with_parts
 from probdb.logic.node import Node, per_node
 from probdb.logic.terms import Term, Var
 from probdb.planner.spreads import Spread
@@ -46,6 +33,7 @@ class Folded(Node):
 
     name: str
     coins: frozenset[Coin]
+    is_recursive: bool
 
 
 @per_node
@@ -84,17 +72,9 @@ def possible(formula: Formula) -> Formula:
 
     A random atom in it stands for the relation's possible tuples: `R(x) & ~S(x)` becomes `R(x)`.
     """
-    if is_random(formula):
-        match formula:
-            case And(parts):
-                return conjoin(map(possible, parts))
-            case Or(parts):
-                return disjoin(map(possible, parts))
-            case Exists(bound, body):
-                return exists(bound, possible(body))
-            case Not(body):
-                return negate(_certain(body))
-    return formula
+    if not is_random(formula):
+        return formula
+    return negate(_certain(formula.body)) if isinstance(formula, Not) else with_parts(formula, possible)
 
 
 def _certain(formula: Formula) -> Formula:

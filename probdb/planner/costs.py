@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping
 
+from probdb.logic.graphs import sharing
 from probdb.logic.span import Span
 from probdb.logic.terms import Call
 from probdb.planner.plan import Fixpoint, Select, Table, tables_in
 from probdb.planner.properties import Properties, columns_in
-from probdb.planner.simplify import sharing
+
+_RECURSION = 1e300  # more than anything, but for pairing its tuples with each other
 
 
 def heaviest(root: Table, spans: Mapping[Table, Span], properties: Properties) -> tuple[Span, str]:
-    """The place and the reason. `spans` has the tables of the user's rules, each after those that it reads."""
+    """The place and the reason. `spans` has the tables of the user's rules, each after those it reads."""
     tables = tables_in(root)
     costs = {table: _cost(table, properties) for table in tables}
     worst = max(tables, key=lambda table: costs[table][0])
@@ -21,7 +23,7 @@ def heaviest(root: Table, spans: Mapping[Table, Span], properties: Properties) -
 
 def _cost(table: Table, properties: Properties) -> tuple[float, str]:
     if isinstance(table, Fixpoint):
-        return math.inf, "its recursion derives very many tuples"
+        return _RECURSION, "its recursion derives very many tuples"
     if not isinstance(table, Select):
         return 0, "it reads many rows"
     sizes = {at: properties.rows(each.table) for at, each in enumerate(table.sources) if each.join == "inner"}
@@ -34,5 +36,6 @@ def _cost(table: Table, properties: Properties) -> tuple[float, str]:
     joined = [set[int]().union(*group) for group in sharing([*({at} for at in sizes), *links], set)]
     apart = [rows for sources in joined if (rows := max(sizes[at] for at in sources)) > 1]
     if len(apart) > 1:
-        return math.prod(apart), "it pairs every row of one relation with every row of another"
+        pairs = math.inf if any(isinstance(each, Fixpoint) for each in tables_in(table)) else math.prod(apart)
+        return pairs, "it pairs every row of one relation with every row of another"
     return sum(sizes.values()), "it joins many rows"

@@ -1,13 +1,11 @@
 """A relation as one formula, so that it can be unfolded where it is used."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import (
     TRUE,
     Atom,
-    Defined,
     Formula,
     conjoin,
     disjoin,
@@ -15,13 +13,11 @@ from probdb.logic.formulas import (
     exists,
     ordered,
     substitute,
-    with_parts,
 )
-from probdb.logic.node import walk
 from probdb.logic.program import Kind, Relation, Rule
 from probdb.logic.terms import Term, Var
-from probdb.planner.coins import Coin, Folded
-from probdb.planner.independence import occurrences
+from probdb.planner.branches import names_in
+from probdb.planner.coins import Coin
 from probdb.planner.scalars import has_aggregate
 from probdb.planner.spread_rules import spread_coin
 from probdb.planner.weights import Statements
@@ -46,24 +42,6 @@ class CoinSource:
     coin: Coin
     statements: Statements
     condition: Formula | None = TRUE
-
-
-def names_in(formula: Formula | None) -> list[str]:
-    return [node.name for node in walk(formula) if isinstance(node, Defined)] if formula else []
-
-
-def expanded(formula: Formula, wholes: Mapping[str, Definition]) -> Formula:
-    """Unfold the folded relations that can be, unless they share coins with one that can't."""
-    relations = (found.atom.relation for found in occurrences(formula))
-    opaque = [each for each in relations if isinstance(each, Folded) and each.name not in wholes]
-
-    def expand(part: Formula) -> Formula:
-        if not (isinstance(part, Atom) and isinstance(folded := part.relation, Folded)):
-            return with_parts(part, expand)
-        is_free = all(folded.coins.isdisjoint(other.coins) for other in opaque)
-        return wholes[folded.name].of(part.args) if is_free else part
-
-    return expand(formula)
 
 
 def coin_sources(planner: "Planner", relation: Relation) -> list[CoinSource]:

@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import TRUE, Atom, Formula, Not, conjoin, disjuncts, ordered
+from probdb.logic.formulas import TRUE, Atom, Formula, Not, conjoin, disjuncts, ordered, variables_of
 from probdb.logic.terms import REAL, Call, Term, Var, cast
 from probdb.planner.circuit import Counted
 from probdb.planner.coins import Coin, Folded, is_random, possible
-from probdb.planner.distance import variables_of
 from probdb.planner.plan import Clause, Coins, Ground, Lineage, Table
 from probdb.planner.simplify import flattened, simplify
 

@@ -43,7 +43,10 @@ def why_hard(formula: Formula, *, exhausted: bool) -> str:
     found = occurrences(formula)
     for each in found:
         if isinstance(each.atom.relation, Folded):
-            return f"{spell(each.atom)} is recursive, or rests on many rules that share coins"
+            why = (
+                "is recursive" if each.atom.relation.is_recursive else "rests on many rules that share coins"
+            )
+            return f"{spell(each.atom)} {why}"
     if tangled := tangle(formula):
         query, x, y = tangled
         atoms = {(x in key_of(atom), y in key_of(atom)): spell(atom) for atom in _atoms(query)}

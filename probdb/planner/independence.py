@@ -22,11 +22,12 @@ from probdb.logic.formulas import (
     substitute,
     with_parts,
 )
+from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node
 from probdb.logic.terms import Term, Var
 from probdb.planner.coins import Folded, coins_of, is_random, key_of
 from probdb.planner.conditions import satisfiable
-from probdb.planner.simplify import groups, sharing
+from probdb.planner.simplify import groups
 
 Facts = tuple[Formula, ...]
 

@@ -22,13 +22,15 @@ from probdb.logic.formulas import (
     is_safe,
     ordered,
     substitute,
+    variables_of,
 )
 from probdb.logic.node import per_node
 from probdb.logic.terms import ANY, REAL, Term, Var, const
 from probdb.planner.balls import Ball, has_ball, unfolded
 from probdb.planner.block import Block
-from probdb.planner.distance import variables_of, with_cells
+from probdb.planner.distance import with_cells
 from probdb.planner.plan import Table, Union, Values
+from probdb.planner.rivals import has_rival
 from probdb.planner.scalars import may_be_null, test
 
 if TYPE_CHECKING:
@@ -138,6 +140,8 @@ def _add(block: Block, part: Formula) -> list[Formula]:
             return block.join(*_subquery(block, part))
         case Exists() | Or() if _has_atom(part) and _stands_alone(part):
             block.attach(*_subquery(block, part, distinct=False), "semi")
+        case Not(body) if beaten := has_rival(block, body):
+            block.keep(test("not", beaten))
         case Not(Atom() | Exists() as body) if not has_ball(body):
             block.attach(*_subquery(block, body, distinct=False), "anti")
         case _:
@@ -157,7 +161,7 @@ def holds(block: Block, formula: Formula) -> Term:
                 return const(formula is TRUE)
             return test("and" if isinstance(formula, And) else "or", *(holds(block, part) for part in parts))
         case Not(body):
-            return test("not", holds(block, body))
+            return test("not", has_rival(block, body) or holds(block, body))
         case Atom(Ball()):
             return holds(block, unfolded(formula))
     (marker,), _ = block.lookup(*_subquery(block, formula, marked=True))

@@ -28,6 +28,7 @@ from probdb.planner.grounding import lineage
 from probdb.planner.joins import holds, require, union
 from probdb.planner.plan import CANCELLED, Table, Values
 from probdb.planner.precision import precise
+from probdb.planner.rivals import none_of_the_others, of_the_others
 from probdb.planner.scalars import ALL, NONE, added, any_of, at_most_one, positive, product, real, test, when
 
 if TYPE_CHECKING:
@@ -268,6 +269,8 @@ class _Arithmetic:
                 return self._signed(circuit, happens)
             case c.Choose():
                 return self._chosen(circuit, happens)
+            case c.Some() if not happens and (alone := self._alone(circuit)):
+                return alone
             case c.Some():
                 table = _table(planner, circuit, happens) or _projected(
                     planner, circuit, block.context(kept), happens
@@ -280,6 +283,15 @@ class _Arithmetic:
     def _looked_up(self, table: Table, args: tuple[Term, ...], column: int, default: Term) -> Term:
         values, is_there = self._block.lookup(table, args)
         return values[column] if is_there else real("coalesce", values[column], default)
+
+    def _alone(self, some: c.Some) -> Term | None:
+        """Logarithms lose a digit or two, which inclusion–exclusion can't spare."""
+        planner, found = self._planner, of_the_others(some)
+        if not found or planner.subtracts() or not is_limited(planner, found[0]):
+            return None
+        each, own = found
+        keys = ordered(some.variables - {own})
+        return none_of_the_others(self._block, chances(planner, each, keys + some.bound, False), keys, own)
 
     def _chosen(self, choose: c.Choose, happens: bool) -> Term:
         planner = self._planner

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from probdb.logic.formulas import TRUE, And, Atom, Defined, Exists, Formula, Not, Or, conjoin, disjoin, exists
+from probdb.logic.formulas import TRUE, Atom, Defined, Formula, Not, conjoin, with_parts
 from probdb.logic.program import Kind, Rule
 from probdb.logic.terms import Const, Param, Term, Var
 from probdb.planner.branches import (
@@ -136,13 +136,7 @@ class _Possible:
                 return Atom(Defined(self.names[name]), args)
             case Not(body) if any(self.relations[name].probabilistic for name in names_in(body)):
                 return TRUE
-            case And(parts):
-                return conjoin(map(self.formula, parts))
-            case Or(parts):
-                return disjoin(map(self.formula, parts))
-            case Exists(bound, body):
-                return exists(bound, self.formula(body))
-        return formula
+        return with_parts(formula, self.formula)
 
     def define(self) -> None:
         for name in self.undefined:

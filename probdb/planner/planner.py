@@ -1,36 +1,35 @@
 """The state of planning one program. The passes are functions in the modules beside this one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import count
 from typing import Literal
 
-from probdb.logic.formulas import Atom, Defined, Formula, Stored, exists, ordered, with_parts
+from probdb.logic.formulas import Atom, Defined, Formula, Stored, exists, ordered, variables_of
 from probdb.logic.node import Node, walk
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.span import Span
 from probdb.logic.terms import ANY, Call, Const, Term, Var, cast
 from probdb.planner import aggregation, ball_shapes, joins, kernels, queries, slices, spread_rules, weights
 from probdb.planner.balls import Ball, has_ball
-from probdb.planner.circuit import Circuit, Counted, counted_size
-from probdb.planner.coins import Coin, Folded, coins_of, is_random, possible, size_of
+from probdb.planner.branches import reads
+from probdb.planner.circuit import Circuit, Counted, counted_size, subtracts
+from probdb.planner.coins import Coin, Folded, is_random, possible
 from probdb.planner.costs import heaviest
-from probdb.planner.definitions import CoinSource, Definition, coin_sources, definition, expanded, names_in
+from probdb.planner.definitions import CoinSource, Definition, coin_sources, definition
 from probdb.planner.describe import describe
-from probdb.planner.distance import variables_of
 from probdb.planner.lift import Lifter
 from probdb.planner.lowering import Summand
-from probdb.planner.plan import Balls, Check, Choice, Plan, Select, Table, Values
-from probdb.planner.products import product_total
+from probdb.planner.plan import Balls, Check, Choice, Plan, Scan, Select, Table, Values
+from probdb.planner.products import product_count, product_total
 from probdb.planner.properties import Properties, StoredTable
 from probdb.planner.recursion import fixpoint
 from probdb.planner.scalars import has_aggregate
 from probdb.planner.spreads import Spread
 from probdb.planner.totals import plain_total
+from probdb.planner.unfolding import Unfolding
 
-_LARGEST_UNFOLDED = 300
-_LARGEST_REPEATED = 6
 _LARGEST_GROUNDED = 12
 # Below these sizes a join is quicker than starting a kernel.
 _FEW_VOXELS = 200
@@ -46,6 +45,8 @@ class Methods:
     subtraction: bool = True  # whether inclusion–exclusion runs in SQL, or with more digits outside it
     lifting: bool = True  # without it, every probability is counted from its lineage
     products: bool = False  # whether a sum may be a matrix product, which has no terms to weight or publish
+    # Whether a selection from a stored table is worth keeping as a matrix between queries.
+    is_kept: Callable[[Scan, Select], bool] | None = None
 
 
 class Planner:
@@ -56,15 +57,13 @@ class Planner:
         self.chance_tables: dict[tuple[Circuit, tuple[Var, ...], bool], Table] = {}
         self.balls: dict[Spread, Balls] = {}
         self.span = program.relations[program.result].span
-        self._methods = methods
+        self.methods = methods
         self._numbers = count()
         self._tables: dict[Node, Table] = {}
         self._rule_tables: dict[Rule, Table] = {}
         self._bodies: dict[Rule, Formula] = {}
         self._definitions: dict[str, Definition] = {}
-        self._unfolded: dict[str, Definition] = {}
-        self._wholes: dict[str, Definition] = {}  # of the folded relations that a query may unfold
-        self._outlines: dict[Formula, Formula] = {}
+        self._unfolding = Unfolding()
         self._sources: dict[str, list[CoinSource]] = {}
         self._statements: dict[Coin, weights.Statements] = {}
         self._coin_checks: dict[Coin, list[Check]] = {}
@@ -116,49 +115,24 @@ class Planner:
 
     def _prepare(self, component: list[Relation]) -> None:
         """Plan a relation once those below it are planned, so that long chains need no deep recursion."""
-        first = component[0]
+        first, unfolding = component[0], self._unfolding
         self._unfinished = first.cycle
         self.span = first.span
-        if first.cycle and first.probabilistic:
-            self._fold(component)
-        elif first.probabilistic:
-            self._prepare_random(first)
+        needs_table = bool(first.cycle)
+        if first.probabilistic:
+            coins = {source.coin for each in component for source in self.coin_sources(each.name)}
+            if first.cycle:
+                unfolding.fold(component, coins)
+            else:
+                defined = self.definition(first.name)
+                whole = Definition(defined.head, unfolding.expanded(defined.formula))
+                needs_table = is_random(whole.formula) and unfolding.add_random(first, whole, coins)
         elif not first.cycle and any(self._spreads_over_voxels(first, rule) for rule in first.rules):
-            self._unfolded[first.name] = self.definition(first.name)
+            unfolding.definitions[first.name] = self.definition(first.name)
         for relation in component:
-            if relation.name not in self._unfolded or (relation.probabilistic and relation.cycle):
+            if needs_table or relation.name not in unfolding.definitions:
                 self.table(Defined(relation.name))
         self._unfinished = ()
-
-    def _prepare_random(self, relation: Relation) -> None:
-        """Queries see its coins. Rules see a large one as a table, or a chain would repeat its links."""
-        defined = self.definition(relation.name)
-        whole = Definition(defined.head, self._expanded(defined.formula))
-        size = size_of(whole.formula)
-        if not is_random(whole.formula):
-            return
-        is_spatial = has_ball(whole.formula) or any(coin.is_spread for coin in coins_of(whole.formula))
-        if size <= (_LARGEST_UNFOLDED if is_spatial else _LARGEST_REPEATED):
-            self._unfolded[relation.name] = whole
-            return
-        self._fold([relation])
-        if not is_spatial:
-            self.table(Defined(relation.name))
-        if size <= _LARGEST_UNFOLDED:
-            self._wholes[relation.name] = whole
-
-    def _fold(self, component: list[Relation]) -> None:
-        names = {relation.name for relation in component}
-        coins = {source.coin for name in names for source in self.coin_sources(name)}
-        for used in {
-            used for each in component for rule in each.rules for used in names_in(rule.body)
-        } - names:
-            coins |= coins_of(self._unfolded[used].formula) if used in self._unfolded else set()
-        for relation in component if coins else ():
-            head = tuple(self.fresh("column", kind) for kind in relation.types)
-            self._unfolded[relation.name] = Definition(
-                head, Atom(Folded(relation.name, frozenset(coins)), head)
-            )
 
     def _spreads_over_voxels(self, relation: Relation, rule: Rule) -> bool:
         """Such a relation has too many rows to be a table, and is unfolded where it is used."""
@@ -170,13 +144,11 @@ class Planner:
             or not has_ball(body := self.body(rule))
         ):
             return False
-        found = (
-            node
-            for node in walk(body, into=lambda node: not isinstance(node, Atom))
-            if isinstance(node, Atom)
-        )
         head = variables_of(rule.head)
-        return any(isinstance(atom.relation, Ball) and variables_of(atom.args[:3]) & head for atom in found)
+        return any(
+            isinstance(node, Atom) and isinstance(node.relation, Ball) and variables_of(node.args[:3]) & head
+            for node in walk(body, into=lambda node: not isinstance(node, Atom))
+        )
 
     def fresh(self, label: str, kind: str) -> Var:
         return Var(f"{label}#new{next(self._numbers):06}", kind)
@@ -185,24 +157,12 @@ class Planner:
 
     def resolved(self, formula: Formula) -> Formula:
         """The formula with probabilistic and spatial relations unfolded."""
-        return self._expanded(self._outlined(formula))
-
-    def _outlined(self, formula: Formula) -> Formula:
-        if isinstance(formula, Atom) and isinstance(formula.relation, Defined):
-            unfolded = self._unfolded.get(formula.relation.name)
-            return unfolded.of(formula.args) if unfolded else formula
-        return with_parts(formula, self._outlined)
-
-    def _expanded(self, formula: Formula) -> Formula:
-        whole = expanded(formula, self._wholes) if self._wholes else formula
-        if whole is not formula:
-            self._outlines[whole] = formula
-        return whole
+        return self._unfolding.expanded(self._unfolding.outlined(formula))
 
     def closed(self, formula: Formula, kept: Iterable[Var], *, whole: bool = True) -> Formula:
         """The resolved formula with only these variables free, and with its balls found."""
-        closed = self._outlined(exists(ordered(formula.variables.difference(kept)), formula))
-        closed = self._expanded(closed) if whole else closed
+        closed = self._unfolding.outlined(exists(ordered(formula.variables.difference(kept)), formula))
+        closed = self._unfolding.expanded(closed) if whole else closed
         return closed if self._unfinished else ball_shapes.folded(self, closed)
 
     def body(self, rule: Rule) -> Formula:
@@ -238,16 +198,21 @@ class Planner:
         self._coin_types[coin] = statements.relation.types
 
     def circuit(self, formula: Formula, title: str) -> Circuit:
-        forced = not self._methods.lifting and is_random(formula)
+        forced = not self.methods.lifting and is_random(formula)
         circuit = Counted(formula, "lineage was asked for") if forced else self.lifter.circuit(formula)
         # A long unfolded join has far more ground instances than the rules that it came from.
-        if formula in self._outlines and counted_size(circuit) > _LARGEST_GROUNDED:
+        outline = self._unfolding.outlines.get(formula)
+        if outline and counted_size(circuit) > _LARGEST_GROUNDED:
             if isinstance(circuit, Counted):
-                circuit = Counted(self._outlines[formula], circuit.reason)
+                circuit = Counted(outline, circuit.reason)
             else:
-                circuit = self.lifter.circuit(self._outlines[formula])
+                circuit = self.lifter.circuit(outline)
         self._circuits.append((title, circuit))
         return slices.sliced(self, circuit)
+
+    def subtracts(self) -> bool:
+        """Whether some circuit so far needs inclusion–exclusion."""
+        return any(subtracts(circuit) for _, circuit in self._circuits)
 
     # Tables
 
@@ -308,17 +273,23 @@ class Planner:
         return joins.rows(self, formula, outputs, distinct=distinct)
 
     def aggregated(self, body: Formula, outputs: Sequence[Term]) -> Table:
-        return aggregation.aggregated(self, body, outputs)
+        quick = product_count(self, body, outputs) if self.methods.products else None
+        return quick or aggregation.aggregated(self, body, outputs)
 
     def total(
         self, circuit: Circuit, summed: Sequence[Var], summands: Sequence[Summand], choice: str | None
     ) -> Table:
-        by_kernel = kernels.kernel_total(self, circuit, summed, summands, choice)
-        if not by_kernel and self._methods.products and list(summands) == [Summand()]:
-            by_kernel = product_total(self, circuit, summed, always=self._methods.kernels == "always")
-        return by_kernel or plain_total(self, circuit, summed, summands, choice)
+        quick = kernels.kernel_total(self, circuit, summed, summands, choice)
+        if not quick and self.methods.products:
+            quick = product_total(self, circuit, summed, summands, choice)
+        return quick or plain_total(self, circuit, summed, summands, choice)
 
     # Kernels
+
+    @property
+    def is_eager(self) -> bool:
+        """Whether to take the way that is quick for large data, however small they are."""
+        return self.methods.kernels == "always"
 
     def through_kernels(self, formula: Formula) -> Formula:
         return kernels.through_kernels(self, formula)
@@ -327,14 +298,14 @@ class Planner:
         return kernels.voxel_union(self, circuit, bound, happens)
 
     def wants_kernel(self, found: Balls) -> bool:
-        if self._methods.kernels != "auto":
-            return self._methods.kernels == "always"
+        if self.methods.kernels != "auto":
+            return self.is_eager
         radius = found.centres.outputs[found.owners + 3] if isinstance(found.centres, Select) else None
         reach = min(float(radius.value), 200) if isinstance(radius, Const) else _COMPUTED_RADIUS
         return self.properties.rows(found.centres) * reach**3 >= _LEAST_BALL_VOLUME
 
     def is_few(self, formula: Formula) -> bool:
-        if self._methods.kernels != "auto" or not (
+        if self.methods.kernels != "auto" or not (
             isinstance(formula, Atom) and self.is_table(formula.relation)
         ):
             return False
@@ -349,6 +320,6 @@ def _in_order(program: Program) -> Iterable[tuple[str, ...]]:
     component = {name: relation.cycle or (name,) for name, relation in program.relations.items()}
     sorter: TopologicalSorter[tuple[str, ...]] = TopologicalSorter()
     for name, relation in program.relations.items():
-        used = [used for rule in relation.rules for used in (*names_in(rule.body), *names_in(rule.given))]
-        sorter.add(component[name], *(component[each] for each in used if component[each] != component[name]))
+        used = (component[each] for each in reads(relation))
+        sorter.add(component[name], *(each for each in used if each != component[name]))
     return sorter.static_order()

@@ -2,13 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, ordered
+from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, ordered, variables_of
 from probdb.logic.node import walk
 from probdb.logic.program import Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
 from probdb.planner.block import Block
 from probdb.planner.circuit import Circuit
-from probdb.planner.distance import variables_of
 from probdb.planner.evidence import evidence_table
 from probdb.planner.lowering import chances, study_counts
 from probdb.planner.plan import Table

@@ -4,7 +4,7 @@ Before: exists(s, r; s == v & R(s) & D(s, r) & T(t))
 After:  R(v) & T(t) & exists(r; D(v, r))
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from probdb.logic.formulas import (
@@ -21,6 +21,7 @@ from probdb.logic.formulas import (
     substitute,
     with_parts,
 )
+from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node
 from probdb.logic.terms import INT, REAL, Call, Term, Var, cast
 from probdb.planner.coins import is_random
@@ -41,27 +42,6 @@ def groups(items: Iterable[T], linked: Callable[[T, T], bool]) -> list[list[T]]:
             left = [place for place in left if place not in touching] if touching else left
         found.append([listed[place] for place in sorted(group)])
     return found
-
-
-def sharing(items: Iterable[T], keys: Callable[[T], Iterable[Hashable]]) -> list[list[T]]:
-    """As `groups`, for items that are linked by a common key, in linear time."""
-    listed = list(items)
-    leaders = list(range(len(listed)))
-
-    def leader(place: int) -> int:
-        while leaders[place] != place:
-            leaders[place] = leaders[leaders[place]]
-            place = leaders[place]
-        return place
-
-    first: dict[Hashable, int] = {}
-    for place, item in enumerate(listed):
-        for key in keys(item):
-            leaders[leader(place)] = leader(first.setdefault(key, place))
-    found: dict[int, list[T]] = {}
-    for place, item in enumerate(listed):
-        found.setdefault(leader(place), []).append(item)
-    return list(found.values())
 
 
 @per_node

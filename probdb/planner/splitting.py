@@ -20,12 +20,12 @@ from probdb.logic.formulas import (
     opened,
     with_parts,
 )
+from probdb.logic.graphs import sharing
 from probdb.logic.node import Node
 from probdb.logic.terms import Term, Var
 from probdb.planner.coins import Coin, is_random, key_of
 from probdb.planner.conditions import precedes, satisfiable
 from probdb.planner.independence import Facts, guards_in, may_meet, occurrences
-from probdb.planner.simplify import sharing
 
 Place = tuple[Node, int]
 Cases = Callable[[Atom, tuple[Var, ...]], list[Formula]]
