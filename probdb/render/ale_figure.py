@@ -1,25 +1,30 @@
-"""The figure of an ALE report: rows of axial slices through the clusters' peaks."""
+"""The figure of an ALE report: rows of axial slices through the clusters' peaks.
+
+It is painted and lettered as pixels, since a Matplotlib figure would take as long as the analysis.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps, get_data_path
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, ListedColormap, Normalize
-from matplotlib.figure import Figure
-from matplotlib.image import imsave
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
 
 from probdb.evidence_maps import GRADES
 from probdb.grid import Grid
-from probdb.render.figure import GRADE_COLOURS
+from probdb.render.colours import GRADE_COLOURS
 from probdb.render.slices import SLICE_X, anatomy_slice, slice_heights, value_slices
 
 _DPI = 300
 _TITLE_PIXELS, _FOOT_PIXELS, _LEGEND_PIXELS = 64, 56, 300
+_BAR_PIXELS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,31 +49,21 @@ def draw(
     )
     anatomy = np.hstack([anatomy_slice(height) for height in heights])
     tall, wide = anatomy.shape
-    size = np.array([wide + _LEGEND_PIXELS, len(rows) * (tall + _TITLE_PIXELS) + _FOOT_PIXELS])
-    figure = Figure(figsize=tuple((size + 0.01) / _DPI), dpi=_DPI)
-    # Painting the slices directly is far quicker than an Axes for each. Matplotlib adds the lettering.
-    canvas = np.full((size[1], size[0], 4), 255, np.uint8)
-
-    def write(x: float, y: float, text: str, **style: Any) -> None:
-        figure.text(x / size[0], 1 - y / size[1], text, **{"size": 7, "va": "center", **style})
-
+    size = wide + _LEGEND_PIXELS, len(rows) * (tall + _TITLE_PIXELS) + _FOOT_PIXELS
+    image = Image.new("RGB", size, "white")
     for index, row in enumerate(rows):
         top = index * (tall + _TITLE_PIXELS) + _TITLE_PIXELS
-        _paint(canvas[top : top + tall, :wide, :3], anatomy, row, grid, heights)
-        write(8, top - 28, "ABCD"[index], weight="bold", size=9)
-        write(56, top - 28, row.title, size=8)
-        write(8, top + 40, "L")
-        write(len(SLICE_X) - 36, top + 40, "R")
+        image.paste(Image.fromarray(_painted(anatomy, row, grid, heights)), (0, top))
+        _write(image, 8, top - 28, "ABCD"[index], points=9, font="DejaVuSans-Bold")
+        _write(image, 56, top - 28, row.title, points=8)
+        _write(image, 8, top + 40, "L")
+        _write(image, len(SLICE_X) - 36, top + 40, "R")
         if row.values.any():
-            left, bottom = (wide + 24) / size[0], 1 - (top + 0.85 * tall) / size[1]
-            _legend(figure, (left, bottom, 30 / size[0], 0.65 * tall / size[1]), row)
+            _legend(image, wide + 24, top + round(0.2 * tall), round(0.65 * tall), row)
     for index, height in enumerate(heights):
-        write((index + 0.5) * len(SLICE_X), size[1] - 30, f"z = {height:g}".replace("-", "−"), ha="center")
-    lettering, png = BytesIO(), BytesIO()
-    with rc_context({"savefig.bbox": None}):  # a user's "tight" would crop it
-        figure.savefig(lettering, format="rgba", dpi=_DPI, facecolor="white", transparent=False)
-    pixels = np.minimum(canvas, np.frombuffer(lettering.getbuffer(), np.uint8).reshape(canvas.shape))
-    imsave(png, pixels, format="png", origin="upper", dpi=_DPI, pil_kwargs={"compress_level": 3})
+        _write(image, (index + 0.5) * len(SLICE_X), size[1] - 30, f"z = {_number(height)}", anchor="mm")
+    png = BytesIO()
+    image.save(png, "png", dpi=(_DPI, _DPI), compress_level=3)
     return png.getvalue()
 
 
@@ -111,10 +106,8 @@ def _scale(values: NDArray[Any], colours: Colormap) -> ScalarMappable:
     return ScalarMappable(Normalize(shown.min(), shown.max()) if len(shown) else None, colours)
 
 
-def _paint(
-    pixels: NDArray[np.uint8], anatomy: NDArray[np.uint8], row: _Row, grid: Grid, heights: list[float]
-) -> None:
-    pixels[:] = anatomy[..., None]
+def _painted(anatomy: NDArray[np.uint8], row: _Row, grid: Grid, heights: list[float]) -> NDArray[np.uint8]:
+    pixels = np.stack([anatomy] * 3, axis=-1)
     values = value_slices(row.values, grid, heights)
     if values.any():
         pixels[values != 0] = row.scale.to_rgba(values[values != 0], bytes=True)[:, :3]
@@ -122,14 +115,37 @@ def _paint(
         inside = value_slices(row.outline, grid, heights)
         near = [np.roll(inside, (down, right), (0, 1)) for down in (-3, 0, 3) for right in (-3, 0, 3)]
         pixels[np.any(near, axis=0) & ~inside] = (235, 60, 0) if row.words else (0, 0, 0)
+    return pixels
 
 
-def _legend(figure: Figure, box: tuple[float, float, float, float], row: _Row) -> None:
-    bar = figure.colorbar(row.scale, cax=figure.add_axes(box))
-    bar.ax.set_title(row.label, size=7, loc="left", y=1, pad=5)
-    bar.ax.tick_params(labelsize=7, length=2, width=0.5, pad=2)
-    bar.ax.spines["outline"].set_linewidth(0.5)
-    if row.words:
-        bar.set_ticks(range(1, len(row.words) + 1), labels=row.words)
-    else:
-        bar.ax.locator_params(nbins=4)
+def _legend(image: Image.Image, left: int, top: int, tall: int, row: _Row) -> None:
+    (low, high), right, pen = row.scale.get_clim(), left + _BAR_PIXELS, ImageDraw.Draw(image)
+    colours = row.scale.to_rgba(np.linspace(high, low, tall)[:, None], bytes=True)
+    image.paste(Image.fromarray(colours).resize((_BAR_PIXELS, tall)), (left, top))
+    pen.rectangle((left, top, right, top + tall), outline="black", width=2)
+    _write(image, left, top - 32, row.label)
+    ticks: dict[float, str] = dict(enumerate(row.words, 1))
+    if not ticks:
+        numbers = MaxNLocator(4, steps=[1, 2, 5]).tick_values(low, high) if low < high else [low]
+        ticks = {tick: _number(tick) for tick in numbers if low <= tick <= high}
+    for tick, text in ticks.items():
+        y = top + tall * (high - tick) / (high - low or 1)
+        pen.line((right, y, right + 8, y), "black", 2)
+        _write(image, right + 16, y, text)
+
+
+def _write(
+    image: Image.Image,
+    x: float,
+    y: float,
+    text: str,
+    points: int = 7,
+    font: str = "DejaVuSans",
+    anchor: str = "lm",
+) -> None:
+    face = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", f"{font}.ttf"), points * _DPI / 72)
+    ImageDraw.Draw(image).text((x, y), text, "black", face, anchor)
+
+
+def _number(value: float) -> str:
+    return f"{value:.4g}".replace("-", "−")

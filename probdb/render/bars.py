@@ -10,7 +10,8 @@ from matplotlib.patches import Patch
 
 from probdb.errors import Error
 from probdb.evidence_maps import GRADES
-from probdb.render.figure import BLUE, GRADE_COLOURS, RED, Options, Picture, lettering, name_of, new_picture
+from probdb.render.colours import BLUE, GRADE_COLOURS, RED
+from probdb.render.figure import Options, Picture, lettering, name_of, new_picture
 
 _BARS, _BARS_PER_PANEL, _MAX_BARS, _MAX_PANELS = 20, 10, 100, 8
 _AGAINST, _NULL = "lower than otherwise", "for null"

@@ -10,15 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from probdb.errors import Error
 from probdb.render.text import cell
 
 WIDTH = 7.2  # inches: two columns of a journal
-GRADE_COLOURS = ListedColormap(["#b5e3d0", "#5bbfc4", "#2683bb", "#21338f"])
-RED, BLUE = "#c2402f", "#2f6fb0"
 STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,

@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from probdb.errors import Error, LimitError
-from probdb.render.figure import BLUE, Options, Picture, lettering, name_of, new_picture
+from probdb.render.colours import BLUE
+from probdb.render.figure import Options, Picture, lettering, name_of, new_picture
 
 _MAX_SERIES, _NAMED_POINTS = 20, 12
 _PALETTE = [colormaps["tab20"](index) for index in (*range(0, 20, 2), *range(1, 20, 2))]
