@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+_SOFTWARE_WEBGL = ["--disable-gpu", "--enable-unsafe-swiftshader"]
 _NO_BACKGROUND_TRAFFIC = [
-    "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
@@ -24,7 +24,9 @@ def browser(require):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program, args=_NO_BACKGROUND_TRAFFIC)
+        launched = playwright.chromium.launch(
+            executable_path=program, args=_SOFTWARE_WEBGL + _NO_BACKGROUND_TRAFFIC
+        )
         yield launched
         launched.close()
 

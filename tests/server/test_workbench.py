@@ -1,14 +1,13 @@
 """The workbench in a real browser, on the synthetic demo database."""
 
-import shutil
 from urllib.parse import urlencode
 
 import nibabel as nib
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsers import browser  # noqa: F401
+from playwright.sync_api import expect
 
-FLAGS = ["--disable-quic", "--disable-background-networking", "--enable-unsafe-swiftshader"]
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
 expect.set_options(timeout=90_000)
@@ -19,16 +18,8 @@ def is_breach(message):
     return "Content Security" in message and "style attributes" not in message
 
 
-@pytest.fixture(scope="module")
-def browser(require):
-    program = shutil.which("chromium")
-    require(program, "needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
-
-
 @pytest.fixture
-def page(browser, served):
+def page(browser, served):  # noqa: F811
     """Fails on an exception, on a breach of the page's policy, and on a request to anywhere else."""
     problems = []
     with browser.new_context(viewport={"width": 1200, "height": 700}) as context:
