@@ -34,7 +34,7 @@ def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[
     except duckdb.Error as error:
         raise as_error(error) from error
     except RuntimeError as error:
-        if str(error) != "Query interrupted":  # what DuckDB makes of Ctrl-C
+        if str(error) != "Query interrupted":  # what DuckDB makes of Ctrl-C under another's handler
             raise
         connection.interrupt()
         raise KeyboardInterrupt from None
@@ -42,17 +42,23 @@ def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[
 
 @contextmanager
 def _watched(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[None]:
-    """Interrupt at the deadline or on Ctrl-C. DuckDB itself looks for signals only between its tasks."""
+    """Interrupt at the deadline or on Ctrl-C. DuckDB itself looks for signals only between its tasks.
+
+    KeyboardInterrupt waits for the end. Raised at any point, it could skip that end and leave the watcher on.
+    """
     heard, told = os.pipe()
     os.set_blocking(told, False)
     is_main = threading.current_thread() is threading.main_thread()
     listens = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    pressed: list[int] = []
+    if listens:
+        signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
     earlier = signal.set_wakeup_fd(told) if listens else -1
 
     def watch() -> None:
         with selectors.DefaultSelector() as selector, os.fdopen(heard, "rb", buffering=0) as signals:
             selector.register(signals, selectors.EVENT_READ)
-            is_due = False
+            is_due = bool(pressed)
             while True:
                 if selector.select(_AGAIN if is_due else min(deadline - time.monotonic(), _LONGEST_WAIT)):
                     if not (number := signals.read(1)):
@@ -64,14 +70,19 @@ def _watched(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator
                     connection.interrupt()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
     try:
+        watcher.start()
         yield
     finally:
         if listens:
             signal.set_wakeup_fd(earlier)
         os.close(told)
-        watcher.join()
+        if watcher.is_alive():
+            watcher.join()
+        if listens:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed:
+            raise KeyboardInterrupt from None
 
 
 def out_of_time() -> LimitError:

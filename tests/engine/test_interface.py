@@ -1,7 +1,9 @@
 import io
+import math
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +13,7 @@ import pytest
 
 import probdb
 from probdb.cli.inputs import read_program
+from probdb.engine.failures import guarded
 
 TOPICS = "ans(t, PROB) :- TopicAssociation(t, s) // TermAssociation($term, s) & SelectedStudy(s)"
 DIGITS = " ".join(f"D({digit})" for digit in range(100))
@@ -238,6 +241,19 @@ except KeyboardInterrupt:
             assert process.communicate(timeout=60)[0] == "1 after\n"
         finally:
             process.kill()
+
+
+def test_ctrl_c_waits_until_the_watcher_has_gone():
+    threads, steps = threading.active_count(), []
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with duckdb.connect() as connection, pytest.raises(KeyboardInterrupt), guarded(connection, math.inf):
+            signal.raise_signal(signal.SIGINT)
+            steps.append("went on")
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert steps and threading.active_count() <= threads
 
 
 def test_a_small_query_imports_nothing_heavy():
