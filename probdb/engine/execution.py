@@ -1,8 +1,12 @@
 """Runs one plan: the stages that are not SQL as their inputs become ready, and SQL for all between them."""
 
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import count
+from threading import Thread
 from typing import TYPE_CHECKING, TypeGuard
 
 from probdb.engine.aligned import side_by_side
@@ -111,7 +115,9 @@ class Execution:
 
     def _arrow(self, sql: str) -> "pa.Table":
         with guarded(self._cursor, self.deadline):
-            return self._cursor.sql(sql).to_arrow_table()
+            with _importing_arrow():
+                rows = self._cursor.sql(sql)
+            return rows.to_arrow_table()
 
     def _tested_columns(self, table: Table) -> "pa.Table | None":
         """Putting the evidence columns of a map in order needs no SQL."""
@@ -188,6 +194,20 @@ class Execution:
                 self._replaced.update(run_fixpoint(stage, self))
         for stage, data in run_stages(stages, self):
             self._results[stage], self._replaced[stage] = data, self.hold(data)
+
+
+@contextmanager
+def _importing_arrow() -> Iterator[None]:
+    """DuckDB works outside the GIL, so a process's first query hides this import."""
+    if "pyarrow" in sys.modules:
+        yield
+        return
+    importer = Thread(target=import_module, args=("pyarrow",))
+    importer.start()
+    try:
+        yield
+    finally:
+        importer.join()
 
 
 def _is_plain_list(table: Table) -> TypeGuard[Values]:
