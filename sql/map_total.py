@@ -37,7 +37,7 @@ class Edges:
 
 def edges_of(total: Total) -> Edges | None:
     """None if the sum is not over plain balls round the corpus's peaks."""
-    if len(total.covers) != 1:
+    if len(total.covers) != 1 or total.fold != "sum":
         return None
     balls = total.covers[0].balls
     if (

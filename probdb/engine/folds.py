@@ -1,101 +1,129 @@
-"""A sum over the keys of many maps, done on the maps themselves and not on their rows.
+"""Finds aggregates over many maps that can be taken on the maps themselves, and not on their rows.
 
-A stratified test has a map for each stratum, and needs two sums over them at each voxel. As rows,
-twenty maps are 4.5 million, which take longer to join and group than the maps take to compute.
+Fifty topics' maps are 11 million rows, which take longer to join and group than the maps take to compute.
 """
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
+from probdb.engine.arithmetic import operands
 from probdb.engine.runner import Runner
-from probdb.logic.node import Node, walk
-from probdb.logic.terms import REAL, Aggregate, Call, Const, Term
-from probdb.planner.plan import Column, Select, Source, Table, Total
+from probdb.logic.graphs import sharing
+from probdb.logic.node import per_node
+from probdb.logic.terms import REAL, Aggregate, Call, Term
+from probdb.planner.block import rewritten
+from probdb.planner.plan import Column, Select, Table, Total, tables_in
+from probdb.planner.properties import columns_in, columns_of, is_grouped
+from probdb.planner.scalars import may_fail
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_UFUNCS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "greatest": "maximum"}
-_BLOCK = 15_000  # voxels, so that intermediate arrays stay in the cache
-_ONE = Const(1.0, REAL)
-_VOXEL = tuple(Column(0, axis, REAL) for axis in range(3))
+
+class Side(NamedTuple):
+    """What a `Select` says of the maps' keys alone, or of their voxels alone."""
+
+    columns: Sequence[Column]  # the maps' own
+    joined: Sequence[int]  # the other sources
+    where: Sequence[Term]
+    group: Sequence[Term]
+    operands: Sequence[Term]  # of the arithmetic on the maps' values
+
+
+class Folding(NamedTuple):
+    select: Select
+    total: Total
+    values: Sequence[Column]
+    where: Sequence[Term]  # on the values
+    keys: Side
+    voxels: Side
 
 
 def folded_total(table: Table) -> Total | None:
-    """The maps, if the table joins them on their keys to plain sums, and adds up arithmetic by voxel."""
-    if not (isinstance(table, Select) and table.group == _VOXEL == table.outputs[:3]):
-        return None
-    totals = [source.table for source in table.sources if source.join == "inner" and not source.on]
-    plain = [total for total in totals if isinstance(total, Total)]
-    if len(plain) < len(table.sources) or not plain[0].covers or any(total.covers for total in plain[1:]):
-        return None
-
-    def is_key(column: Column) -> bool:
-        return 0 <= column.index - 3 * (column.source == 0) < plain[column.source].keys
-
-    def is_arithmetic(term: Term) -> bool:
-        if isinstance(term, Call):
-            return term.function in _UFUNCS and len(term.args) == 2 and all(map(is_arithmetic, term.args))
-        if isinstance(term, Column):
-            return not is_key(term) and term not in _VOXEL
-        return isinstance(term, Const) and isinstance(term.value, float)
-
-    sums_only = all(
-        isinstance(output, Aggregate) and output.function == "sum" and is_arithmetic(output.args[0])
-        for output in table.outputs[3:]
-    )
-    return plain[0] if sums_only and all(map(is_key, _columns(*table.where))) else None
+    """The maps, if the table groups arithmetic on them by what it knows of their keys and their voxels."""
+    folding = _folding(table) if isinstance(table, Select) and table.group else None
+    return folding.total if folding else None
 
 
 def fold(select: Select, total: Total, runner: Runner) -> "pa.Table":
-    import numpy as np
+    from probdb.engine.spatial.folding import folded
 
-    from probdb.engine.spatial.groups import reals
-    from probdb.engine.spatial.rows import rows_table
-    from probdb.engine.spatial.terms import Geometry, read_terms
-    from probdb.engine.spatial.totals import maps_by_key
+    folding = _folding(select)
+    assert folding and folding.total is total
+    return folded(folding, runner)
 
-    product, (terms,) = read_terms([total], Geometry(runner))
-    summands = [output.args[0] for output in select.outputs if isinstance(output, Aggregate)]
-    beside = [column for column in _columns(*summands) if column.source]
-    # SQL does the join, on one row for each map, whose x is the map's number.
-    numbers = np.arange(terms.keys.count)
-    filler = numbers.astype(float)
-    stand_in = rows_table([filler] * 3, terms.keys.columns(numbers), [filler] * len(terms.values))
-    sources = (Source(runner.hold(stand_in)), *select.sources[1:])
-    joined = runner.fetch(Select(sources, (_VOXEL[0], *beside), select.where))
-    keys, *factors = map(reals, joined.columns)
 
-    sums, present = np.zeros((len(summands), product.planes.voxels)), np.zeros(product.planes.voxels, bool)
-    own = [Column(0, index, REAL) for index in range(3 + total.keys, len(total.types))]
-    for maps in maps_by_key(terms, product):
-        has_row = np.zeros(len(present), bool)
-        has_row[maps.voxels] = True
-        for row in np.flatnonzero(keys == maps.key):
-            values = {column: factor[row] for column, factor in zip(beside, factors, strict=True)}
-            for block in (slice(start, start + _BLOCK) for start in range(0, len(present), _BLOCK)):
-                values.update(zip(own, (each[block] for each in maps.sums), strict=True))
-                with np.errstate(all="ignore"):
-                    for running, summand in zip(sums[:, block], summands, strict=True):
-                        np.add(running, _value(summand, values), out=running, where=has_row[block])
-            present |= has_row
-    return rows_table(
-        [axis[present] for axis in product.planes.coordinates], [], [row[present] for row in sums]
+@per_node
+def _folding(grouping: Select) -> Folding | None:
+    select = _with_its_join(grouping)
+    tables = [source.table for source in select.sources]
+    total = next((each for each in tables if isinstance(each, Total) and each.covers and each.keys), None)
+    if (
+        total is None
+        or total.fold != "sum"
+        or select.distinct
+        or any(source.join != "inner" for source in select.sources)
+    ):
+        return None
+    at = tables.index(total)
+    aggregates = [output for output in select.outputs if output not in select.group]
+    if not all(map(_is_foldable, aggregates)) or total in tables_in(*tables[:at], *tables[at + 1 :]):
+        return None
+    own = columns_of(total, at)
+    point, keys, values = own[:3], own[3 : 3 + total.keys], own[3 + total.keys :]
+    of_voxels = _linked_to_voxel(select, point)
+    of_keys = [source for source in range(len(tables)) if source != at and source not in of_voxels]
+    by_key, by_voxel = (
+        frozenset(columns).union(*(columns_of(tables[source], source) for source in joined))
+        for columns, joined in ((keys, of_keys), (point, of_voxels))
     )
 
+    def has_one_side(term: Term) -> bool:
+        """A side is evaluated even where a map has no row, so nothing in it may be an error there."""
+        return (columns_in(term) <= by_key or columns_in(term) <= by_voxel) and not may_fail(term)
 
-def _columns(*terms: Node) -> list[Column]:
-    return list(dict.fromkeys(node for term in terms for node in walk(term) if isinstance(node, Column)))
+    mixed = [condition for condition in select.where if not has_one_side(condition)]
+    arithmetic = [*mixed, *(arg for each in aggregates for arg in each.children() if isinstance(arg, Term))]
+    parts = [part for term in arithmetic for part in operands(term, has_one_side) if part not in values]
+    is_row_by_row = set(point) <= set(select.group) and any(columns_in(t) & by_key for t in select.group)
+    if is_row_by_row or not all(map(has_one_side, [*parts, *select.group])):
+        return None
+    sided = [condition for condition in select.where if condition not in mixed], select.group, parts
+
+    def side(columns: Sequence[Column], joined: Sequence[int], of_key: bool) -> Side:
+        kept = ([t for t in dict.fromkeys(terms) if (columns_in(t) <= by_key) == of_key] for terms in sided)
+        return Side(columns, joined, *kept)
+
+    return Folding(select, total, values, mixed, side(keys, of_keys, True), side(point, of_voxels, False))
 
 
-def _value(term: Term, columns: Mapping[Column, Any]) -> Any:
-    import numpy as np
+def _with_its_join(select: Select) -> Select:
+    inner = select.sources[0].table if len(select.sources) == 1 else None
+    if not isinstance(inner, Select) or inner.distinct or is_grouped(inner):
+        return select
+    named = dict[Term, Term](zip(columns_of(inner), inner.outputs, strict=True))
+    outputs, where, group = (
+        rewritten(terms, named) for terms in (select.outputs, select.where, select.group)
+    )
+    return Select(inner.sources, outputs, (*inner.where, *where), group, select.distinct)
 
-    if isinstance(term, Call) and term.function == "*" and term.args[0] is _ONE:
-        return _value(term.args[1], columns)
-    if isinstance(term, Call):
-        return getattr(np, _UFUNCS[term.function])(*(_value(argument, columns) for argument in term.args))
-    if isinstance(term, Column):
-        return columns[term]
-    assert isinstance(term, Const)
-    return term.value
+
+def _is_foldable(output: Term) -> bool:
+    if not isinstance(output, Aggregate):
+        return False
+    if output.function == "count":
+        return not output.args
+    return output.function in ("sum", "mean", "min", "max") and output.args[0].type == REAL
+
+
+def _linked_to_voxel(select: Select, point: Sequence[Column]) -> list[int]:
+    """The other sources that equalities join to the voxel, directly or through each other."""
+    at = point[0].source
+    equalities = [
+        columns_in(each) for each in select.where if isinstance(each, Call) and each.function == "=="
+    ]
+    links = [
+        {each.source for each in columns if each.source != at or each in point} for columns in equalities
+    ]
+    linked, *_ = sharing([{at}, *links], lambda sources: sources)
+    return sorted(set[int]().union(*linked) - {at})

@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 from probdb.logic.formulas import (
     And,
     Atom,
+    Equal,
     Exists,
     Formula,
     conjoin,
     conjuncts,
     exists,
     ordered,
+    substitute,
+    variables_of,
     with_parts,
 )
-from probdb.logic.terms import REAL, Var, cast
+from probdb.logic.terms import REAL, Call, Var, cast
 from probdb.planner.balls import (
     Ball,
     confines,
@@ -27,12 +30,13 @@ from probdb.planner.balls import (
     in_mask,
     is_whole_mask,
     near_of,
+    undone,
     unfolded,
 )
 from probdb.planner.coins import Coin, is_random
-from probdb.planner.distance import Bound, Point, distance_bounds, has_distance, variables_of
-from probdb.planner.fields import binders, field_of, pooled, weighed
-from probdb.planner.scalars import ALL
+from probdb.planner.distance import Bound, Point, binders, distance_bounds, has_distance
+from probdb.planner.fields import field_of, pooled, weighed
+from probdb.planner.scalars import ALL, NONE, real
 from probdb.planner.simplify import flattened
 from probdb.planner.spreads import Spread, fits_kernel
 
@@ -52,7 +56,11 @@ def folded(planner: "Planner", formula: Formula, outside: tuple[Formula, ...] = 
     variables, parts = flattened(taken, formula, _is_spatial)
     local = variables[len(taken) :]
     parts = [_at_few_voxels(planner, part, (*outside, *parts)) for part in parts]
-    rewritten = _with_ball(planner, parts, local, outside) or _with_fewer_columns(planner, parts, local)
+    rewritten = (
+        _with_ball(planner, parts, local, outside)
+        or _with_fewer_columns(planner, parts, local)
+        or _with_moved_axis(parts, local, outside)
+    )
     if rewritten:
         return folded(planner, exists(local, conjoin(rewritten)), outside)
     around = (*outside, *(part for part in parts if isinstance(part, Atom)))
@@ -163,6 +171,30 @@ def _with_fewer_columns(planner: "Planner", parts: list[Formula], local: list[Va
         said += [part for part in field.others if part in conjuncts(spread.centres)]
         definition = _only(conjoin([unfolded(near.atom), *said]), head)
         return [Atom(Ball(spread, head, definition), head), *field.others]
+    return None
+
+
+def _with_moved_axis(
+    parts: list[Formula], local: list[Var], outside: tuple[Formula, ...]
+) -> list[Formula] | None:
+    """`Ball(x2, y, z, s) & x2 == -x` becomes a ball at `-x`, which is about its neighbours' voxel."""
+    balls = [near.atom for near in map(near_of, parts) if near and not is_random(near.atom)]
+    atoms = [part for part in (*parts, *outside) if isinstance(part, Atom)]
+    for equality in (part for part in parts if isinstance(part, Equal)):
+        ways = [(equality.left, equality.right)]
+        if isinstance(equality.right, Call) and equality.right.function == "negate":  # its own exact inverse
+            ways.append(undone(equality.right, equality.left))
+        for axis, value in sorted(ways, key=lambda way: way[0] not in local):
+            source, _ = undone(value, value)
+            moving = [ball for ball in balls if axis in ball.args[:3] and source not in ball.variables]
+            staying = [atom for atom in atoms if atom not in moving]
+            if not (isinstance(axis, Var) and isinstance(value, Call) and moving):
+                continue
+            if axis in variables_of(staying) or not any(source in atom.args for atom in staying):
+                continue
+            moved = [substitute(p, {axis: value}) if p in moving else p for p in parts if p is not equality]
+            is_needed = axis not in local or axis in variables_of(moved)
+            return [*moved, *[Equal(axis, real("+", value, NONE))] * is_needed]  # A voxel has no −0.
     return None
 
 

@@ -1,15 +1,25 @@
 """The relations of voxels and the owners whose balls hold them, which are too large to be tables."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from probdb.logic.formulas import Atom, Equal, Formula, Stored, conjoin, disjuncts, gives, substitute
-from probdb.logic.node import Node, per_node
-from probdb.logic.terms import ANY, REAL, Call, Term, Var
+from probdb.logic.formulas import (
+    Atom,
+    Equal,
+    Formula,
+    Stored,
+    conjoin,
+    disjuncts,
+    gives,
+    substitute,
+    variables_of,
+)
+from probdb.logic.node import Node, per_node, walk
+from probdb.logic.terms import ANY, REAL, Call, Const, Term, Var, cast
 from probdb.planner.coins import Coin, is_random
-from probdb.planner.distance import MASK, Point, variables_of
-from probdb.planner.spreads import Spread, is_all_of, mirrored
+from probdb.planner.distance import MASK, Point, are_exact
+from probdb.planner.scalars import real
+from probdb.planner.spreads import Spread, balls_of, centred_on, is_all_of
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
@@ -29,31 +39,57 @@ class Ball(Node):
     name: str = "Near"
 
 
-@dataclass(frozen=True)
-class Near:
-    """An atom of a `Ball`, or of a coin that has balls, at a voxel that is three variables."""
+class Near(NamedTuple):
+    """An atom of a `Ball`, or of a coin that has balls, at a voxel that is three variables.
+
+    Where the atom has `-x` or `x + 4` for `x`, the balls are moved the other way.
+    """
 
     atom: Atom
     spread: Spread
     point: tuple[Var, ...]
     owner: tuple[Term, ...]
-    mirror: tuple[int, ...]  # the axes on which the atom has the variable's negative
     value: Term | None
+
+    @property
+    def is_moved(self) -> bool:
+        return self.atom.args[:3] != self.point
 
 
 def near_of(node: Node) -> Near | None:
     if not (isinstance(node, Atom) and isinstance(node.relation, Ball | Coin) and node.relation.spread):
         return None
-    spread, axes = node.relation.spread, node.args[:3]
-    mirror = tuple(at for at, axis in enumerate(axes) if isinstance(axis, Call) and axis.function == "negate")
-    plain = [
-        axis.args[0] if isinstance(axis, Call) and at in mirror else axis for at, axis in enumerate(axes)
-    ]
-    point = tuple(axis for axis in plain if isinstance(axis, Var) and axis.type == REAL)
+    spread = node.relation.spread
+    axes, centre = zip(*map(undone, node.args[:3], spread.centre), strict=True)
+    point = tuple(axis for axis in axes if isinstance(axis, Var) and axis.type == REAL)
     if len(set(point)) < 3 or not variables_of(node.args[3:]).isdisjoint(point):
         return None
     owner, value = node.args[3 : 3 + len(spread.owners)], node.args[3 + len(spread.owners) :]
-    return Near(node, mirrored(spread, mirror), point, owner, mirror, value[0] if value else None)
+    return Near(node, centred_on(spread, centre), point, owner, value[0] if value else None)
+
+
+def undone(term: Term, value: Term) -> tuple[Term, Term]:
+    """What a term mirrors or shifts, and what that is where the term has the value."""
+    match term:
+        case Call("negate", (inner,)):
+            return undone(inner, real("negate", cast(value, REAL)))
+        case Call("+", (inner, Const() as shift)) | Call("+", (Const() as shift, inner)):
+            return undone(inner, real("-", cast(value, REAL), cast(shift, REAL)))
+        case Call("-", (inner, Const() as shift)):
+            return undone(inner, real("+", cast(value, REAL), cast(shift, REAL)))
+    return term, value
+
+
+def moves_exactly(planner: "Planner", near: Near) -> bool:
+    """Whether moving the centres rounds no distance otherwise than moving the voxel would."""
+    shifts = [float(node.value) for node in walk(*near.atom.args[:3]) if isinstance(node, Const)]
+    if not shifts:
+        return True
+    assert isinstance(near.atom.relation, Ball | Coin) and near.atom.relation.spread
+    balls = balls_of(planner, near.atom.relation.spread)
+    lengths = [*shifts, *(length for axis in planner.properties.stored[MASK].axes for length in axis)]
+    centre = tuple(range(balls.owners, balls.owners + 3))
+    return are_exact(lengths) and planner.properties.on_lattice(balls.centres, centre, in_mask=False)
 
 
 @per_node

@@ -6,12 +6,12 @@ After:  the same & SeedAndItsNeighbouringCells(a, b, c, cell) & cell == cell of 
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, gives, is_safe, ordered
+from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, gives, is_safe, ordered, variables_of
 from probdb.logic.node import Node, per_node
 from probdb.logic.terms import REAL, Aggregate, Call, Const, Term, Var, cast, const
 from probdb.planner.plan import Scan, Select, Values
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
 Point = tuple[Term, ...]
 
-# Python rounds these as SQL does.
-_OPERATIONS: dict[str, Callable[..., float]] = {
+# Python rounds these as SQL does, or uses the same C function.
+OPERATIONS: dict[str, Callable[..., float]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
+    "**": math.pow,
+    "negate": operator.neg,
+    "exp": math.exp,
     "sqrt": math.sqrt,
     "cast": float,
 }
@@ -72,8 +75,9 @@ def sides_of(distance: Node) -> tuple[tuple[Point, Point], tuple[Point, Point]]:
     return (args[:3], args[3:]), (args[3:], args[:3])
 
 
-def variables_of(terms: Sequence[Term | Formula]) -> frozenset[Var]:
-    return frozenset[Var]().union(*(term.variables for term in terms))
+def are_exact(lengths: Iterable[float]) -> bool:
+    """Short binary fractions, as of a 2 mm grid, are not rounded on the way to a squared distance."""
+    return all(float(256 * length).is_integer() and abs(length) < 2**16 for length in lengths)
 
 
 @per_node
@@ -91,6 +95,25 @@ def distance_bounds(parts: Sequence[Formula]) -> Iterator[Bound]:
                 distance = definition.right if definition else low
                 if isinstance(distance, Call) and is_distance(distance):
                     yield Bound(part, definition, distance, _computed(cast(high, REAL)), closed="=" in sign)
+
+
+def binders(
+    parts: Sequence[Formula], needed: frozenset[Var], known: Iterable[Var] = ()
+) -> list[Formula] | None:
+    """Some conjuncts that together give these variables, and their own, their values."""
+    chosen: list[Formula] = []
+    while True:
+        formula = conjoin(chosen)
+        given = gives(formula, frozenset(known))
+        missing = (needed | formula.variables) - given
+        if not missing:
+            return chosen
+        givers = [
+            p for p in parts if isinstance(p, Atom | Equal) and p not in chosen and p.variables & missing
+        ]
+        if not givers:
+            return None
+        chosen.append(max(givers, key=lambda part: (len(gives(part, given) & missing), is_safe(part))))
 
 
 def with_cells(planner: "Planner", parts: list[Formula], holding: Sequence[Formula]) -> list[Formula]:
@@ -141,16 +164,10 @@ def _cell_size(planner: "Planner", bound: Bound, parts: list[Formula]) -> tuple[
     sized: list[Formula] = []
     radius = bound.radius
     if radius.variables:
-        needed, binders = radius.variables, list[Formula]()
-        for part in sorted(parts, key=lambda each: isinstance(each, Atom)) * 2:
-            if isinstance(part, Atom | Equal) and not has_distance(part) and part not in binders:
-                useful = part.left in needed if isinstance(part, Equal) else gives(part) & needed
-                if useful and not radius.variables <= gives(conjoin(binders)):
-                    binders.append(part)
-                    needed |= part.variables if isinstance(part, Equal) else frozenset()
-        if not (is_safe(conjoin(binders)) and radius.variables <= variables_of(binders)):
+        givers = binders([part for part in parts if not has_distance(part)], radius.variables)
+        if givers is None:
             return None
-        largest = planner.aggregated(conjoin(binders), [Aggregate("max", (radius,), REAL)])
+        largest = planner.aggregated(conjoin(givers), [Aggregate("max", (radius,), REAL)])
         radius = planner.fresh("radius", REAL)
         sized.append(Atom(largest, (radius,)))
     return sized, real("*", real("least", real("greatest", radius, 1e-3), 1e300), _ROOM)
@@ -213,13 +230,16 @@ def is_distance(node: Node) -> bool:
 
 def _computed(radius: Term) -> Term:
     """Arithmetic on constants as its value, by which the engine knows the balls that it has kept."""
-    if not (isinstance(radius, Call) and radius.function in _OPERATIONS):
+    if not (isinstance(radius, Call) and radius.function in OPERATIONS):
         return radius
     args = [_computed(arg) for arg in radius.args]
     numbers = [arg.value for arg in args if isinstance(arg, Const) and isinstance(arg.value, int | float)]
     if len(numbers) < len(args) or not all(0 < number < 1e6 for number in numbers):
         return radius
-    value = const(_OPERATIONS[radius.function](*numbers))
+    try:
+        value = const(OPERATIONS[radius.function](*numbers))
+    except OverflowError:
+        return radius
     return value if value.type == radius.type else radius
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import And, Atom, Equal, Formula, Not, Or, Test, conjoin, gives, is_safe, ordered
+from probdb.logic.formulas import And, Equal, Formula, Not, Or, Test, conjoin, is_safe, ordered, variables_of
 from probdb.logic.node import walk
 from probdb.logic.terms import REAL, Call, Term, Var, cast, null, replace_terms
 from probdb.planner.balls import Near, has_ball
 from probdb.planner.coins import is_random
-from probdb.planner.distance import is_distance, sides_of, variables_of
+from probdb.planner.distance import binders, is_distance, sides_of
 from probdb.planner.plan import DISTANCE
 from probdb.planner.scalars import ALL, may_be_null, real, test, when
 from probdb.planner.spreads import Combine, Spread, has_one_ball_each, of_owner
@@ -40,7 +40,7 @@ class Field:
 
 def field_of(planner: "Planner", near: Near, parts: Sequence[Formula]) -> Field | None:
     """`parts` are the conjuncts beside the atom."""
-    if near.mirror or any(isinstance(term, Call) for term in near.owner):
+    if near.is_moved or any(isinstance(term, Call) for term in near.owner):
         return None
     spread = of_owner(planner, near.spread, near.owner)
     field = Field(near.point, spread, {}, (), tuple(parts))
@@ -133,25 +133,6 @@ def extreme(
     if not (is_level or is_alike or has_one_ball_each(planner, spread)):
         return None
     return replace(spread, owners=kept, weight=weight, by=by, combine="max")
-
-
-def binders(
-    parts: Sequence[Formula], needed: frozenset[Var], known: Iterable[Var] = ()
-) -> list[Formula] | None:
-    """Some conjuncts that together give these variables, and their own, their values."""
-    chosen: list[Formula] = []
-    while True:
-        formula = conjoin(chosen)
-        given = gives(formula, frozenset(known))
-        missing = (needed | formula.variables) - given
-        if not missing:
-            return chosen
-        givers = [
-            p for p in parts if isinstance(p, Atom | Equal) and p not in chosen and p.variables & missing
-        ]
-        if not givers:
-            return None
-        chosen.append(max(givers, key=lambda part: (len(gives(part, given) & missing), is_safe(part))))
 
 
 def _reversed(term: Term) -> Term:

@@ -156,6 +156,7 @@ class Overlap(Table):
     voxels: Table
     keys: int
     fold: Literal["sum", "min", "max", "hazard", "nearest"] = "sum"
+    within: tuple[Cover, ...] = ()  # further balls of the same owner, if none of them has a weight
 
     @property
     def types(self) -> tuple[str, ...]:

@@ -1,23 +1,24 @@
 """Aggregates over voxels and owners. Each kind goes through the kernel that suits it."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, exists, ordered
-from probdb.logic.terms import INT, REAL, Aggregate, Call, Term, Var, cast, const, null
+from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, conjuncts, ordered, variables_of
+from probdb.logic.terms import INT, REAL, Aggregate, Term, Var, cast, const, null
 from probdb.planner import circuit as c
 from probdb.planner.balls import has_ball
 from probdb.planner.block import Block
-from probdb.planner.distance import variables_of
+from probdb.planner.distance import has_distance
 from probdb.planner.kernels import chance_of, hazard, kernel_total
 from probdb.planner.lowering import Summand
-from probdb.planner.overlaps import overlap_extreme
+from probdb.planner.nearest import least_distance
+from probdb.planner.overlaps import Fold, overlap_fold
 from probdb.planner.plan import Table
 from probdb.planner.scalars import ALL, NONE, may_be_null, positive, real, test, when
 from probdb.planner.simplify import flattened, simplify
 from probdb.planner.spread_rules import spreading
 from probdb.planner.voxel_sums import voxel_total
-from probdb.planner.weighted_sums import weight_leaf
+from probdb.planner.weighted_sums import separated, weight_leaf
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
@@ -27,51 +28,58 @@ Grouped = Callable[["Planner", Formula, list[Term], list[Aggregate]], Table]
 _COUNT = Aggregate("count", (), INT)
 
 
+class _Found(NamedTuple):
+    table: Table
+    otherwise: Term | None = None  # the one aggregate's value, if the table leaves out some groups
+
+
 def by_kernels(
     planner: "Planner", body: Formula, group: list[Term], aggregates: list[Aggregate], in_sql: Grouped
 ) -> Table | None:
     """The groups and their aggregates, as `in_sql` gives them."""
-    if not has_ball(body) or any(each.function in ("median", "std", "prob_and") for each in aggregates):
-        return None
     keys = [term if isinstance(term, Var) else planner.fresh("key", term.type) for term in group]
     args = [arg for aggregate in aggregates for arg in aggregate.args]
+    if not (has_ball(body) or has_distance(body) or any(map(has_distance, args))):
+        return None
     named = [Equal(key, term) for key, term in zip(keys, group, strict=True) if key is not term]
     body = conjoin([body, *named, *(Test(test("present", arg)) for arg in args if may_be_null(arg))])
 
-    extremes = [each for each in aggregates if each.function in ("min", "max")]
-    distinct = [each for each in aggregates if each.function == "count" and each.args]
-    added = [each for each in aggregates if each not in extremes and each not in distinct]
-    families = [*([added] if added else []), *([each] for each in (*distinct, *extremes))]
-    tables = [_family(planner, body, keys, family) for family in families]
-    if not any(tables):
+    added = [each for each in aggregates if not each.args or each.function in ("sum", "mean", "prob_or")]
+    families = [*([added] if added else []), *([each] for each in aggregates if each not in added)]
+    found = [_family(planner, body, keys, family) for family in families]
+    if not any(found):
         return None
-
-    # A map of extremes has no rows of 0, so the groups come from elsewhere.
+    partial_ones = [each for each in found if each and each.otherwise]
     block, values = Block(planner), dict[Aggregate, Term]()
-    if not (added or distinct):
+    if len(partial_ones) == len(families):
         block.join(planner.rows(planner.closed(body, keys), keys), tuple(keys))
-    for family, found in zip(families, tables, strict=True):
-        table = found or in_sql(planner, body, list(keys), family)
-        if family[0] in extremes and keys:
+    for family, each in sorted(zip(families, found, strict=True), key=lambda pair: pair[1] in partial_ones):
+        table, otherwise = each or _Found(in_sql(planner, body, list(keys), family))
+        if otherwise:
             (value,), _ = block.lookup(table, tuple(keys))
-            values[family[0]] = (
-                Call("coalesce", (value, cast(const(0), value.type)), value.type) if found else value
-            )
+            values[family[0]] = cast(real("coalesce", value, otherwise), family[0].type)
         else:
             values |= {each: planner.fresh("aggregate", each.type) for each in family}
             block.join(table, (*keys, *(values[each] for each in family)))
     return block.select([*keys, *(values[each] for each in aggregates)], distinct=False)
 
 
-def _family(planner: "Planner", body: Formula, keys: list[Var], family: list[Aggregate]) -> Table | None:
-    first = family[0]
+def _family(planner: "Planner", body: Formula, keys: list[Var], family: list[Aggregate]) -> _Found | None:
+    first, table = family[0], None
+    if first.function == "min" and (table := least_distance(planner, body, keys, first.args[0])):
+        return _Found(table)
+    if not has_ball(body) or first.type not in (REAL, INT):
+        return None
     if first.function in ("min", "max"):
-        return _extreme(planner, body, keys, first) if first.type in (REAL, INT) else None
+        return _extreme(planner, body, keys, first)
+    if first.function in ("median", "std"):
+        return _summary(planner, body, keys, first)
     if first.function == "count" and first.args:
-        if not all(isinstance(arg, Var) for arg in first.args):
-            return None
-        return _added(planner, planner.closed(body, {*keys, *variables_of(first.args)}), keys, [_COUNT])
-    return _added(planner, body, keys, family)
+        if all(isinstance(arg, Var) for arg in first.args):
+            table = _added(planner, planner.closed(body, {*keys, *variables_of(first.args)}), keys, [_COUNT])
+    elif first.function != "prob_and":
+        table = _added(planner, body, keys, family)
+    return _Found(table) if table else None
 
 
 def _added(planner: "Planner", body: Formula, keys: list[Var], aggregates: list[Aggregate]) -> Table | None:
@@ -113,22 +121,35 @@ def _from_sums(aggregate: Aggregate, total: Term, count: Term) -> Term:
     return total if aggregate.type == REAL else cast(real("round", total), aggregate.type)
 
 
-def _extreme(planner: "Planner", body: Formula, keys: Sequence[Var], aggregate: Aggregate) -> Table | None:
-    (arg,) = aggregate.args
+def _extreme(planner: "Planner", body: Formula, keys: Sequence[Var], aggregate: Aggregate) -> _Found | None:
+    function: Fold = "max" if aggregate.function == "max" else "min"
     if found := spreading(planner, body, keys, aggregate):
         circuit = c.both([weight_leaf(found.columns[:3], found.spread), c.Leaf(found.condition)])
-        table, value = voxel_total(planner, circuit, (), [Summand()], None), planner.fresh("extreme", REAL)
-        outputs = [*keys, cast(value, aggregate.type)]
-        return table and planner.rows(Atom(table, (*ordered(keys), value)), outputs, distinct=False)
+        table = voxel_total(planner, circuit, (), [Summand()], None)
+        return _Found(_in_order(planner, table, keys), NONE) if table else None
     _, parts = flattened([], body, has_ball)
-    local = ordered(variables_of(parts).difference(keys))
-    over_voxels = overlap_extreme(
-        planner, conjoin(parts), local, arg, "max" if aggregate.function == "max" else "min"
-    )
-    if over_voxels is None:
+    for circuit, times in separated(planner, parts, aggregate.args[0], keys, function):
+        if table := overlap_fold(planner, circuit, keys, times, function):
+            block = Block(planner)
+            block.join(table, (*keys, value := planner.fresh("extreme", REAL)))
+            return _Found(block.select([*keys, cast(value, aggregate.type)], distinct=False))
+    return None
+
+
+def _summary(planner: "Planner", body: Formula, keys: Sequence[Var], aggregate: Aggregate) -> _Found | None:
+    formula, (arg,) = simplify(body), aggregate.args
+    if not formula.variables.issuperset(body.variables) or arg.type not in (REAL, INT):
         return None
-    smaller, value = over_voxels
-    smaller = exists(ordered(smaller.variables.difference(keys, [value])), smaller)
-    return planner.aggregated(
-        smaller, [*keys, cast(Aggregate(aggregate.function, (value,), REAL), aggregate.type)]
-    )
+    for circuit, times in separated(planner, conjuncts(formula), arg):
+        summed = ordered(circuit.variables.difference(keys))
+        function: Literal["median", "std"] = "median" if aggregate.function == "median" else "std"
+        if set(keys) <= circuit.variables and (
+            table := voxel_total(planner, circuit, summed, [Summand(1, times)], None, function)
+        ):
+            return _Found(_in_order(planner, table, keys), null(REAL) if function == "std" else None)
+    return None
+
+
+def _in_order(planner: "Planner", total: Table, keys: Sequence[Var]) -> Table:
+    value = planner.fresh("value", REAL)
+    return planner.rows(Atom(total, (*ordered(keys), value)), [*keys, value], distinct=False)

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import TRUE, Atom, Formula, conjoin, ordered
+from probdb.logic.formulas import TRUE, Atom, Formula, conjoin, ordered, variables_of
 from probdb.logic.node import walk
 from probdb.logic.program import Kind, Relation, Rule
 from probdb.logic.terms import INT, Aggregate, Term, Var, cast, const, null, replace_terms
 from probdb.planner.balls import Ball, has_ball, near_of
 from probdb.planner.coins import Coin, Factors, is_random, possible
-from probdb.planner.distance import variables_of
 from probdb.planner.fields import (
     Field,
     extreme,

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from probdb.logic.formulas import Formula, ordered, substitute
+from probdb.logic.formulas import Formula, ordered, substitute, variables_of
 from probdb.logic.node import Node
 from probdb.logic.span import Span
 from probdb.logic.terms import REAL, Const, Term, Var, cast, replace_terms
-from probdb.planner.distance import Point, variables_of
+from probdb.planner.distance import Point
 from probdb.planner.plan import DISTANCE, Balls, Column, Scan, Select, Table
-from probdb.planner.scalars import real
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
@@ -103,15 +102,10 @@ def of_owner(planner: "Planner", spread: Spread, owner: Sequence[Term]) -> Sprea
     )
 
 
-def mirrored(spread: Spread, axes: Sequence[int]) -> Spread:
-    """The balls round the centres' mirror images."""
-    if not axes:
+def centred_on(spread: Spread, centre: Point) -> Spread:
+    if centre == spread.centre:
         return spread
-    centre = (
-        real("negate", cast(axis, REAL)) if at in axes else axis for at, axis in enumerate(spread.centre)
-    )
-    checked = _checked(spread)
-    return replace(spread, centre=tuple(centre), probability_of=None, one_value_of=None, made_from=checked)
+    return replace(spread, centre=centre, probability_of=None, one_value_of=None, made_from=_checked(spread))
 
 
 def _checked(spread: Spread) -> Spread | None:

@@ -6,13 +6,13 @@ part for the voxel alone, a part for the owner alone, and balls that do or don't
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from probdb.logic.formulas import And, Atom, Formula, Not, Or, gives, ordered
 from probdb.logic.node import Node, walk
 from probdb.logic.terms import REAL, Aggregate, Var
 from probdb.planner import circuit as c
-from probdb.planner.balls import Near, confines, few_voxels, in_mask, is_whole_mask, near_of
+from probdb.planner.balls import Near, confines, few_voxels, in_mask, is_whole_mask, moves_exactly, near_of
 from probdb.planner.block import Block
 from probdb.planner.coins import Coin, is_random
 from probdb.planner.joins import union
@@ -46,6 +46,7 @@ def voxel_total(
     summed: Sequence[Var],
     summands: Sequence[Summand],
     choice: str | None,
+    fold: Literal["sum", "median", "std"] = "sum",
 ) -> Table | None:
     """As `plain_total`; or None if the sum does not have that shape."""
     nears = (near_of(node) for node in walk(circuit, into=lambda node: not isinstance(node, Atom)))
@@ -62,6 +63,8 @@ def voxel_total(
         return None
     if cases and all(few_voxels(planner, case.conditions, point) for case in cases):
         return None
+    if fold != "sum" and [[holds for _, holds in case.covers] for case in cases] != [[True]]:
+        return None
     weighted = any(is_random(near.atom) for case in cases for near, _ in case.covers)
     powers = dict.fromkeys(summand.power for summand in summands) if weighted else [None]
     is_sure = all(c.is_sure(part) for case in cases for part in case.at_voxel)
@@ -71,7 +74,7 @@ def voxel_total(
     parts = []
     for case in cases:
         for power in powers:
-            table = _case_total(planner, case, point, kept, summed, summands, choice, power)
+            table = _case_total(planner, case, point, kept, summed, summands, choice, power, fold)
             if table is None:
                 return None
             parts.append(table)
@@ -130,7 +133,7 @@ def _cases(
         leaves = ((True, c.Leaf(literal)), (False, c.complement(c.Leaf(literal))))
         outcomes = [(holds, replace(case, at_voxel=(*case.at_voxel, leaf))) for holds, leaf in leaves]
     elif near and is_cover:
-        image = [c.Leaf(in_mask(planner, near.atom.args[:3]))] if near.mirror else []
+        image = [c.Leaf(in_mask(planner, near.atom.args[:3]))] if near.is_moved else []
         outcomes = [
             (holds, _Case((*case.covers, (near, holds)), (*case.at_voxel, *image), rest))
             for holds in (True, False)
@@ -149,7 +152,7 @@ def _cases(
 
 def _is_cover(planner: "Planner", near: Near | None, point: tuple[Var, ...], summed: frozenset[Var]) -> bool:
     """Few balls that no term picks, such as those of some seeds, are a mere condition on the voxel."""
-    if near is None or near.point != point or near.value:
+    if near is None or near.point != point or near.value or not moves_exactly(planner, near):
         return False
     return not near.atom.variables.isdisjoint(summed) or fits_kernel(planner, near.spread)
 
@@ -173,9 +176,10 @@ def _case_total(
     summands: Sequence[Summand],
     choice: str | None,
     power: int | None,
+    fold: Literal["sum", "median", "std"],
 ) -> Table | None:
     """With a `power`, the other summands are 0 here."""
-    on_mask = any(holds and not near.mirror for near, holds in case.covers)
+    on_mask = any(holds and not near.is_moved for near, holds in case.covers)
     if case.covers and not (on_mask or any(confines(planner, formula, point) for formula in case.conditions)):
         return None
     rest = case.rest
@@ -204,6 +208,7 @@ def _case_total(
         covers,
         power or 1,
         sparse,
+        fold,
     )
     sums = {summand: planner.fresh("sum", REAL) for summand in wanted}
     joined = c.Leaf(Atom(total, (*(point if covers else ()), *keys, *sums.values())))

@@ -1,27 +1,24 @@
 """Rewrites the terms of a sum so that all that depends on both voxel and owner is in the weights of balls."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from probdb.logic.formulas import Atom, Formula, ordered, substitute, with_parts
+from probdb.logic.formulas import Atom, Formula, ordered, substitute, variables_of, with_parts
 from probdb.logic.node import Node, walk
 from probdb.logic.terms import REAL, Call, Term, Var, cast
 from probdb.planner import circuit as c
 from probdb.planner.balls import Ball, Near, near_of
 from probdb.planner.coins import Coin, Factors, is_random
-from probdb.planner.distance import variables_of
-from probdb.planner.fields import Field, field_of, is_of_owner, pooled, weighed, with_owner_parts
+from probdb.planner.fields import Field, extreme, field_of, is_of_owner, pooled, weighed, with_owner_parts
 from probdb.planner.lowering import Summand, chances, is_limited
-from probdb.planner.scalars import ALL, product
+from probdb.planner.scalars import ALL, may_be_null, product
 from probdb.planner.spreads import Spread, fits_kernel, has_one_ball_each
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
 
 
-@dataclass(frozen=True)
-class Sum:
+class Sum(NamedTuple):
     circuit: c.Circuit
     summed: tuple[Var, ...]
 
@@ -34,10 +31,10 @@ def weight_leaf(point: Sequence[Var], spread: Spread) -> c.Circuit:
 def has_pairs(circuit: c.Circuit) -> bool:
     """Whether some part of it is about a voxel and an owner."""
     atoms = (node for node in walk(circuit, into=lambda node: not isinstance(node, Atom)))
-    return any(isinstance(atom, Atom) and _is_spread(atom.relation) for atom in atoms)
+    return any(isinstance(atom, Atom) and is_spread(atom.relation) for atom in atoms)
 
 
-def _is_spread(relation: Node) -> bool:
+def is_spread(relation: Node) -> bool:
     return isinstance(relation, Ball) or (isinstance(relation, Coin) and relation.is_spread)
 
 
@@ -74,7 +71,7 @@ def with_numbers(planner: "Planner", circuit: c.Circuit) -> tuple[list[Formula],
         near = near_of(part.formula) if isinstance(part, c.Leaf) else None
         if isinstance(part, c.Leaf) and c.is_sure(part):
             parts.append(part.formula)
-        elif near and not near.mirror:
+        elif near and not near.is_moved:
             numbers.append(value := planner.fresh("p", REAL))
             head = (*near.point, *near.spread.owners, value)
             valued = Ball(near.spread, head, Atom(near.atom.relation, head), valued=True)
@@ -124,12 +121,9 @@ def weighted_sums(
         field = field_of(planner, near, [part for part in parts if part is not near.atom])
         if field is None or not field.named.issubset(summed) or not fits_kernel(planner, near.spread):
             continue
-        is_weighted = (
-            near.value or field.names or field.conditions or any(field.varies(s.times) for s in summands)
-        )
-        is_per_centre = variables_of(field.spread.centre).issubset(summed) and not set(near.point) & set(
-            summed
-        )
+        is_weighted = field.names or field.conditions or any(field.varies(s.times) for s in summands)
+        is_map = set(near.point).isdisjoint(summed)
+        is_per_centre = is_map and variables_of(field.spread.centre).issubset(summed)
         sums = _sums(planner, near, field, summed, summands) if is_weighted or is_per_centre else None
         if sums:
             return sums
@@ -141,24 +135,54 @@ def _sums(
 ) -> dict[Sum, dict[Summand, Summand]] | None:
     sums: dict[Sum, dict[Summand, Summand]] = {}
     for summand in summands:
-        factors = _factors(summand.times)
-        inside = [factor for factor in factors if field.varies(factor)]
-        times = product(cast(factor, REAL) for factor in factors if factor not in inside)
-        spread = weighed(planner, field, product(cast(factor, REAL) for factor in inside))
+        inside, times = _apart(field, _factors(summand.times))
+        spread = weighed(planner, field, inside)
         if spread is None:
             return None
         centre = variables_of(spread.centre)
-        if centre <= frozenset(summed) - variables_of([*field.others, times]) and has_one_ball_each(
-            planner, spread
-        ):
-            spread = (
-                pooled(planner, spread, [each for each in spread.owners if each not in centre], "sum")
-                or spread
-            )
+        is_only_summed = centre <= frozenset(summed) - variables_of([*field.others, times])
+        if is_only_summed and has_one_ball_each(planner, spread):
+            owners = [each for each in spread.owners if each not in centre]
+            spread = pooled(planner, spread, owners, "sum") or spread
         circuit = c.both([weight_leaf(near.point, spread), *map(c.Leaf, field.others)])
         rewritten = Sum(circuit, tuple(variable for variable in summed if variable in circuit.variables))
         sums.setdefault(rewritten, {})[summand] = Summand(1, times)
     return sums
+
+
+def separated(
+    planner: "Planner", parts: Sequence[Formula], term: Term, keys: Sequence[Var] = (), fold: str = ""
+) -> Iterator[tuple[c.Circuit, Term]]:
+    """Ways to write a conjunction and a term as balls, and a factor that their value is multiplied by.
+
+    This is for folds other than a sum, in which a value of 0 counts. For a `min` or a `max` by `keys`,
+    an owner's balls may be merged first.
+    """
+    for near in filter(None, map(near_of, parts)):
+        field = field_of(planner, near, [part for part in parts if part is not near.atom])
+        if field is None or not field.named.isdisjoint(keys):
+            continue
+        # Splitting a longer product would round it otherwise, and an extreme may be compared for equality.
+        pair = term.args if isinstance(term, Call) and (term.function, term.type) == ("*", REAL) else [term]
+        inside, times = _apart(field, _factors(term) if fold == "hazard" else pair)
+        spread = weighed(planner, field, inside)
+        if spread is None or (inside is not ALL and fold != "hazard" and may_be_null(spread.weight or ALL)):
+            continue
+        if fold in ("min", "max") and times is ALL:
+            needed = variables_of([*keys, *field.others])
+            spread = (
+                extreme(planner, field, inside, [v for v in spread.owners if v in needed], fold) or spread
+            )
+        yield c.both([weight_leaf(near.point, spread), *map(c.Leaf, field.others)]), times
+
+
+def _apart(field: Field, factors: Sequence[Term]) -> tuple[Term, Term]:
+    """The product of the factors that vary with both voxel and owner, and that of the others."""
+    inside, outside = (
+        product(cast(factor, REAL) for factor in factors if field.varies(factor) == varies)
+        for varies in (True, False)
+    )
+    return inside, outside
 
 
 def _factors(term: Term) -> list[Term]:

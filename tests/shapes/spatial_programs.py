@@ -110,6 +110,11 @@ class Writer:
     def one(self, *options):
         return options[self.rng.integers(len(options))]
 
+    def question(self, rules):
+        text = "\n".join([f".use(radius = {self.one(3, 4, 5.5)})", *rules])
+        params = {"r": self.one(4, 4.5, 2), "sigma": self.one(2, 2.6)}
+        return Question(text + HELPERS, {name: value for name, value in params.items() if f"${name}" in text})
+
     def ball(self, *, named=False, voxel=True):
         """Conjuncts that put (x, y, z) near the peak (a, b, c) of study s, which has n subjects."""
         parts = [self.one("PeakReported(a, b, c, s)", "Focus(s, a, b, c)", "Peak(a, b, c, s)")]
@@ -228,21 +233,23 @@ def question(seed):
     else:
         rules = [writer.one(writer.sure, writer.random)(name) for name in ("Near", "Other")]
         rules.append(writer.probability())
-    text = "\n".join([f".use(radius = {writer.one(3, 4, 5.5)})", *rules])
-    params = {"r": writer.one(4, 4.5, 2), "sigma": writer.one(2, 2.6)}
-    return Question(text + HELPERS, {name: value for name, value in params.items() if f"${name}" in text})
+    return writer.question(rules)
 
 
 def check(seed, kernels="always"):
     """Hold the kernels to the SQL plan. Returns whether they answered without making the pairs."""
-    asked = question(seed)
-    with database(seed // 7 % len(STEPS)).session() as session, warnings.catch_warnings(action="ignore"):
+    return not makes_pairs(compared(question(seed), seed // 7, kernels)[0])
+
+
+def compared(asked, number, kernels="always"):
+    """The plan with kernels and its number of rows, once they are seen to be those of the SQL plan."""
+    with database(number % len(STEPS)).session() as session, warnings.catch_warnings(action="ignore"):
         found, expected = (answer(session, asked, Methods(way)).to_arrow() for way in (kernels, "never"))
         plan = planned(session, checked_program(session, asked), Methods(kernels))
     assert len(found) == len(expected), (len(found), len(expected))
     for one, other in zip(_sorted_rows(found), _sorted_rows(expected), strict=True):
         assert all(map(_agree, found.column_names, one, other)), (one, other)
-    return not makes_pairs(plan)
+    return plan, len(found)
 
 
 def _sorted_rows(table):

@@ -15,6 +15,7 @@ from probdb.planner.planner import Methods
 
 BALL = "PeakReported(a, b, c, s) & Voxel(x, y, z) & d == EUCLIDEAN(x, y, z, a, b, c) & d < 5"
 MAP = "ans(x, y, z, PROB) :- Near(x, y, z, s) // TopicAssociation('a', s) & SelectedStudy(s)"
+NOWHERE = "ans(PROB) :- Near(100, 0, 0, s) & SelectedStudy(s)"
 
 
 def run(text, kernels):
@@ -54,12 +55,35 @@ def test_random_programs_where_sizes_choose_the_plan(monkeypatch):
             "a probability must be",
         ),
         (f"Near(x, y, z, s) :: n :- VoxelReported(x, y, z, s) & Size(s, n)\n{MAP}", "a probability must be"),
+        (f"Near(x, y, z, s) :: max(d / 4.5) :- {BALL}\n{NOWHERE}", "a probability must be"),
+        (f"Near(x, y, z, s) :: exp(-d) :- {BALL}\n{NOWHERE}", "two probabilities"),
+        (f"Near(x, y, z, s) :: sum(0.6 + d / 20) :- {BALL}\n{NOWHERE}", "a probability must"),
+        (
+            f"Near(x, y, z, s) :: n :- VoxelReported(x, y, z, s) & Size(s, n)\n{NOWHERE}",
+            "a probability must be",
+        ),
         ("ans(x, y, z, prob_or(n)) :- VoxelReported(x, y, z, s) & Size(s, n)", "between 0 and 1"),
     ],
 )
 def test_bad_probabilities_are_refused(program, message, kernels):
     with pytest.raises(Error, match=message):
         run(program, kernels)
+
+
+@pytest.mark.parametrize(
+    ("weight", "is_proved"),
+    [
+        ("exp(-(d / 4) ** 2 / 2)", True),
+        ("1 - d / 5", True),
+        ("1 - d / 4.9", False),
+        ("abs(d - 2) / 3", False),
+    ],
+)
+def test_seeds_need_no_kernel_where_the_weight_is_plainly_a_probability(weight, is_proved):
+    asked = Question(f"Near(x, y, z, s) :: max({weight}) :- {BALL}\n{NOWHERE}")
+    with database(0).session() as session, warnings.catch_warnings(action="ignore"):
+        plan = planned(session, checked_program(session, asked), Methods("always"))
+    assert any("every voxel" in check.subject for check in plan.checks) != is_proved
 
 
 def test_a_rule_needs_no_aggregate_where_its_balls_agree():

@@ -25,10 +25,10 @@ def run_totals(nodes: "Sequence[Total]", runner: "Runner") -> "list[pa.Table]":
 
 
 def run_overlap(node: "Overlap", runner: "Runner") -> "pa.Table":
-    """The node's rows, sorted by owner and keys."""
+    from probdb.engine.spatial.nearest import nearest
     from probdb.engine.spatial.overlap import overlap
 
-    return overlap(node, runner)
+    return (nearest if node.fold == "nearest" else overlap)(node, runner)
 
 
 def store_runs(snapshot: "Snapshot") -> None:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.factors import Product
+from probdb.engine.spatial.geometry import Geometry
 from probdb.engine.spatial.lanes import Summand
 from probdb.engine.spatial.planes import Floats, Plane
-from probdb.engine.spatial.terms import Geometry, Terms, read_terms
+from probdb.engine.spatial.terms import Terms, read_terms
 from probdb.planner.plan import Total
 
 

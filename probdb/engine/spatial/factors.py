@@ -120,7 +120,7 @@ class Product:
 
         def add(planes: Sequence[Plane]) -> None:
             for plane in planes:
-                region = _region(self.factors, owners, plane)
+                region = region_of(self.factors, owners, plane)
                 for blocks in packed:
                     add_blocks(blocks, *region, plane, out, plane.first - part[0].first)
 
@@ -149,7 +149,7 @@ class Product:
                 )
                 stamped = reduce(partial(multiply, size=plane.size), stamps)
                 if crisp:
-                    region = _region(crisp, [factor.owners[chosen] for factor in crisp], plane)
+                    region = region_of(crisp, [factor.owners[chosen] for factor in crisp], plane)
                     restrict(stamped, region, plane.size)
                 own = entries._replace(starts=entries.starts[start : stop + 1])
                 add_stamped(stamped, own, powers, out, plane.first - part[0].first)
@@ -165,7 +165,7 @@ class Product:
             pass
 
 
-def _region(factors: Sequence[Factor], owners: Sequence[Ints], plane: Plane) -> Region:
+def region_of(factors: Sequence[Factor], owners: Sequence[Ints], plane: Plane) -> Region:
     regions = [
         Region(factor.runs.planes[plane.number], of_rows, factor.positive)
         for factor, of_rows in zip(factors, owners, strict=True)
@@ -184,9 +184,8 @@ def _without_unused_rows(summands: Sequence[Summand]) -> tuple[list[Summand], In
     rows = np.concatenate([summand.rows for summand in summands])
     numbers, examples = number_tuples([rows], len(rows))
     parts = np.split(numbers, np.cumsum([len(summand.rows) for summand in summands[:-1]], dtype=np.int64))
-    return [summand._replace(rows=part) for summand, part in zip(summands, parts, strict=True)], rows[
-        examples
-    ]
+    renumbered = [summand._replace(rows=part) for summand, part in zip(summands, parts, strict=True)]
+    return renumbered, rows[examples]
 
 
 def _entries(summands: Sequence[Summand], row_count: int) -> Entries:

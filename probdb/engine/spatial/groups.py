@@ -1,8 +1,10 @@
 """Arrow columns as the numbers that kernels work with."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from probdb.data_loaders.arrays import coded, from_numpy, to_numpy
-from probdb.engine.spatial.planes import Floats, Ints
+
+if TYPE_CHECKING:  # A matrix product needs this module, but not numba.
+    from probdb.engine.spatial.planes import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Weighted balls as a stencil of lattice offsets round the voxel nearest to each centre."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,10 +13,9 @@ from probdb.engine.spatial.centres import Centres
 from probdb.engine.spatial.groups import Groups, group, number_tuples
 from probdb.engine.spatial.planes import Floats, Ints, Planes, require_memory
 from probdb.engine.spatial.stencil import Shells, Stencil, build_stencil
-from probdb.jit import chunks
+from probdb.planner.distance import are_exact
 
 _ROUNDING = 1e-9  # of a squared distance: far more than the coordinates' rounding can change it by
-_CELLS_AT_ONCE = 2**21
 
 
 class Profiles(NamedTuple):
@@ -40,29 +38,29 @@ class LatticeBalls:
 
     @property
     def nbytes(self) -> int:
-        return 3 * self.centres.balls.nbytes + 5 * self.stencil.shells.nbytes + self.stencil.ends.nbytes
+        return 3 * self.centres.balls.nbytes + 5 * self.stencil.columns.nbytes + self.stencil.ends.nbytes
 
-    @cached_property
-    def cells(self) -> NDArray[np.bool_]:
-        """Which shells each profile may have."""
-        return np.arange(len(self.shells.squares)) < self.profiles.possible[:, None]
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of a table of weights."""
+        return len(self.examples), len(self.shells.of_column)
+
+    def cells(self, profiles: slice = slice(None)) -> NDArray[np.bool_]:
+        """Which columns these profiles may have."""
+        return self.shells.of_column < self.profiles.possible[profiles, None]
 
     def stamps(self, owners: Ints) -> Floats:
         """At most how many voxels each of these owners stamps."""
-        return np.diff(self.centres.starts)[owners] * float(len(self.stencil.shells))
+        return np.diff(self.centres.starts)[owners] * float(len(self.stencil.columns))
 
-    def distances(self) -> Iterator[tuple[slice, Floats]]:
-        """For some profiles at a time, the distance at each of their cells."""
-        for some in chunks(len(self.cells), 1 + _CELLS_AT_ONCE // self.cells.shape[1]):
-            profiles = slice(some.start, some.stop)
-            *gaps, bounds = self.examples[profiles].T[:, :, None]
-            squares = self.shells.squares
-            if self.shells.shifts is not None:
-                x, y, z = (
-                    np.square(shift - gap) for shift, gap in zip(self.shells.shifts, gaps, strict=True)
-                )
-                squares = x + y + z
-            yield profiles, np.sqrt(np.minimum(squares, bounds)[self.cells[profiles]])
+    def distances(self, profiles: slice) -> Floats:
+        """In each column of these profiles. One that is beyond the radius has the last distance within it."""
+        *gaps, bounds = self.examples[profiles].T[:, :, None]
+        squares = self.shells.squares
+        if self.shells.shifts is not None:
+            x, y, z = (np.square(shift - gap) for shift, gap in zip(self.shells.shifts, gaps, strict=True))
+            squares = x + y + z
+        return np.asarray(np.sqrt(np.minimum(squares, bounds)))
 
     @cached_property
     def merged(self) -> tuple["LatticeBalls", Ints]:
@@ -103,7 +101,7 @@ def on_lattice(
     low, high = _shell_bounds(examples[:, 3], slack, planes)
     stencil, shells = build_stencil(steps, float(high.max(initial=0)), grid, apart=by_distance and slack > 0)
     hint = "Use a smaller radius" + ", or peaks on the lattice (PeakReported)" * (slack > 0)
-    require_memory(48 * kinds.count * len(shells.squares), "the weights at each distance", hint)
+    require_memory(24 * kinds.count * len(shells.of_column), "the weights at each distance", hint)
     sure, possible = (np.searchsorted(shells.squares, bound, "right") for bound in (low, high))
     own = replace(kinds, values=kinds.values[: len(traits)], codes=kinds.codes[: len(traits)])
     return LatticeBalls(centres, steps, stencil, shells, Profiles(of_ball, sure, possible), own, examples)
@@ -111,9 +109,7 @@ def on_lattice(
 
 def _shell_bounds(bounds: Floats, slack: float, planes: Planes) -> tuple[Floats, Floats]:
     """The squared offsets up to which a voxel is sure to be in a ball, and up to which it may be."""
-    # Short binary fractions, such as a grid of 2 mm has, are not rounded on the way to a squared distance.
-    lengths = map(float, (*planes.grid.origin, *planes.grid.step))
-    if not slack and all((256 * length).is_integer() for length in lengths) and bounds.max(initial=0) < 2**32:
+    if not slack and are_exact([*planes.grid.origin, *planes.grid.step]) and bounds.max(initial=0) < 2**32:
         return bounds, bounds
     with np.errstate(over="ignore"):
         inner, outer = np.sqrt(bounds) - slack, np.sqrt(bounds) + slack

@@ -20,13 +20,14 @@ _SUM_ROUNDING = 1e-12
 
 
 def check_probabilities(balls: WeightedBalls, rule: Span | None, planes: Planes, deadline: float) -> None:
-    improper = ~((balls.weights >= 0) & (balls.weights <= 1))
-    if balls.combine == "prob_or" and improper.any():
+    is_proper = all(0 <= weight <= 1 for weight in balls.span)
+    if balls.combine == "prob_or" and not is_proper:
+        improper = ~((balls.weights >= 0) & (balls.weights <= 1))
         # Each weight must be a probability, not just their combination. Only an improper one can be largest.
         marked = WeightedBalls(balls.lattice, "max", np.where(improper, balls.weights, -np.inf))
         marked.weights[balls.weights == -np.inf] = np.finfo(float).min
         found = _improper_value(marked, planes, deadline, blank=-np.inf)
-    elif rule and (improper.any() or balls.combine == "sum"):
+    elif rule and (not is_proper or balls.combine == "sum"):
         found = _improper_value(balls, planes, deadline, blank=0)
     else:
         return

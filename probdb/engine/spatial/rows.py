@@ -1,6 +1,6 @@
 """From maps over the whole mask to the rows of a result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_numpy
 from probdb.engine.spatial.groups import Groups, result_table
-from probdb.engine.spatial.planes import Floats, Ints, Planes
+from probdb.engine.spatial.planes import Floats, Ints, Planes, require_memory
 
 _SMALL = 30_000  # rows; DuckDB is slow to scan many chunks smaller than this
 
@@ -48,6 +48,16 @@ def as_tables(batch: Sequence[Maps], keys: Groups, planes: Planes) -> Iterator[p
 
 def rows_table(xyz: Sequence[Floats], keys: Sequence[pa.Array], sums: Sequence[Floats]) -> pa.Table:
     return result_table([*map(from_numpy, xyz), *keys, *map(from_numpy, sums)])
+
+
+def within_memory(pieces: Iterable[pa.Table], what: str, hint: str) -> pa.Table:
+    """The pieces as one table, given up as soon as they pass the limit."""
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        size += 8 * piece.num_rows * piece.num_columns
+        require_memory(size, what, hint)
+    return pa.concat_tables(kept)
 
 
 def _joined(batch: Sequence[Maps], keys: Groups, planes: Planes) -> pa.Table:

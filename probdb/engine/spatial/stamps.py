@@ -90,7 +90,7 @@ def _stamp(
     dy: Ints,
     dz: Ints,
     jumps: Ints,
-    shells: Ints,
+    columns: Ints,
     margin: int,
     profiles: Ints,
     sure: Ints,
@@ -114,7 +114,7 @@ def _stamp(
         fresh[voxel] = place_at[voxel] < size
 
     def add(used: Any, centre: int, profile: Any, offset: Any, mode: int) -> Any:
-        voxel, weight = np.uint64(centre + jumps[offset]), weights[profile, np.uint64(shells[offset])]
+        voxel, weight = np.uint64(centre + jumps[offset]), weights[profile, np.uint64(columns[offset])]
         level = levels[voxel]
         if mode == _MAX:
             levels[voxel] = weight if weight > level else level

@@ -18,19 +18,20 @@ class Stencil(NamedTuple):
     dy: Ints
     dz: Ints
     jumps: Ints  # dy and dz as one step through a plane of the image
-    shells: Ints
+    columns: Ints  # where each offset's weight is in a profile's table
     margin: int  # the largest dy or dz
 
 
 class Shells(NamedTuple):
     squares: Floats  # the squared length of each shell's offsets
-    shifts: Floats | None  # where each shell is one offset, their x, y and z in mm
+    of_column: Ints
+    shifts: Floats | None  # where each column is one offset, their x, y and z in mm
 
 
 def build_stencil(steps: Ints, bound: float, grid: Grid, *, apart: bool) -> tuple[Stencil, Shells]:
     """The offsets within a squared distance that lead from these centres into the image.
 
-    With `apart`, each offset is a shell of its own, as its distance from a centre off the lattice is.
+    A shell has one column of weights. With `apart`, for centres off the lattice, each offset has its own.
     """
     centres = [_distinct(axis) for axis in steps.T]
     leading = [np.arange(size)[:, None] - axis for size, axis in zip(grid.extent, centres, strict=True)]
@@ -44,13 +45,6 @@ def build_stencil(steps: Ints, bound: float, grid: Grid, *, apart: bool) -> tupl
     all_squares = x2[:, None, None] + y2[:, None] + z2
     x, y, z = np.nonzero(all_squares <= bound)
     squares, shells = np.unique(all_squares[x, y, z], return_inverse=True)
-    shifts = None
-    if apart:
-        by_length = np.argsort(shells, kind="stable")
-        squares, shells = squares[shells[by_length]], np.argsort(by_length)
-        axes = zip(offsets, (x, y, z), grid.step, strict=True)
-        shifts = np.array([axis[places[by_length]] * step for axis, places, step in axes])
-
     require_memory(24 * len(x2) * len(squares), "the distances in a ball", "Use a smaller radius")
     position = x * (len(squares) + 1) + shells + 1
     ends = (
@@ -61,8 +55,11 @@ def build_stencil(steps: Ints, bound: float, grid: Grid, *, apart: bool) -> tupl
     slabs = np.where(np.isin(leading[0], offsets[0]), np.searchsorted(offsets[0], leading[0]), -1)
     layers = np.searchsorted(centres[0], steps[:, 0]).astype(np.uint32)
     margin = int(np.abs([dy, dz]).max(initial=0))
-    stencil = Stencil(slabs, layers, ends, dy, dz, dy * grid.extent[2] + dz, shells[order], margin)
-    return stencil, Shells(squares, shifts)
+    columns, shifts = shells[order], None
+    if apart:  # in the stencil's order, so that a slab's weights lie together
+        columns, shifts = np.arange(len(order)), (np.array([offsets[0][x[order]], dy, dz]).T * grid.step).T
+    stencil = Stencil(slabs, layers, ends, dy, dz, dy * grid.extent[2] + dz, columns, margin)
+    return stencil, Shells(squares, shells[order] if apart else np.arange(len(squares)), shifts)
 
 
 def _distinct(steps: Ints) -> Ints:

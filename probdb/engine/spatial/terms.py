@@ -1,20 +1,17 @@
 """From `Total` nodes to arrays: their terms by key, and the product of covers that they count in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from probdb.engine.runner import Runner
 from probdb.engine.spatial.factors import Factor, Product
+from probdb.engine.spatial.geometry import Geometry
 from probdb.engine.spatial.groups import Groups, group, in_groups, number_tuples, reals
 from probdb.engine.spatial.lanes import Summand
 from probdb.engine.spatial.planes import Floats, Ints, planes_of
-from probdb.engine.spatial.probabilities import check_one_value, check_probabilities
-from probdb.engine.spatial.run_source import RunSource, run_source
-from probdb.engine.spatial.weights import WeightedBalls, weigh
-from probdb.planner.plan import Balls, Total
+from probdb.planner.plan import Total
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,34 +34,6 @@ class Terms:
         return [Summand(rows, values[terms], self.node.power) for values in self.values]
 
 
-@dataclass(frozen=True)
-class Geometry:
-    """The balls of one query, each read once."""
-
-    runner: Runner
-    _sources: dict[Balls, RunSource] = field(default_factory=dict)
-    _weighted: dict[Balls, WeightedBalls] = field(default_factory=dict)
-
-    def source(self, balls: Balls) -> RunSource:
-        if balls not in self._sources:
-            self._check(balls.made_from)
-            self._sources[balls] = run_source(balls, self.runner)
-        return self._sources[balls]
-
-    def weighted(self, balls: Balls) -> WeightedBalls:
-        if balls not in self._weighted:
-            self._check(balls.made_from)
-            self._weighted[balls] = weighted = weigh(balls, self.runner)
-            planes, deadline = planes_of(self.runner.snapshot.grid), self.runner.deadline
-            check_one_value(weighted, balls, planes, deadline)
-            check_probabilities(weighted, balls.probability_of, planes, deadline)
-        return self._weighted[balls]
-
-    def _check(self, balls: Balls | None) -> None:
-        if balls:
-            self.weighted(balls)
-
-
 def read_terms(nodes: Sequence[Total], geometry: Geometry) -> tuple[Product, list[Terms]]:
     """For nodes whose covers differ only in which columns name the owners."""
     runner, covers = geometry.runner, nodes[0].covers
@@ -72,10 +41,7 @@ def read_terms(nodes: Sequence[Total], geometry: Geometry) -> tuple[Product, lis
     tables = [fetched[node.terms] for node in nodes]
     owners = []
     for index, cover in enumerate(covers):
-        balls = cover.balls
-        known = (
-            geometry.weighted(balls).lattice.centres.owners if balls.weight else geometry.source(balls).owners
-        )
+        known = geometry.owners(cover.balls)
         found = [
             known.find([table.column(column) for column in node.covers[index].owner], len(table))
             for node, table in zip(nodes, tables, strict=True)

@@ -51,15 +51,15 @@ class Tiles:
 
 def tiles_of(balls: WeightedBalls, extent: tuple[int, ...]) -> Tiles | None:
     stencil, profiles = balls.lattice.stencil, balls.lattice.profiles
-    is_small = len(profiles.sure) * len(stencil.shells) <= _MOST_WEIGHTS and stencil.margin <= _WIDEST_MARGIN
+    is_small = len(profiles.sure) * len(stencil.columns) <= _MOST_WEIGHTS and stencil.margin <= _WIDEST_MARGIN
     if not (
-        balls.is_finite and is_small and len(stencil.shells) and (profiles.sure == profiles.possible).all()
+        balls.is_finite and is_small and len(stencil.columns) and (profiles.sure == profiles.possible).all()
     ):
         return None
     weights, of_rank = balls.weights, np.zeros(0)
-    if balls.combine == "max" and (balls.needs_ranks or weights.min() < 0):
+    if balls.combine == "max" and (balls.needs_ranks or balls.span[0] < 0):
         values, ranks = balls.ranks
-        weights, of_rank = (ranks + 1) * balls.lattice.cells, np.concatenate(([0], values))
+        weights, of_rank = (ranks + 1) * balls.lattice.cells(), np.concatenate(([0], values))
     pad, slabs = 2 * stencil.margin, len(stencil.ends)
     shape = extent[1] + 2 * pad, ((extent[2] + 2 * pad) // _WIDTH + 2) * _WIDTH
     slab = np.arange(slabs).repeat(stencil.ends[:, -1] - stencil.ends[:, 0])
@@ -69,7 +69,7 @@ def tiles_of(balls: WeightedBalls, extent: tuple[int, ...]) -> Tiles | None:
     piece, lane = np.divmod(stencil.dz - lowest[columns], _WIDTH)
     tile, first = number_tuples([columns, piece], len(slab))
     table = np.zeros((len(weights), len(first), _WIDTH))
-    table[:, tile, lane] = weights[:, stencil.shells]
+    table[:, tile, lane] = weights[:, stencil.columns]
     profile, kept = np.nonzero(table.any(axis=2))
     edges = np.arange(len(weights))[:, None] * slabs + np.arange(slabs + 1)
     starts = np.searchsorted(profile * slabs + slab[first][kept], edges)

@@ -10,10 +10,12 @@ import pyarrow as pa
 from probdb import settings
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.factors import Product
+from probdb.engine.spatial.geometry import Geometry
 from probdb.engine.spatial.lanes import Summand
 from probdb.engine.spatial.planes import require_memory
 from probdb.engine.spatial.rows import Maps, as_tables, nonzero_voxels, rows_table
-from probdb.engine.spatial.terms import Geometry, Terms, read_terms
+from probdb.engine.spatial.summaries import summary_map
+from probdb.engine.spatial.terms import Terms, read_terms
 from probdb.jit import chunks, in_threads
 from probdb.planner.plan import Total
 
@@ -32,7 +34,8 @@ class _Key(NamedTuple):
 def totals(nodes: Sequence[Total], runner: Runner) -> list[pa.Table]:
     alike: dict[object, list[Total]] = {}
     for node in dict.fromkeys(nodes):
-        alike.setdefault(tuple((cover.balls, cover.positive) for cover in node.covers), []).append(node)
+        covers = ((cover.balls, cover.positive) for cover in node.covers)
+        alike.setdefault((node.fold == "sum", *covers), []).append(node)
     geometry, spent = Geometry(runner), 0
     results: dict[Total, pa.Table] = {}
     for fused in alike.values():
@@ -93,6 +96,8 @@ def _batches(keys: Sequence[_Key], product: Product) -> Iterator[list[_Key]]:
 
 
 def _compute(keys: Sequence[_Key], product: Product) -> list[Maps]:
+    if keys[0].terms.node.fold != "sum":
+        return [summary_map(terms, key, product) for terms, key in keys]
     summands: list[Summand] = []
     numbers: dict[tuple[bytes, bytes, int], int] = {}
 

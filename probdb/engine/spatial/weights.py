@@ -1,4 +1,4 @@
-"""Weights that depend on distance: SQL evaluates them once for each distinct ball and distance."""
+"""Weights that depend on distance, evaluated once for each distinct ball and distance."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,28 +8,40 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.engine.arithmetic import computed, operands
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.centres import centres_of, read_centres
 from probdb.engine.spatial.groups import reals, result_table
 from probdb.engine.spatial.lattice import LatticeBalls, on_lattice
-from probdb.engine.spatial.planes import Floats, Ints, planes_of
+from probdb.engine.spatial.planes import Floats, Ints, in_time, planes_of
 from probdb.engine.spatial.recent import recall, remember
+from probdb.jit import chunks
 from probdb.logic.node import walk
 from probdb.logic.terms import INT, REAL, Term, cast, replace_terms
 from probdb.planner.plan import DISTANCE, Balls, Column, Select, Source
+from probdb.planner.properties import columns_in
+from probdb.planner.scalars import may_be_null
+
+_CELLS_IN_SQL = 2**21
+_CELLS_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
 class WeightedBalls:
     lattice: LatticeBalls
     combine: str
-    weights: Floats  # [profile, shell]
+    weights: Floats  # [profile, column]
     order: Floats | None = None  # what "max" goes by, if not by the weights
     nulls: NDArray[np.bool_] | None = None  # where the order is NULL, if it ever is
 
     @cached_property
+    def span(self) -> tuple[float, float]:
+        """The least and the largest of 0 and the weights; NaN if one is."""
+        return self.weights.min(initial=0), self.weights.max(initial=0)
+
+    @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.weights).all())
+        return bool(np.isfinite(self.span).all())
 
     @cached_property
     def ranks(self) -> tuple[Floats, Floats]:
@@ -43,17 +55,15 @@ class WeightedBalls:
         """Whether "max" may pick another weight than `>` would."""
         if self.combine != "max" or not self.is_finite:
             return self.combine == "max"
-        if self.order is None and (self.nulls is None or self.weights.min() >= 0):
+        if self.order is None and (self.nulls is None or self.span[0] >= 0):
             return False
         return bool((np.diff(self.weights.take(self._ascending)) < 0).any())
 
     @cached_property
     def _ascending(self) -> Ints:
-        nulls = np.zeros_like(self.lattice.cells) if self.nulls is None else self.nulls
-        present, order = (
-            np.flatnonzero(self.lattice.cells & ~nulls),
-            self.weights if self.order is None else self.order,
-        )
+        cells = self.lattice.cells()
+        nulls = np.zeros_like(cells) if self.nulls is None else self.nulls
+        present, order = np.flatnonzero(cells & ~nulls), self.weights if self.order is None else self.order
         return np.concatenate([np.flatnonzero(nulls), present[np.argsort(order.take(present))]])
 
 
@@ -63,19 +73,53 @@ def weigh(node: Balls, runner: Runner) -> WeightedBalls:
     read = [term for term in walk(*terms) if isinstance(term, Column)]
     by_distance = any(DISTANCE in term.variables for term in terms)
     lattice = _lattice(node, read, by_distance, runner)
-    cells, possible = lattice.cells, lattice.profiles.possible
-    tables, nulls = np.zeros((len(terms), *cells.shape)), np.zeros(cells.shape, bool)
-    pieces = lattice.distances() if by_distance else [(slice(0, len(cells)), np.zeros(len(cells)))]
-    for profiles, distances in pieces if cells.any() else ():
-        numbers = np.arange(len(cells))[profiles]
-        traits = lattice.traits.columns(numbers.repeat(possible[profiles]) if by_distance else numbers)
-        found = _evaluate(
-            terms, {**dict(zip(read, traits, strict=True)), DISTANCE: from_numpy(distances)}, runner
-        )
-        for table, values in zip([*tables, nulls], found, strict=True):
-            table[profiles][cells[profiles]] = values if by_distance else values.repeat(possible)
+    tables, nulls = np.zeros((len(terms), *lattice.shape)), np.zeros(lattice.shape, bool)
+
+    def in_sql(terms: list[Term], profiles: Ints, distances: Floats) -> Floats:
+        inputs: dict[Term, pa.Array] = dict(zip(read, lattice.traits.columns(profiles), strict=True))
+        return _evaluate(terms, {**inputs, DISTANCE: from_numpy(distances)}, runner)
+
+    parts = [part for term in terms for part in operands(term, _is_fixed) if part is not DISTANCE]
+    every = np.arange(lattice.shape[0])
+    # Where a profile's distances are its own, there are too many to take through SQL.
+    is_direct = not by_distance or (lattice.shells.shifts is not None and not any(map(may_be_null, terms)))
+    if tables.size and is_direct and all(map(_is_fixed, parts)):
+        *fixed, is_null = in_sql(parts, every, np.zeros(len(every))) if parts else [np.zeros(len(every))]
+
+        def fill(profiles: slice) -> None:
+            known = {part: _column(part, values[profiles]) for part, values in zip(parts, fixed, strict=True)}
+            known[DISTANCE], cells = lattice.distances(profiles), lattice.cells(profiles)
+            for table, term in zip(tables, terms, strict=True):
+                np.copyto(table[profiles], computed(term, known), where=cells)
+
+        for _ in in_time(fill, _slices(lattice, _CELLS_IN_CACHE), runner.deadline):
+            pass
+        if is_null.any():
+            nulls = lattice.cells() & (is_null != 0)[:, None]
+    elif tables.size:
+        for profiles in _slices(lattice, _CELLS_IN_SQL):
+            cells = lattice.cells(profiles)
+            found = in_sql(
+                terms, every[profiles].repeat(cells.sum(axis=1)), lattice.distances(profiles)[cells]
+            )
+            for table, values in zip([*tables, nulls], found, strict=True):
+                table[profiles][cells] = values
     order = tables[1] if node.by else None
     return WeightedBalls(lattice, node.combine, tables[0], order, nulls if nulls.any() else None)
+
+
+def _is_fixed(term: Term) -> bool:
+    return DISTANCE not in term.variables
+
+
+def _column(term: Term, values: Floats) -> Floats | float:
+    """NumPy's power is far quicker with a plain number."""
+    return values[:, None] if columns_in(term) else float(values[0])
+
+
+def _slices(lattice: LatticeBalls, cells: int) -> list[slice]:
+    count, width = lattice.shape
+    return [slice(some.start, some.stop) for some in chunks(count, 1 + cells // width)]
 
 
 def _lattice(node: Balls, read: list[Column], by_distance: bool, runner: Runner) -> LatticeBalls:
@@ -104,5 +148,6 @@ def _evaluate(terms: list[Term], inputs: dict[Term, pa.Array], runner: Runner) -
     outputs = Column(0, len(inputs), INT), *(cast(replace_terms(term, columns), REAL) for term in terms)
     numbers, *values = runner.fetch(Select((Source(held),), outputs)).columns
     found = np.empty((len(terms) + 1, count))
-    found[:, to_numpy(numbers)] = [*map(reals, values), reals(values[-1].is_null())]
+    for row, column in zip(found, [*values, values[-1].is_null()], strict=True):
+        row[to_numpy(numbers)] = reals(column)
     return found
