@@ -1,7 +1,7 @@
 """A program as the query of a view or a table macro."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -15,11 +15,15 @@ from probdb.errors import Error, ProbdbWarning, warn
 from probdb.language import prelude_relations
 from probdb.language.parameters import Default
 from probdb.logic.formulas import Atom, Formula
+from probdb.logic.node import walk
 from probdb.logic.program import Program
-from probdb.logic.terms import BOOL, INT, REAL, TEXT, Param
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param, Scalar
 from probdb.planner.distance import MASK
-from probdb.planner.plan import Overlap, Plan, Total, tables_in
+from probdb.planner.plan import Overlap, Plan, Select, Source, Total, Union, tables_in
 from probdb.planner.planner import Methods, Planner
+from probdb.planner.properties import columns_of
+from probdb.planner.scalars import test
+from probdb.planner.slices import is_left_to_kernel
 from probdb.planner.spreads import is_all_of
 from probdb.publishing.assumptions import assumptions
 from probdb.publishing.descriptions import described
@@ -31,15 +35,16 @@ from probdb.sql.statement import checked, is_in_recursion, to_sql
 from probdb.store import Published
 from probdb.store.change import Change
 
-_READERS: dict[str, Callable[[Any], Any]] = {
+_READERS: dict[str, Callable[[Any], Scalar]] = {
     INT: int,
     REAL: float,
     TEXT: str,
     BOOL: lambda value: str(value).strip().lower() == "true",
 }
 _SLOW = (
-    "this live plan joins voxels with peaks, which is slow for many of both. Only a map of plain balls of a "
-    "fixed radius round the reported peaks has a fast form; a stored result is always fast."
+    "this live plan joins voxels with peaks{}, which is slow for many of both. Only a map of plain "
+    "balls round the reported peaks, at a fixed or a default radius, has a fast form; a stored result is "
+    "always fast."
 )
 
 
@@ -56,6 +61,8 @@ def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
     """A plan without kernels, and the edges that its maps read."""
     for planner in (Planner, _RegionsByJoin):
         plan = compilation.planned(session, program, Methods("always"), lasting=True, planner=planner)
+        # SQL checks the probabilities that the plan reads; only a kernel could check those of other voxels.
+        plan = replace(plan, checks=tuple(check for check in plan.checks if not is_left_to_kernel(check)))
         spatial = _spatial(plan)
         edges = [edges_of(node) if isinstance(node, Total) else None for node in spatial]
         if all(edges) and not any(map(is_in_recursion, spatial)):
@@ -74,13 +81,11 @@ def standalone_sql(session: Session, program: Program) -> str:
 def live_object(session: Session, question: Question, name: str) -> Published:
     """The question's parameters stay open, and its values are their defaults."""
     compilation.checked_program(session, question, open_parameters=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ProbdbWarning)  # the first check gave them, and those on the defaults
-        defaults = {key: Default(value) for key, value in question.params.items()}
-        program = compilation.checked_program(
-            session, replace(question, params=defaults), open_parameters=True
-        )
+    program = _open_program(session, question, {})
     plan, edges = sql_plan(session, program)
+    is_fast = bool(edges)
+    if not is_fast:
+        plan, edges = _fast_at_default_radius(session, program, question, plan)
     tree = compilation.standalone_statement(plan)
     read = compilation.tables_read(plan)
     if own := [table for table in read if table in session.own_tables]:
@@ -88,14 +93,19 @@ def live_object(session: Session, question: Question, name: str) -> Published:
             f"a live object can't read {own[0]}, which only this connection has",
             hint="Store the table with load_table, or publish a stored result.",
         )
-    if not edges and _spatial(compilation.planned(session, program, Methods(), lasting=True)):
-        warn(_SLOW)
+    if not is_fast and _spatial(compilation.planned(session, program, Methods(), lasting=True)):
+        warn(_SLOW.format(" at any other radius than its default" if edges else ""))
     _make_room(tree, plan.parameters)
     uses = sorted({*read, *(table for each in edges for table in each.tables)})
     record = provenance(session, question, plan) | {"edges": {each.name: asdict(each) for each in edges}}
     record |= recorded_parameters(question) | {"prelude": _from_the_prelude(program)}
     record["columns"] = list(zip(plan.columns or ("holds",), plan.result.types, strict=True))
-    parameters = {each.name: _default(each, question) for each in plan.parameters}
+    parameters = {
+        each.name: to_sql(literal(_default(each, question), each.type))
+        if each.name in question.params
+        else None
+        for each in plan.parameters
+    }
     live = Published(name, record, tuple(uses), "", query=to_sql(tree), parameters=parameters)
     return replace(live, provenance=record | {"assumptions": list(assumptions(session.snapshot, live))})
 
@@ -108,6 +118,34 @@ def store_live(change: Change, live: Published, *, replace_old: bool) -> None:
         change.tables[live.name] = described(change.tables[live.name])
 
 
+def _open_program(session: Session, question: Question, fixed: Mapping[str, Scalar]) -> Program:
+    params = {key: Default(value) for key, value in question.params.items()} | dict(fixed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ProbdbWarning)  # the first check gave them, and those on the defaults
+        return compilation.checked_program(session, replace(question, params=params), open_parameters=True)
+
+
+def _fast_at_default_radius(
+    session: Session, program: Program, question: Question, general: Plan
+) -> tuple[Plan, set[Edges]]:
+    """Two plans in one. A macro's arguments are constants, so DuckDB drops the other before it runs."""
+    maps = _spatial(compilation.planned(session, program, Methods("always"), lasting=True))
+    read = walk(*(cover.balls.centres for node in maps if isinstance(node, Total) for cover in node.covers))
+    radii = [node for node in read if isinstance(node, Param) and node.name in question.params]
+    if not radii:
+        return general, set()
+    defaults = {each.name: _default(each, question) for each in radii}
+    fast, edges = sql_plan(session, _open_program(session, question, defaults))
+    if not edges:
+        return general, set()
+    is_default = test("and", *(test("==", each, Const(defaults[each.name], each.type)) for each in radii))
+    branches = (
+        Select((Source(checked(plan.result, plan.checks)),), columns_of(plan.result), (guard,))
+        for plan, guard in ((fast, is_default), (general, test("not", is_default)))
+    )
+    return replace(general, result=Union(tuple(branches), distinct=False), checks=()), edges
+
+
 def _from_the_prelude(program: Program) -> list[str]:
     """A table that is loaded later under one of these names takes the relation's place."""
     return sorted(relation.name for relation in prelude_relations() if relation.name in program.relations)
@@ -118,11 +156,8 @@ def _spatial(plan: Plan) -> list[Total | Overlap]:
     return [node for node in tables if isinstance(node, Overlap) or (isinstance(node, Total) and node.covers)]
 
 
-def _default(parameter: Param, question: Question) -> str | None:
-    if parameter.name not in question.params:
-        return None
-    read = _READERS.get(parameter.type, str)
-    return to_sql(literal(read(question.params[parameter.name]), parameter.type))
+def _default(parameter: Param, question: Question) -> Scalar:
+    return _READERS.get(parameter.type, str)(question.params[parameter.name])
 
 
 def _make_room(tree: Tree, parameters: tuple[Param, ...]) -> None:
