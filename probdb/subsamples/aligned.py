@@ -15,18 +15,14 @@ from probdb.data_loaders.arrays import from_numpy
 from probdb.engine.false_discovery import q_values
 from probdb.engine.spatial.groups import group
 from probdb.engine.spatial.planes import Floats, in_time
-from probdb.logic.node import per_node
-from probdb.logic.terms import ARITHMETIC, INT, ORDERINGS, Call, Term
+from probdb.logic.terms import INT, Call, Term
 from probdb.planner.plan import Column, FalseDiscovery, Select, Source, Table
 from probdb.planner.properties import columns_of, is_grouped
-from probdb.planner.scalars import NONE, test
+from probdb.planner.scalars import NONE, may_fail, test
 from probdb.subsamples.arrays import UNDEFINED, held, numbered, whole_numbers
 from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables
 from probdb.subsamples.vectors import ALWAYS, Cell, is_fixed, only_if, substituted, vectors_of
 from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench
-
-_NEVER_FAIL = {*ARITHMETIC, *ORDERINGS, "==", "!=", "precedes", "and", "or", "not", "present"}
-_NEVER_FAIL |= {"if", "coalesce", "least", "greatest"}
 
 
 class NotRowByRow(Exception):
@@ -72,11 +68,6 @@ def _is_row_by_row(table: Table) -> bool:
         filters = (source for source in table.sources if source.join in ("semi", "anti"))
         return not is_grouped(table) and not any(varies(source.table) for source in filters)
     return isinstance(table, FalseDiscovery) or has_fixed_terms(table)
-
-
-@per_node
-def _may_fail(term: Term) -> bool:
-    return isinstance(term, Call) and (term.function not in _NEVER_FAIL or any(map(_may_fail, term.args)))
 
 
 def _all_of(conditions: Iterable[Term]) -> Term:
@@ -180,7 +171,7 @@ class _Alignment:
             present = _all_of(conditions)
             plain = dict(columns)
             guarded = {c: term if is_fixed(term) else only_if(present, term) for c, term in columns.items()}
-            return [substituted(term, guarded if _may_fail(term) else plain) for term in terms]
+            return [substituted(term, guarded if may_fail(term) else plain) for term in terms]
 
         where = resolved(select.where)
         conditions += [condition for condition in where if not is_fixed(condition)]

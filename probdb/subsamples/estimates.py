@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from probdb.logic.formulas import ordered
+from probdb.logic.formulas import ordered, variables_of
 from probdb.logic.node import Node, walk
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
 from probdb.planner.block import Block
 from probdb.planner.circuit import Choose, Circuit
 from probdb.planner.coins import key_of
-from probdb.planner.distance import variables_of
 from probdb.planner.joins import union
 from probdb.planner.lowering import Summand, chances, study_counts
 from probdb.planner.plan import Select, Source, Table, Total

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
+from probdb.engine.arithmetic import operands
 from probdb.logic.node import walk
-from probdb.logic.terms import REAL, Aggregate, Call, Const, Term
+from probdb.logic.terms import REAL, Aggregate, Const, Term
 from probdb.planner.plan import Column, Select, Total
 from probdb.planner.properties import columns_of
-
-_ARITHMETIC = {"+", "-", "*", "/", "least", "greatest"}
 
 
 def is_joined_sum(select: Select) -> bool:
@@ -24,8 +23,9 @@ def is_joined_sum(select: Select) -> bool:
         and len(axes) <= 3
         and axes <= set(select.group) <= _columns_in(select.group) - values
         and _columns_in(select.where).isdisjoint(axes | values)
-        and _columns_in(summands) <= values
-        and all(map(_is_arithmetic, summands))
+        and all(
+            isinstance(leaf, Const) and isinstance(leaf.value, float) for leaf in operands_of(select) - values
+        )
     )
 
 
@@ -48,10 +48,9 @@ def value_columns(select: Select, at: int) -> tuple[Term, ...]:
     return columns_of(total, at)[3 * bool(total.covers) + total.keys :]
 
 
-def _is_arithmetic(term: Term) -> bool:
-    if isinstance(term, Call):
-        return term.function in _ARITHMETIC and all(map(_is_arithmetic, term.args))
-    return isinstance(term, Column) or (isinstance(term, Const) and isinstance(term.value, float))
+def operands_of(select: Select) -> set[Term]:
+    """What is left of the summands when their arithmetic is taken apart."""
+    return {leaf for summand in summands_of(select) for leaf in operands(summand, lambda _: False)}
 
 
 def _columns_in(terms: Iterable[Term]) -> set[Term]:

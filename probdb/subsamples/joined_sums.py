@@ -6,19 +6,20 @@ Maps are added up one at a time, so the rows of all strata at all voxels never e
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from probdb.data_loaders.arrays import from_numpy
+from probdb.engine.arithmetic import computed
 from probdb.engine.execution import Execution
 from probdb.engine.spatial.groups import Groups, group
 from probdb.engine.spatial.planes import Floats, Ints, in_time
-from probdb.logic.terms import INT, Term
+from probdb.logic.terms import INT, Const, Term
 from probdb.planner.plan import Select, Source, Total
 from probdb.planner.properties import columns_of
 from probdb.subsamples.arrays import held, slices, whole_numbers
-from probdb.subsamples.join_shape import summands_of, totals_of, value_columns, voxel_columns
-from probdb.subsamples.operators import Value, computed
+from probdb.subsamples.join_shape import operands_of, summands_of, totals_of, value_columns, voxel_columns
 from probdb.subsamples.studies import Draws, Studies
 from probdb.subsamples.sums import Maps, Sums, at_each_voxel, read_maps, read_sums
 
@@ -34,14 +35,13 @@ class _Join:
 
     def terms(self, sums: Mapping[int, Floats]) -> list[Floats]:
         """What some rows add, given each source's sums there as [value, draw, row]."""
-        done: dict[Term, Value] = {
-            column: Value(values)
-            for at, own in sums.items()
-            for column, values in zip(value_columns(self.select, at), own, strict=True)
+        known: dict[Term, Any] = {
+            leaf: leaf.value for leaf in operands_of(self.select) if isinstance(leaf, Const)
         }
+        for at, own in sums.items():
+            known.update(zip(value_columns(self.select, at), own, strict=True))
         present = reduce(np.logical_and, (own.any(axis=0) for own in sorted(sums.values(), key=np.size)))
-        values = (computed(summand, done) for summand in summands_of(self.select))
-        return [np.where(present, value.data, 0.0) for value in values]
+        return [np.where(present, computed(summand, known), 0.0) for summand in summands_of(self.select)]
 
 
 def joined_sums(select: Select, studies: Studies, runner: Execution) -> Sums:

@@ -25,10 +25,6 @@ def _arithmetic(operator: Callable[[Any, Any], Any]) -> Callable[[Value, Value],
     return lambda a, b: Value(operator(a.data, b.data), _both(a.known, b.known))
 
 
-def _times(a: Any, b: Any) -> Any:
-    return b if np.isscalar(a) and a == 1 else a * b
-
-
 def _comparison(operator: Callable[[Any, Any], Any]) -> Callable[[Value, Value], Value]:
     return lambda a, b: Value(_both(operator(a.data, b.data), _both(a.known, b.known)))
 
@@ -63,7 +59,7 @@ def _extreme(operator: Callable[[Any, Any], Any]) -> Callable[..., Value]:
 _OF_NUMBERS: dict[str, Callable[..., Value]] = {
     "+": _arithmetic(np.add),
     "-": _arithmetic(np.subtract),
-    "*": _arithmetic(_times),
+    "*": _arithmetic(np.multiply),
     "/": _arithmetic(np.divide),
     "<": _comparison(np.less),
     "<=": _comparison(np.less_equal),
