@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from probdb.cli import options
-from probdb.cli.inputs import read_program
+from probdb.cli.inputs import open_for_one_question, read_program
 from probdb.cli.output import deliver
 from probdb.errors import Error, warn
 from probdb.render.files import check_output
@@ -41,7 +41,7 @@ def sql(db: str, query: str | None, output: Path | None, params: dict[str, Any],
         return
     text = read_program("-")[0] if query is None or query == "-" else query
     text = text.removeprefix("\ufeff")
-    with connect(db, resident=False) as database:
+    with open_for_one_question(db) as database:
         result = database.query(program_of(text), params) if is_datalog(text) else database.sql(text, params)
         if output is None:
             _show(result)

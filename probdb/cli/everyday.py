@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from probdb.cli import options
-from probdb.cli.inputs import read_program
+from probdb.cli.inputs import open_for_one_question, read_program
 from probdb.cli.options import PATH, given, together
 from probdb.cli.output import deliver, print_table
-from probdb.errors import Error
 from probdb.render.files import check_output
 
 if TYPE_CHECKING:
-    from probdb.database import Database
     from probdb.everyday.recipe import Recipe
 
 _CLUSTERS_SHOWN = 20
@@ -116,7 +114,7 @@ def decode(
     _check_seed(question)
     _check_program(program, output, value, name)
     check_output(output, value)
-    with _connect_to_folder(db) as database:
+    with open_for_one_question(db) as database:
         recipe = decode_recipe(database, **given(**question))
         if program:
             print(recipe.printed(), end="")
@@ -137,7 +135,7 @@ def search(db: str, text: str, output: Path | None, program: bool) -> None:
 
     _check_program(program, output)
     check_output(output)
-    with _connect_to_folder(db) as database:
+    with open_for_one_question(db) as database:
         if program:
             print(search_recipe(text).printed(), end="")
         else:
@@ -157,7 +155,7 @@ def studies(db: str, program: str, row: tuple[str, ...], output: Path | None, **
         raise click.BadParameter("give each column once, as COLUMN=VALUE", param_hint="--row")
     check_output(output)
     text, file = read_program(program)
-    with _connect_to_folder(db) as database:
+    with open_for_one_question(db) as database:
         deliver(database.studies(database.query(text, file=file, **query), keys), output)
 
 
@@ -176,7 +174,7 @@ def _deliver_map(
 
     _check_program(program, output, value, kind, voxel)
     check_output(output, value, kind)
-    with _connect_to_folder(db) as database:
+    with open_for_one_question(db) as database:
         recipe = recipe_for(database, **given(**question))
         if program:
             print(recipe.printed(), end="")
@@ -192,17 +190,6 @@ def _deliver_map(
             print_table(result.clusters.head(_CLUSTERS_SHOWN), len(result.clusters))
         if output or not sys.stdout.isatty():
             deliver(result, output, value=value, kind=kind)
-
-
-def _connect_to_folder(db: str) -> "Database":
-    from probdb.database import Database, connect
-
-    database = connect(db, resident=False)
-    if not isinstance(database, Database):
-        database.close()
-        hint = "With a folder, --program prints a program that `probdb run` can send to a server."
-        raise Error("this command needs the database's folder, not a server's address", hint=hint)
-    return database
 
 
 def _check_seed(question: Mapping[str, Any]) -> None:

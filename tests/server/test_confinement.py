@@ -114,6 +114,8 @@ def test_an_unknown_table_is_gone(served, key):
     assert served.sql("SELECT 1", tables=[key]).status_code == 410
 
 
-def test_an_everyday_command_needs_the_folder(served):
-    with pytest.raises(probdb.Error, match="needs the database's folder"):
-        CliRunner().invoke(application, ["decode", served.address, "--at=0,0,0"], catch_exceptions=False)
+def test_the_studies_behind_a_row_need_the_folder(served):
+    command = ["decode", served.address, "--at=-42,-56,-16", "--min-studies=1"]
+    assert "\nreading,topic," in CliRunner().invoke(application, command, catch_exceptions=False).stdout
+    with pytest.raises(probdb.Error, match="folder"):
+        CliRunner().invoke(application, [*command, "--studies=reading"], catch_exceptions=False)
