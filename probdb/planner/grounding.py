@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import TRUE, Atom, Formula, Not, conjoin, disjuncts, ordered, variables_of
+from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, Not, conjoin, disjuncts, ordered, variables_of
 from probdb.logic.terms import REAL, Call, Term, Var, cast
 from probdb.planner.circuit import Counted
 from probdb.planner.coins import Coin, Folded, is_random, possible
@@ -41,7 +41,7 @@ class _Grounder:
         self.waiting: list[Folded] = []
 
     def define(self, name: str, head: tuple[Var, ...], formula: Formula, context: Formula) -> None:
-        for branch in disjuncts(simplify(formula)):
+        for branch in disjuncts(simplify(formula)) or [FALSE]:  # what never holds has a clause too
             _, parts = flattened(head, branch, is_random)
             instances = conjoin([context, *map(possible, parts)])
             literals = [self._literal(part, instances) for part in parts if is_random(part)]
