@@ -1,6 +1,8 @@
 """Finds sums over studies that are a matrix product, such as every topic against every region."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import (
@@ -23,8 +25,8 @@ from probdb.planner.aggregation import aggregates_in
 from probdb.planner.block import is_selection
 from probdb.planner.coins import is_random
 from probdb.planner.joins import union
-from probdb.planner.lowering import Summand, chances, is_limited
-from probdb.planner.plan import Product, Scan, Select, Table
+from probdb.planner.lowering import Summand, chances, is_limited, support
+from probdb.planner.plan import Product, Scan, Select, Source, Table
 from probdb.planner.reordering import may_be_reordered
 from probdb.planner.scalars import has_aggregate, may_fail
 from probdb.planner.signed_sums import signed_total
@@ -98,58 +100,83 @@ def _product(planner: "Planner", circuit: c.Circuit, summed: Sequence[Var]) -> T
     comparisons = [part for part in on_keys if isinstance(part, c.Leaf) and _keeps_most(part.formula)]
     keyed = [part for part in parts if part not in common and part not in comparisons]
     groups = [c.both(group) for group in sharing(keyed, lambda part: part.variables.difference(summed))]
-    if len(groups) < 2 and not (groups and len(common) > 1 and planner.methods.is_kept):
+    if len(groups) < 2 and len(common) < 2:  # one table, and the choice's members
         return None
 
-    def stands_alone(side: c.Circuit) -> bool:
-        return side.variables.issuperset(summed) and is_limited(planner, side)
-
-    def keys(side: c.Circuit) -> tuple[Var, ...]:
-        return ordered(side.variables.difference(summed))
-
-    def matrix(side: c.Circuit) -> Table:
-        variables, p = ordered(side.variables), planner.fresh("p", REAL)
-        terms = Atom(chances(planner, side, variables), (*variables, p))
-        return planner.rows(terms, (*summed, *keys(side), p), distinct=False)
-
-    def beside(group: c.Circuit) -> c.Circuit:
-        return c.both(part for part in parts if part not in c.factors(group) and part not in comparisons)
+    def beside(group: c.Circuit) -> _Side:
+        others = (part for part in parts if part not in c.factors(group) and part not in comparisons)
+        return _Side(planner, c.both(others), summed)
 
     # The other groups are joined with each other, so the longest is the one to have a side to itself.
-    # Most studies have some probability of most topics, but report few regions.
-    tables = {group: matrix(group) for group in groups if stands_alone(group) and stands_alone(beside(group))}
-    by_length = sorted(tables, key=lambda group: (c.is_sure(group), -planner.properties.rows(tables[group])))
-    stored = next((group for group in by_length if _is_kept(planner, tables[group])), None)
-    if not stored and len(groups) < 2:
-        return None
-    group = stored or next(iter(by_length), groups[0])
-    sides = beside(group), stored or c.both([group, *filter(c.is_sure, common)])
-    if not all(map(stands_alone, sides)):
-        return None
-    is_large = (_is_large(planner, matrix(side), len(summed)) for side in sides)
-    if not (stored or planner.is_eager or all(is_large)):
-        return None
-    product = Product(matrix(sides[0]), matrix(sides[1]), len(summed), keeps_right=bool(stored))
-    sums = Atom(product, (*keys(sides[0]), *keys(sides[1]), total := planner.fresh("sum", REAL)))
-    body = conjoin([sums, *(part.formula for part in comparisons)])
-    return planner.rows(body, (*keys(circuit), total), distinct=False)
+    for group in sorted((_Side(planner, group, summed) for group in groups), key=_Side.length, reverse=True):
+        left, is_kept = beside(group.event), group.is_kept()
+        conditions = () if is_kept else filter(c.is_sure, common)
+        right = _Side(planner, c.both([group.event, *conditions]), summed)
+        is_worth = is_kept or (left.keys and (planner.is_eager or (left.is_wide() and right.is_wide())))
+        if not (is_worth and left.stands_alone() and right.stands_alone()):
+            continue
+        if is_kept or planner.is_eager or (left.is_long() and right.is_long()):
+            product = Product(left.matrix(), right.matrix(), len(summed), keeps_right=is_kept)
+            sums = Atom(product, (*left.keys, *right.keys, total := planner.fresh("sum", REAL)))
+            body = conjoin([sums, *(part.formula for part in comparisons)])
+            return planner.rows(body, (*ordered(left.keys + right.keys), total), distinct=False)
+    return None
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One factor of a product. Only `matrix` plans it, which takes time even if it is then not used."""
+
+    planner: "Planner"
+    event: c.Circuit
+    summed: Sequence[Var]
+
+    @cached_property
+    def keys(self) -> tuple[Var, ...]:
+        return ordered(self.event.variables.difference(self.summed))
+
+    @cached_property
+    def _sources(self) -> list[tuple[Table, Atom]]:
+        nodes = walk(support(self.planner, self.event), into=lambda node: not isinstance(node, Atom | Not))
+        atoms = (node for node in nodes if isinstance(node, Atom) and self.planner.is_table(node.relation))
+        return [(self.planner.table(atom.relation), atom) for atom in atoms]
+
+    def matrix(self) -> Table:
+        variables, p = ordered(self.event.variables), self.planner.fresh("p", REAL)
+        terms = Atom(chances(self.planner, self.event, variables), (*variables, p))
+        return self.planner.rows(terms, (*self.summed, *self.keys, p), distinct=False)
+
+    def stands_alone(self) -> bool:
+        return self.event.variables.issuperset(self.summed) and is_limited(self.planner, self.event)
+
+    def length(self) -> tuple[bool, float]:
+        """Most studies have some probability of most topics, but report few regions."""
+        rows = max((self.planner.properties.rows(table) for table, _ in self._sources), default=0)
+        return not c.is_sure(self.event), rows
+
+    def is_long(self) -> bool:
+        return self.planner.properties.rows(self.matrix()) >= _LEAST_ROWS
+
+    def is_wide(self) -> bool:
+        return len(self.keys) > 1 or any(
+            arg in self.keys and self.planner.properties.has_many_values(table, place)
+            for table, atom in self._sources
+            for place, arg in enumerate(atom.args)
+        )
+
+    def is_kept(self) -> bool:
+        """Whether it only selects from a stored table, and the engine is to keep it as a matrix."""
+        is_wanted = self.planner.methods.is_kept
+        selects = any(isinstance(table, Scan) or is_selection(table) for table, _ in self._sources)
+        if not (is_wanted and selects and self.stands_alone()):
+            return False
+        match matrix := self.matrix():
+            case Select((Source(Scan() as scan),), outputs, where) if is_selection(matrix):
+                # It is built for all studies, even those that the query's other conditions leave out.
+                return not any(map(may_fail, (*outputs, *where))) and is_wanted(scan, matrix)
+        return False
 
 
 def _keeps_most(condition: Formula) -> bool:
     """Such a condition on two keys can wait until after the product."""
     return isinstance(condition, Test) or (isinstance(condition, Not) and isinstance(condition.body, Equal))
-
-
-def _is_kept(planner: "Planner", matrix: Table) -> bool:
-    if not (planner.methods.is_kept and isinstance(matrix, Select) and is_selection(matrix)):
-        return False
-    source = matrix.sources[0].table
-    # It is built for all studies, even those that the query's other conditions leave out.
-    is_total = not any(map(may_fail, (*matrix.where, *matrix.outputs)))
-    return isinstance(source, Scan) and is_total and planner.methods.is_kept(source, matrix)
-
-
-def _is_large(planner: "Planner", matrix: Table, picks: int) -> bool:
-    keys = range(picks, len(matrix.types) - 1)
-    is_wide = len(keys) > 1 or any(planner.properties.has_many_values(matrix, key) for key in keys)
-    return is_wide and planner.properties.rows(matrix) >= _LEAST_ROWS
