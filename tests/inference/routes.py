@@ -49,6 +49,12 @@ def by_lineage(db, text, params):
         return answer(session, compilation.Question(text, params), Methods(lifting=False)).to_arrow()
 
 
+def by_shortcuts(db, text, params):
+    """With the rewrites that only large tables get otherwise."""
+    with db.session() as session:
+        return answer(session, compilation.Question(text, params), Methods("always")).to_arrow()
+
+
 def by_long_decimals(db, text, params):
     with db.session() as session:
         return answer(session, compilation.Question(text, params), Methods(subtraction=False)).to_arrow()
