@@ -14,8 +14,8 @@ from probdb.logic.terms import REAL, Call, Term, Var, cast, null, replace_terms
 from probdb.planner.balls import Near, has_ball
 from probdb.planner.coins import is_random
 from probdb.planner.distance import binders, is_distance, sides_of
-from probdb.planner.plan import DISTANCE
-from probdb.planner.scalars import ALL, may_be_null, real, test, when
+from probdb.planner.plan import COUNT, DISTANCE
+from probdb.planner.scalars import ALL, may_be_null, may_fail, real, test, when
 from probdb.planner.spreads import Combine, Spread, has_one_ball_each, of_owner
 
 if TYPE_CHECKING:
@@ -91,10 +91,15 @@ def weighed(planner: "Planner", field: Field, term: Term) -> Spread | None:
     conditions = [*field.conditions, *([test("present", old)] if old and may_be_null(old) else [])]
     if weight is ALL and not conditions:
         return replace(spread, weight=None, by=None, combine="max")
-    if spread.combine != "max" and (field.conditions or field.varies(term)):
-        return None
     if conditions:
         weight = when(test("and", *conditions), weight, null(weight.type))
+    if spread.combine == "count" and COUNT in weight.variables:
+        # It is evaluated for every count that could occur.
+        return (
+            replace(spread, weight=weight) if weight.variables == {COUNT} and not may_fail(weight) else None
+        )
+    if spread.combine != "max" and (field.conditions or field.varies(term)):
+        return None
     needed = weight.variables - spread.centres.variables - {DISTANCE}
     givers = binders([p for p in field.others if is_of_owner(p, field.point)], needed, spread.owners)
     joined = None if givers is None else with_owner_parts(field, givers)
@@ -110,7 +115,7 @@ def pooled(planner: "Planner", spread: Spread, owners: Iterable[Var], combine: C
     if set(kept) == set(spread.owners):
         return replace(spread, owners=kept)
     is_associative = spread.combine == combine and spread.by in (None, spread.weight)
-    if not (is_associative or has_one_ball_each(planner, spread)):
+    if spread.combine == "count" or not (is_associative or has_one_ball_each(planner, spread)):
         return None
     weight = spread.weight or (None if combine == "max" else ALL)
     return replace(spread, owners=kept, weight=weight, by=None, combine=combine)
@@ -130,7 +135,7 @@ def extreme(
     # Each owner's own pick must be the one that the new order would make, or make no difference.
     is_level = weight.variables <= set(spread.owners)
     is_alike = spread.combine == "max" and (spread.by or weight) is by
-    if not (is_level or is_alike or has_one_ball_each(planner, spread)):
+    if spread.combine == "count" or not (is_level or is_alike or has_one_ball_each(planner, spread)):
         return None
     return replace(spread, owners=kept, weight=weight, by=by, combine="max")
 

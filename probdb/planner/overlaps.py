@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from probdb.logic.formulas import Atom, Formula, Not, conjoin, exists, gives, ordered, variables_of
+from probdb.logic.formulas import (
+    Atom,
+    Formula,
+    Not,
+    conjoin,
+    conjuncts,
+    gives,
+    is_safe,
+    ordered,
+    variables_of,
+)
 from probdb.logic.terms import REAL, Aggregate, Term, Var
 from probdb.planner import circuit as c
-from probdb.planner.balls import Near, confines, few_voxels, in_mask, moves_exactly, near_of
+from probdb.planner.balls import Near, confines, few_voxels, has_ball, in_mask, moves_exactly, near_of
 from probdb.planner.block import Block
+from probdb.planner.joins import union
 from probdb.planner.lowering import Summand, is_limited, support
 from probdb.planner.plan import Cover, Overlap, Table
 from probdb.planner.scalars import ALL, NONE, positive, product, real
@@ -58,15 +69,21 @@ def overlap_total(
 
 
 def overlap_fold(
-    planner: "Planner", circuit: c.Circuit, keys: Sequence[Var], times: Term, fold: Fold
+    planner: "Planner", cases: Sequence[c.Circuit], keys: Sequence[Var], times: Term, fold: Fold
 ) -> Table | None:
-    """The keys, and the fold over all other variables of a term of the voxel times the balls' value."""
-    split = _split(planner, circuit, ordered(circuit.variables.difference(keys)))
-    if split is None or not split.inside or not times.variables <= split.voxels.variables:
-        return None
-    overlap, (count, value) = _overlap(planner, split, [Summand(1, times)], fold)
-    body = exists([count], conjoin([overlap, support(planner, split.rest)]))
-    return planner.aggregated(body, [*keys, Aggregate("sum" if fold == "hazard" else fold, (value,), REAL)])
+    """The keys, and the fold over all else, in all cases, of a term of the voxel times the balls' value."""
+    tables = []
+    for case in cases:
+        split = _split(planner, case, ordered(case.variables.difference(keys)))
+        if split is None or not split.inside or not times.variables <= split.voxels.variables:
+            return None
+        overlap, (_, value) = _overlap(planner, split, [Summand(1, times)], fold)
+        body = conjoin([overlap, support(planner, split.rest)])
+        others = ordered(body.variables.difference(keys, [value]))
+        tables.append(planner.rows(body, columns := (*keys, value, *others)))
+    together = union(tables, tables[0].types, distinct=False)
+    folded = Aggregate("sum" if fold == "hazard" else fold, (value,), REAL)
+    return planner.aggregated(Atom(together, columns), [*keys, folded])
 
 
 def _overlap(
@@ -74,8 +91,23 @@ def _overlap(
 ) -> tuple[Formula, list[Var]]:
     numbers = [planner.fresh(fold, REAL) for _ in range(len(values) + 1)]
     voxels = terms(planner, split.voxels, [*split.near.point, *split.keys], values)
-    overlap = Overlap(balls_of(planner, split.near.spread), voxels, len(split.keys), fold, split.within)
+    balls = balls_of(planner, split.near.spread)
+    overlap = Overlap(balls, voxels, len(split.keys), fold, split.within, _wanted(planner, split))
     return Atom(overlap, (*split.near.owner, *split.keys, *numbers)), numbers
+
+
+def _wanted(planner: "Planner", split: _Split) -> Table | None:
+    """The owners that the other factors leave, if they name them all."""
+    owners = variables_of(split.near.owner)
+    parts = conjuncts(support(planner, split.rest))
+    named = conjoin(
+        part
+        for part in parts
+        if part.variables & owners and part.variables.isdisjoint(split.keys) and not has_ball(part)
+    )
+    is_alike = [term.type for term in split.near.owner] == [owner.type for owner in split.near.spread.owners]
+    is_listed = owners and is_alike and owners <= named.variables and is_safe(named)
+    return planner.rows(named, split.near.owner) if is_listed else None
 
 
 def _uncovered(planner: "Planner", split: _Split) -> tuple[Formula, Var]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from probdb.logic.node import Node, per_node
 from probdb.logic.span import Span
-from probdb.logic.terms import REAL, Param, Scalar, Term, Var
+from probdb.logic.terms import INT, REAL, Param, Scalar, Term, Var
 
 
 class Table(Node):
@@ -81,6 +81,7 @@ class FalseDiscovery(Table):
 CHOICE_SLACK = 1e-9  # a choice whose weights sum to within this of 1 always picks a tuple
 CANCELLED = "the terms of an inclusion–exclusion cancel beyond double precision"
 DISTANCE = Var("distance#", REAL)
+COUNT = Var("count#", INT)
 
 
 class Balls(Node):
@@ -91,13 +92,14 @@ class Balls(Node):
     `combine` of `weight` over the balls that hold the voxel, or 0 outside.
     A ball doesn't count where its weight is NULL. With `by`, "max" takes the weight of the ball whose `by`
     is largest. In a sum, and if the weight may be NULL, a voxel whose value is 0 counts as outside.
+    With "count", the value is `weight` of COUNT, the number of balls that hold the voxel.
     """
 
     centres: Table
     owners: int
     closed: bool  # whether a voxel at exactly the radius is inside
     weight: Term | None = None  # of DISTANCE and Column(0, i) of `centres`
-    combine: Literal["max", "prob_or", "sum"] = "max"
+    combine: Literal["max", "prob_or", "sum", "count"] = "max"
     probability_of: Span | None = None  # the rule to blame for a weight outside [0, 1]
     corpus_radius: float | None = None  # set if `centres` is every study's reported peaks, at this radius
     by: Term | None = None
@@ -157,6 +159,7 @@ class Overlap(Table):
     keys: int
     fold: Literal["sum", "min", "max", "hazard", "nearest"] = "sum"
     within: tuple[Cover, ...] = ()  # further balls of the same owner, if none of them has a weight
+    wanted: Table | None = None  # of owners; the others may be left out
 
     @property
     def types(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, conjuncts, ordered, variables_of
+from probdb.logic.formulas import Equal, Formula, Test, conjoin, conjuncts, ordered, variables_of
 from probdb.logic.terms import INT, REAL, Aggregate, Term, Var, cast, const, null
 from probdb.planner import circuit as c
 from probdb.planner.balls import has_ball
@@ -126,13 +126,11 @@ def _extreme(planner: "Planner", body: Formula, keys: Sequence[Var], aggregate: 
     if found := spreading(planner, body, keys, aggregate):
         circuit = c.both([weight_leaf(found.columns[:3], found.spread), c.Leaf(found.condition)])
         table = voxel_total(planner, circuit, (), [Summand()], None)
-        return _Found(_in_order(planner, table, keys), NONE) if table else None
+        return _Found(_in_order(planner, table, ordered(keys), keys), NONE) if table else None
     _, parts = flattened([], body, has_ball)
-    for circuit, times in separated(planner, parts, aggregate.args[0], keys, function):
-        if table := overlap_fold(planner, circuit, keys, times, function):
-            block = Block(planner)
-            block.join(table, (*keys, value := planner.fresh("extreme", REAL)))
-            return _Found(block.select([*keys, cast(value, aggregate.type)], distinct=False))
+    for cases, times in separated(planner, parts, aggregate.args[0], keys, function):
+        if table := overlap_fold(planner, cases, keys, times, function):
+            return _Found(_in_order(planner, table, keys, keys, aggregate.type))
     return None
 
 
@@ -140,16 +138,21 @@ def _summary(planner: "Planner", body: Formula, keys: Sequence[Var], aggregate: 
     formula, (arg,) = simplify(body), aggregate.args
     if not formula.variables.issuperset(body.variables) or arg.type not in (REAL, INT):
         return None
-    for circuit, times in separated(planner, conjuncts(formula), arg):
+    for (circuit,), times in separated(planner, conjuncts(formula), arg):
         summed = ordered(circuit.variables.difference(keys))
         function: Literal["median", "std"] = "median" if aggregate.function == "median" else "std"
         if set(keys) <= circuit.variables and (
             table := voxel_total(planner, circuit, summed, [Summand(1, times)], None, function)
         ):
-            return _Found(_in_order(planner, table, keys), null(REAL) if function == "std" else None)
+            return _Found(
+                _in_order(planner, table, ordered(keys), keys), null(REAL) if function == "std" else None
+            )
     return None
 
 
-def _in_order(planner: "Planner", total: Table, keys: Sequence[Var]) -> Table:
-    value = planner.fresh("value", REAL)
-    return planner.rows(Atom(total, (*ordered(keys), value)), [*keys, value], distinct=False)
+def _in_order(
+    planner: "Planner", table: Table, columns: Sequence[Var], keys: Sequence[Var], kind: str = REAL
+) -> Table:
+    block = Block(planner)
+    block.join(table, (*columns, value := planner.fresh("value", REAL)))
+    return block.select([*keys, cast(value, kind)], distinct=False)

@@ -23,6 +23,7 @@ from probdb.planner.fields import (
     weighed,
     with_owner_parts,
 )
+from probdb.planner.plan import COUNT
 from probdb.planner.scalars import ALL, has_aggregate, may_be_null, test, when
 from probdb.planner.simplify import flattened, groups, simplify
 from probdb.planner.spreads import Spread, fits_kernel, has_one_ball_each
@@ -124,7 +125,7 @@ def _combined(
         spread = extreme(planner, field, aggregate.args[0], owners, function)
         if spread is None or spread.weight is None or number is aggregate:
             return spread
-        if not replace_terms(number, {aggregate: ALL}).variables <= set(owners):
+        if spread.combine != "max" or not replace_terms(number, {aggregate: ALL}).variables <= set(owners):
             return None
         weight = replace_terms(number, {aggregate: cast(spread.weight, aggregate.type)})
         if may_be_null(spread.weight):
@@ -136,7 +137,10 @@ def _combined(
     spread = weighed(planner, field, const(1) if is_count else aggregate.args[0])
     if spread is None or not (is_count or function in ("sum", "prob_or")):
         return None
-    return pooled(planner, spread, owners, "prob_or" if function == "prob_or" else "sum")
+    spread = pooled(planner, spread, owners, "prob_or" if function == "prob_or" else "sum")
+    if spread and spread.combine == "sum" and spread.weight is const(1):
+        return replace(spread, weight=COUNT, combine="count")
+    return spread
 
 
 def _narrow_coin(

@@ -9,14 +9,14 @@ from probdb.logic.node import Node
 from probdb.logic.span import Span
 from probdb.logic.terms import REAL, Const, Term, Var, cast, replace_terms
 from probdb.planner.distance import Point
-from probdb.planner.plan import DISTANCE, Balls, Column, Scan, Select, Table
+from probdb.planner.plan import COUNT, DISTANCE, Balls, Column, Scan, Select, Table
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
 
 CORPUS_PEAKS = "reported_peaks"
 
-Combine = Literal["max", "prob_or", "sum"]
+Combine = Literal["max", "prob_or", "sum", "count"]
 
 
 class Spread(Node):
@@ -37,7 +37,7 @@ class Spread(Node):
     @property
     def reads(self) -> frozenset[Var]:
         """The variables of `centres` that the weights depend on."""
-        return variables_of([term for term in (self.weight, self.by) if term]) - {DISTANCE}
+        return variables_of([term for term in (self.weight, self.by) if term]) - {DISTANCE, COUNT}
 
 
 def balls_of(planner: "Planner", spread: Spread) -> Balls:

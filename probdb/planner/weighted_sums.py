@@ -3,7 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from probdb.logic.formulas import Atom, Formula, ordered, substitute, variables_of, with_parts
+from probdb.logic.formulas import (
+    TRUE,
+    Atom,
+    Formula,
+    Not,
+    Test,
+    conjoin,
+    ordered,
+    substitute,
+    variables_of,
+    with_parts,
+)
 from probdb.logic.node import Node, walk
 from probdb.logic.terms import REAL, Call, Term, Var, cast
 from probdb.planner import circuit as c
@@ -11,7 +22,7 @@ from probdb.planner.balls import Ball, Near, near_of
 from probdb.planner.coins import Coin, Factors, is_random
 from probdb.planner.fields import Field, extreme, field_of, is_of_owner, pooled, weighed, with_owner_parts
 from probdb.planner.lowering import Summand, chances, is_limited
-from probdb.planner.scalars import ALL, may_be_null, product
+from probdb.planner.scalars import ALL, NONE, may_be_null, product, test
 from probdb.planner.spreads import Spread, fits_kernel, has_one_ball_each
 
 if TYPE_CHECKING:
@@ -152,11 +163,11 @@ def _sums(
 
 def separated(
     planner: "Planner", parts: Sequence[Formula], term: Term, keys: Sequence[Var] = (), fold: str = ""
-) -> Iterator[tuple[c.Circuit, Term]]:
+) -> Iterator[tuple[list[c.Circuit], Term]]:
     """Ways to write a conjunction and a term as balls, and a factor that their value is multiplied by.
 
     This is for folds other than a sum, in which a value of 0 counts. For a `min` or a `max` by `keys`,
-    an owner's balls may be merged first.
+    an owner's balls may be merged first, which takes a case for each sign of the factor.
     """
     for near in filter(None, map(near_of, parts)):
         field = field_of(planner, near, [part for part in parts if part is not near.atom])
@@ -168,12 +179,25 @@ def separated(
         spread = weighed(planner, field, inside)
         if spread is None or (inside is not ALL and fold != "hazard" and may_be_null(spread.weight or ALL)):
             continue
-        if fold in ("min", "max") and times is ALL:
-            needed = variables_of([*keys, *field.others])
-            spread = (
-                extreme(planner, field, inside, [v for v in spread.owners if v in needed], fold) or spread
+        cases = [(spread, TRUE)]
+        needed = [owner for owner in spread.owners if owner in variables_of([*keys, *field.others])]
+        if fold in ("min", "max") and len(needed) < len(spread.owners):
+            # A negative factor turns the order round.
+            opposite, is_negative = "min" if fold == "max" else "max", Test(test("<", times, NONE))
+            signs = [(fold, TRUE)] if times is ALL else [(fold, Not(is_negative)), (opposite, is_negative)]
+            merged = [
+                (each, sign) for f, sign in signs if (each := extreme(planner, field, inside, needed, f))
+            ]
+            cases = (
+                merged
+                if len(merged) == len(signs) and times.variables <= variables_of(field.others)
+                else cases
             )
-        yield c.both([weight_leaf(near.point, spread), *map(c.Leaf, field.others)]), times
+        beside = conjoin(field.others)
+        yield (
+            [c.both([weight_leaf(near.point, each), c.Leaf(beside), c.Leaf(sign)]) for each, sign in cases],
+            times,
+        )
 
 
 def _apart(field: Field, factors: Sequence[Term]) -> tuple[Term, Term]:

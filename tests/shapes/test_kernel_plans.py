@@ -3,7 +3,7 @@
 import warnings
 
 import pytest
-from shapes.spatial_programs import HELPERS, check, database, shown
+from shapes.spatial_programs import HELPERS, check, compared, database, shown
 
 from probdb.answering import answer
 from probdb.compilation import Question, checked_program, planned
@@ -84,6 +84,15 @@ def test_seeds_need_no_kernel_where_the_weight_is_plainly_a_probability(weight, 
     with database(0).session() as session, warnings.catch_warnings(action="ignore"):
         plan = planned(session, checked_program(session, asked), Methods("always"))
     assert any("every voxel" in check.subject for check in plan.checks) != is_proved
+
+
+def test_arithmetic_on_an_extreme_of_a_sum_is_applied_to_the_sum():
+    rules = (
+        f"Density(x, y, z, s, sum(exp(-d))) :- {BALL}\n"
+        "Raised(x, y, z, s, 2 + max(m)) :- Density(x, y, z, s, m)\n"
+        "ans(x, y, z, sum(v)) :- Raised(x, y, z, s, v)"
+    )
+    assert compared(Question(rules), 0)[1]
 
 
 def test_a_rule_needs_no_aggregate_where_its_balls_agree():

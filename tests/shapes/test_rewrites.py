@@ -5,6 +5,7 @@ import pytest
 from shapes.spatial_programs import PROFILES, Writer, compared
 
 from probdb.engine.folds import folded_total
+from probdb.logic.node import walk
 from probdb.planner.pairs import makes_pairs
 from probdb.planner.plan import tables_in
 
@@ -119,7 +120,7 @@ def study_against_study(w):
         plain(w),
         plain(w, "Other"),
         w.one(
-            f"ans(s, t, count(x, y, z)) :- Near(x, y, z, s) & {other}",
+            f"ans(s, t, count(x, y, z)) :- Near(x, y, z, s) & {other} & Year(s, yr) & yr > 2001",
             "ans(s, count(), mean(z)) :- Other(x, y, z, 'synthetic-5') & Near(x, y, z, s)",
             f"ans({w.one('z', 'x, y', 'y, s')}, {w.one('count(s)', 'count()')}) :- Near(x, y, z, s)",
         ),
@@ -134,6 +135,20 @@ def two_balls_of_a_study(w):
         ("r, s, sum(w), max(w)", " & RegionWeight(r, x, y, z, w)"),
     )
     return [plain(w), plain(w, "Other"), f"ans({head}) :- Near(x, y, z, s) & {other}{beside}"]
+
+
+def counted_peaks(w):
+    peaks, condition = "Peaks(x, y, z, s, k)", w.one("k >= 2", "k == 1", "k > 1 & k < 4")
+    event = w.one("Near(x, y, z, s)", "Voxel(x, y, z) & ~Near(x, y, z, s)")
+    of_studies = w.one("count(s)", "sum(k), mean(n / 2)", "std(n)")
+    use = w.one(
+        f"ans(x, y, z, {of_studies}) :- {peaks} & {condition} & Size(s, n)",
+        f"ans(x, y, z, {w.one('sum(k)', 'mean(1 / k)', 'median(k)')}) :- {peaks}",
+        f"ans(r, s, {w.one('max(k)', 'sum(k * w)')}) :- {peaks} & RegionWeight(r, x, y, z, w)",
+        f"Near(x, y, z, s) :- {peaks} & {condition}\nans(x, y, z, PROB) :- {event} // {GIVEN}",
+        f"Near(x, y, z, s) :: 1 - 1 / (k + 0.5) :- {peaks}\nans(x, y, z, PROB) :- {event} // {GIVEN}",
+    )
+    return [f"Peaks(x, y, z, s, count()) :- {w.ball(named=True)}", use]
 
 
 def many_maps(w):
@@ -171,6 +186,7 @@ KINDS = {
     summary: lambda plan: folds(plan) & {"std", "median"},
     study_against_study: lambda plan: True,
     two_balls_of_a_study: lambda plan: True,
+    counted_peaks: lambda plan: any(getattr(node, "combine", "") == "count" for node in walk(plan.result)),
     many_maps: lambda plan: any(map(folded_total, tables_in(plan.result))),
 }
 

@@ -56,7 +56,11 @@ class Product:
         balls, tiles = self.factors[0].weighted, self._tiles
         if not (balls and tiles and all(s.power in (1, 2) and np.isfinite(s.values).all() for s in summands)):
             self._stamp(summands, part, out)
-        elif balls.combine == "sum" and all(summand.power == 1 for summand in summands):
+        elif (
+            balls.combine == "sum"
+            and balls.of_count is None
+            and all(summand.power == 1 for summand in summands)
+        ):
             self._convolve(balls.lattice, tiles, summands, part, out)
         else:
             self._tile(balls.lattice, tiles, summands, part, out)

@@ -27,7 +27,7 @@ def check_probabilities(balls: WeightedBalls, rule: Span | None, planes: Planes,
         marked = WeightedBalls(balls.lattice, "max", np.where(improper, balls.weights, -np.inf))
         marked.weights[balls.weights == -np.inf] = np.finfo(float).min
         found = _improper_value(marked, planes, deadline, blank=-np.inf)
-    elif rule and (not is_proper or balls.combine == "sum"):
+    elif rule and (not is_proper or (balls.combine == "sum" and balls.of_count is None)):
         found = _improper_value(balls, planes, deadline, blank=0)
     else:
         return

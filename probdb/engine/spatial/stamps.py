@@ -43,6 +43,7 @@ def stamp(balls: WeightedBalls, owners: Ints, positive: bool, planes: Planes, pl
     """Each owner's value in a plane or, if not positive, 1 minus it."""
     mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY if positive else _NONE}[balls.combine]
     of_rank, weights = balls.ranks if balls.needs_ranks else (np.zeros(0), balls.weights)
+    of_rank = of_rank if balls.of_count is None else balls.of_count
     lattice, (xs, ys, zs) = balls.lattice, planes.axes
     stamped = _empty(len(owners), plane.size, float(not positive))
     placed = owners, lattice.centres.starts, lattice.centres.balls, lattice.steps

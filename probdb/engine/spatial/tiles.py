@@ -35,7 +35,7 @@ class Tiles:
     starts: Ints
     jumps: Ints  # from a ball's centre to each tile
     weights: Floats
-    of_rank: Floats  # empty, unless the weights are ranks from 1 and these are their values
+    of_rank: Floats  # empty, unless what is stamped is a rank or a count, from 1, and these are their values
     mode: int
     pad: int
     shape: tuple[int, int]  # of a padded plane
@@ -56,7 +56,7 @@ def tiles_of(balls: WeightedBalls, extent: tuple[int, ...]) -> Tiles | None:
         balls.is_finite and is_small and len(stencil.columns) and (profiles.sure == profiles.possible).all()
     ):
         return None
-    weights, of_rank = balls.weights, np.zeros(0)
+    weights, of_rank = balls.weights, np.zeros(0) if balls.of_count is None else balls.of_count
     if balls.combine == "max" and (balls.needs_ranks or balls.span[0] < 0):
         values, ranks = balls.ranks
         weights, of_rank = (ranks + 1) * balls.lattice.cells(), np.concatenate(([0], values))

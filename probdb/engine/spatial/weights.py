@@ -18,7 +18,7 @@ from probdb.engine.spatial.recent import recall, remember
 from probdb.jit import chunks
 from probdb.logic.node import walk
 from probdb.logic.terms import INT, REAL, Term, cast, replace_terms
-from probdb.planner.plan import DISTANCE, Balls, Column, Select, Source
+from probdb.planner.plan import COUNT, DISTANCE, Balls, Column, Select, Source
 from probdb.planner.properties import columns_in
 from probdb.planner.scalars import may_be_null
 
@@ -33,11 +33,13 @@ class WeightedBalls:
     weights: Floats  # [profile, column]
     order: Floats | None = None  # what "max" goes by, if not by the weights
     nulls: NDArray[np.bool_] | None = None  # where the order is NULL, if it ever is
+    of_count: Floats | None = None  # where the weights are 1s, the value for each sum of them
 
     @cached_property
     def span(self) -> tuple[float, float]:
         """The least and the largest of 0 and the weights; NaN if one is."""
-        return self.weights.min(initial=0), self.weights.max(initial=0)
+        values = self.weights if self.of_count is None else self.of_count
+        return values.min(initial=0), values.max(initial=0)
 
     @property
     def is_finite(self) -> bool:
@@ -69,6 +71,8 @@ class WeightedBalls:
 
 def weigh(node: Balls, runner: Runner) -> WeightedBalls:
     assert node.weight
+    if node.combine == "count":
+        return _counted(node.weight, _lattice(node, [], False, runner), runner)
     terms = [node.weight, *filter(None, [node.by])]
     read = [term for term in walk(*terms) if isinstance(term, Column)]
     by_distance = any(DISTANCE in term.variables for term in terms)
@@ -108,6 +112,13 @@ def weigh(node: Balls, runner: Runner) -> WeightedBalls:
     return WeightedBalls(lattice, node.combine, tables[0], order, nulls if nulls.any() else None)
 
 
+def _counted(weight: Term, lattice: LatticeBalls, runner: Runner) -> WeightedBalls:
+    counts = np.arange(np.diff(lattice.centres.starts).max() + 1)
+    of_count, _ = _evaluate([weight], {COUNT: from_numpy(counts)}, runner)
+    of_count[0] = 0
+    return WeightedBalls(lattice, "sum", lattice.cells().astype(float), of_count=of_count)
+
+
 def _is_fixed(term: Term) -> bool:
     return DISTANCE not in term.variables
 
@@ -142,7 +153,7 @@ def _lattice(node: Balls, read: list[Column], by_distance: bool, runner: Runner)
 
 def _evaluate(terms: list[Term], inputs: dict[Term, pa.Array], runner: Runner) -> Floats:
     """Each term's values, with 0 for NULL; and then a row that is 1 where the last term is NULL."""
-    count = len(inputs[DISTANCE])
+    count = max(map(len, inputs.values()))
     held = runner.hold(result_table([*inputs.values(), from_numpy(np.arange(count))]))
     columns = {term: Column(0, index, term.type) for index, term in enumerate(inputs)}
     outputs = Column(0, len(inputs), INT), *(cast(replace_terms(term, columns), REAL) for term in terms)
