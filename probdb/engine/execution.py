@@ -192,6 +192,7 @@ class Execution:
                 from probdb.engine.fixpoint import run_fixpoint
 
                 self._replaced.update(run_fixpoint(stage, self))
+        stages = [stage for stage in stages if stage not in self._replaced]  # a fold may have needed some
         for stage, data in run_stages(stages, self):
             self._results[stage], self._replaced[stage] = data, self.hold(data)
 

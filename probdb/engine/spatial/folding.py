@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_numpy, to_numpy
 from probdb.engine.arithmetic import computed
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.folds import Folding, Side
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.geometry import Geometry
-from probdb.engine.spatial.groups import Groups, group, reals, result_table
+from probdb.engine.spatial.groups import Groups, group, reals
 from probdb.engine.spatial.planes import Floats, Ints, Planes, require_memory
 from probdb.engine.spatial.rows import Maps
 from probdb.engine.spatial.terms import read_terms

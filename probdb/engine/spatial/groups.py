@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from probdb.data_loaders.arrays import coded, from_numpy, to_numpy
+from probdb.engine.arrow_tables import result_table as result_table
 
 if TYPE_CHECKING:  # A matrix product needs this module, but not numba.
     from probdb.engine.spatial.planes import Floats, Ints
@@ -79,10 +80,6 @@ def in_groups(numbers: Ints, count: int) -> tuple[Ints, Ints]:
 def reals(column: pa.ChunkedArray) -> Floats:
     """A null is 0, which is what it adds to a sum."""
     return _filled(column.cast(pa.float64()), np.zeros(1))
-
-
-def result_table(columns: Sequence[pa.Array]) -> pa.Table:
-    return pa.Table.from_arrays(list(columns), [f"c{index}" for index in range(len(columns))])
 
 
 def _ranks(codes: Ints, bound: int) -> tuple[Ints, int]:

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_numpy
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.centres import squared_bounds
-from probdb.engine.spatial.groups import Groups, group, in_groups, reals, result_table
+from probdb.engine.spatial.groups import Groups, group, in_groups, reals
 from probdb.engine.spatial.planes import Floats, Ints, in_time, require_memory
 from probdb.engine.spatial.rows import within_memory
 from probdb.jit import chunks, kernel

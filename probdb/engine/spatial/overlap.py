@@ -7,10 +7,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.data_loaders.arrays import from_numpy
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.factors import Factor, region_of
 from probdb.engine.spatial.geometry import Geometry
-from probdb.engine.spatial.groups import Groups, group, reals, result_table
+from probdb.engine.spatial.groups import Groups, group, reals
 from probdb.engine.spatial.planes import Floats, Ints, Plane, Planes, in_time, planes_of
 from probdb.engine.spatial.rows import within_memory
 from probdb.engine.spatial.stamps import stamp, stamp_rows

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_numpy
-from probdb.engine.spatial.groups import Groups, result_table
+from probdb.engine.arrow_tables import result_table
+from probdb.engine.spatial.groups import Groups
 from probdb.engine.spatial.planes import Floats, Ints, Planes, require_memory
 
 _SMALL = 30_000  # rows; DuckDB is slow to scan many chunks smaller than this

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from probdb.data_loaders.arrays import from_numpy, to_numpy
 from probdb.engine.arithmetic import computed, operands
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.engine.spatial.centres import centres_of, read_centres
-from probdb.engine.spatial.groups import reals, result_table
+from probdb.engine.spatial.groups import reals
 from probdb.engine.spatial.lattice import LatticeBalls, on_lattice
 from probdb.engine.spatial.planes import Floats, Ints, in_time, planes_of
 from probdb.engine.spatial.recent import recall, remember
