@@ -143,7 +143,7 @@ def search(db: str, text: str, output: Path | None, program: bool) -> None:
 
 
 @click.command()
-@options.db
+@options.folder()
 @options.program
 @click.option("--row", metavar="COLUMN=VALUE", multiple=True, help="Names the row; give one for each key.")
 @options.output

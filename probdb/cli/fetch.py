@@ -2,11 +2,12 @@
 
 import click
 
+from probdb.cli import options
 from probdb.cli.inputs import open_store
 
 
 @click.command()
-@click.argument("db", help="The database's folder; made if missing.")
+@options.folder("The database's folder; made if missing.")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, help="What to fetch.")
 @click.option("--mirror", metavar="URL", help="A web folder with copies of the published files.")
 @click.option("--replace", is_flag=True, help="Replace the database's corpus, or an atlas of the same name.")

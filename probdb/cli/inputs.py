@@ -33,8 +33,11 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
 def open_for_one_question(db: str) -> "Database":
     import duckdb  # noqa: F401
 
+    from probdb import settings
     from probdb.duck import shared_instance
 
+    settings.threads()  # a bad setting is an error here, and would be a traceback in the thread
+    settings.memory()
     # The instance that sorts and writes the result starts on another core while the engine is imported.
     threading.Thread(target=shared_instance).start()
     from probdb.database import connect

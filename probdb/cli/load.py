@@ -17,7 +17,7 @@ _OPTIONS_OF = {
 
 
 @click.command()
-@options.folder
+@options.folder()
 @click.option(
     "--mask", type=PATH, metavar="IMAGE", help="Its grid and its non-zero voxels become the database's."
 )
@@ -37,7 +37,7 @@ def init(db: str, mask: Path | None) -> None:
 
 
 @click.command()
-@options.folder
+@options.folder()
 @click.argument("kind", type=click.Choice(list(_OPTIONS_OF)), help="What to load.")
 @click.argument(
     "sources",

@@ -38,8 +38,17 @@ def _parse(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
     return values
 
 
-db = click.argument("db", help="The database's folder, or :memory:.")
-folder = click.argument("db", help="The database's folder.")
+def folder(text: str = "The database's folder.") -> Decorator:
+    return click.argument("db", callback=_refuse_an_address, help=text)
+
+
+def _refuse_an_address(_context: click.Context, _argument: click.Parameter, db: str) -> str:
+    if "://" in db:
+        raise click.BadParameter("this command needs the database's folder, not an address")
+    return db
+
+
+db = click.argument("db", help="The database's folder, a server's address, or :memory:.")
 program = click.argument("program", help="A file of Datalog, or - for standard input.")
 
 relation = click.option("--relation", default="ans", help="The relation that is the result.")
@@ -47,7 +56,10 @@ evidence = click.option("--evidence", is_flag=True, help="Append the evidence co
 query = together(relation, params(), evidence)
 
 output = click.option(
-    "--output", "-o", type=PATH, help="A .csv, .tsv, .parquet, .xlsx, .nii[.gz], .png, .svg or .html file."
+    "--output",
+    "-o",
+    type=PATH,
+    help="A .csv, .tsv, .parquet, .xlsx, .nii[.gz], .png, .svg, .pdf or .html file.",
 )
 value = click.option("--value", metavar="COLUMN", help="The column that an image or picture shows.")
 plot = click.option(

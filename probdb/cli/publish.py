@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@options.folder
+@options.folder()
 @options.program
 @click.option("--as", "name", metavar="NAME", required=True, help="The name that clients read it by.")
 @click.option("--live", is_flag=True, help="Store the SQL plan: a view, or with parameters a table macro.")
@@ -32,7 +32,7 @@ def publish(db: str, program: str, **publication: Any) -> None:
 
 
 @click.command()
-@options.folder
+@options.folder()
 @click.argument("name", required=False, help="Print this one's program.")
 def published(db: str, name: str | None) -> None:
     """List what is published, and say what is stale."""
@@ -50,7 +50,7 @@ def published(db: str, name: str | None) -> None:
 
 
 @click.command()
-@options.folder
+@options.folder()
 @click.argument("names", metavar="[NAME]...", nargs=-1, help="By default, all that are stale.")
 def refresh(db: str, names: tuple[str, ...]) -> None:
     """Publish again, from the recorded programs and the present data."""
@@ -60,7 +60,7 @@ def refresh(db: str, names: tuple[str, ...]) -> None:
 
 
 @click.command()
-@options.folder
+@options.folder()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, help="What to remove.")
 def drop(db: str, names: tuple[str, ...]) -> None:
     """Remove published objects, or tables that were loaded."""
@@ -72,4 +72,4 @@ def drop(db: str, names: tuple[str, ...]) -> None:
 def _connect(db: str) -> "Database":
     from probdb.database import connect
 
-    return connect(Path(db), resident=False)  # a Path is never taken for a server's address
+    return connect(Path(db), resident=False)  # as a Path, :memory: is no database to publish in

@@ -9,7 +9,7 @@ from probdb.cli import options
 
 
 @click.command()
-@options.db
+@options.folder("The database's folder, or :memory:.")
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8642, help="0 is any free port.")
 @click.option(

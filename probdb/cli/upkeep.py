@@ -8,7 +8,7 @@ from probdb.errors import Error
 
 
 @click.command()
-@options.folder
+@options.folder()
 def info(db: str) -> None:
     """Say what a database holds."""
     from probdb.loading.overview import overview
@@ -17,7 +17,7 @@ def info(db: str) -> None:
 
 
 @click.command()
-@options.folder
+@options.folder()
 def check(db: str) -> None:
     """Verify every file against its checksum."""
     from probdb.loading.overview import size
@@ -32,7 +32,7 @@ def check(db: str) -> None:
 
 
 @click.command()
-@options.folder
+@options.folder()
 def vacuum(db: str) -> None:
     """Remove the files of old versions that no open reader needs."""
     from probdb.data_loaders.wording import counted

@@ -51,11 +51,19 @@ def test_a_command_imports_no_other():
         ("load :memory: corpus a.txt --append --replace", "choose one of --append and --replace"),
         ("load :memory: table a.csv b.csv", "takes one file"),
         ("drop lit", "Missing argument"),
+        ("info http://127.0.0.1:8642", "needs the database's folder"),
+        ("load http://127.0.0.1:8642 table a.csv", "needs the database's folder"),
     ],
 )
 def test_bad_usage(line, message):
     done = run(line)
     assert done.exit_code == 2 and message in done.stderr
+
+
+@pytest.mark.parametrize("variable", ["PROBDB_MEMORY", "PROBDB_THREADS"])
+def test_a_bad_setting_is_told_once(cli, monkeypatch, variable):
+    monkeypatch.setenv(variable, "lots")
+    assert cli("run", ":memory:", "-", input="ans(1)", status=1).stderr.count(f"{variable} is 'lots'") == 1
 
 
 def test_ctrl_c_has_the_usual_status(monkeypatch):
