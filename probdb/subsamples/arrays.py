@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
-from probdb.engine.spatial.groups import result_table
 from probdb.engine.spatial.planes import Ints
 from probdb.logic.terms import INT, REAL, Term, cast, const
 from probdb.planner.plan import Scan

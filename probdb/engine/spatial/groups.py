@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from probdb.data_loaders.arrays import coded, from_numpy, to_numpy
-from probdb.engine.arrow_tables import result_table as result_table
 
 if TYPE_CHECKING:  # A matrix product needs this module, but not numba.
     from probdb.engine.spatial.planes import Floats, Ints
