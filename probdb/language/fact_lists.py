@@ -34,8 +34,13 @@ def _column(spellings: list[str]) -> list[Scalar]:
     if starts <= set("'\""):
         return list(map(unquoted, spellings))
     if starts <= set("-0123456789"):
-        for kind in (int, float):
+        for kind in (int, _real):
             with suppress(ValueError):
                 numbers = list(map(kind, spellings))
                 return [*numbers] if max(map(abs, numbers)) < _LARGEST else []
     return [spelling == "true" for spelling in spellings] if set(spellings) <= {"true", "false"} else []
+
+
+def _real(spelling: str) -> float:
+    """`-0` is an integer, and so has no sign."""
+    return float(spelling) or (0.0 if spelling[1:].isdigit() else float(spelling))

@@ -50,6 +50,12 @@ def test_columns_give_the_same_facts_and_errors(monkeypatch):
     assert 50 < sum(isinstance(first, str) for first, *_ in one_by_one) < 200
 
 
+def test_a_whole_zero_among_reals_has_no_sign():
+    facts = " ".join(f"ans({n}, {('-0', '-00', '-0.0', '0.5')[n % 4]})" for n in range(400))
+    values = dict(values for values, _ in check(facts).relations["ans"].facts)
+    assert [repr(values[n]) for n in range(200, 204)] == ["0.0", "0.0", "-0.0", "0.5"]
+
+
 def test_a_long_list_is_answered():
     facts = "\n".join(f"About({study}, 't{study % 2}') :: 0.01" for study in range(400))
     with probdb.connect() as db:
