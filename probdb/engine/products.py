@@ -63,7 +63,7 @@ def _right_side(product: Product, runner: Runner) -> _Matrix:
     if not product.keeps_right:
         return build()
     read = [table.name for table in tables_in(product.right) if isinstance(table, Scan)]
-    key = product.right, runner.snapshot.fingerprint(read)
+    key = product.right, product.picks, runner.snapshot.fingerprint(read)
     kept: _Matrix = recall(key) or remember(key, build())
     return kept
 

@@ -170,6 +170,20 @@ def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides
     assert sum(kept) == 2
 
 
+def test_one_selection_is_kept_apart_for_each_way_of_summing_it(demo_folder, monkeypatch):
+    monkeypatch.setattr(resident, "_LEAST_MATRIX_ROWS", 1)
+    monkeypatch.setattr(resident.Resident, "is_read_again", lambda *_: True)
+    rules = f"{REPORTS} Modelled(r, a, b) :- Reports(r, a) & topics(model: b)\n"
+    body = "topic_loadings(study: a, model: b, topic: c)"
+    programs = [
+        f"{rules} ans(b, c, r, count(a)) :- {body} & Reports(r, a)",
+        f"{rules} ans(c, r, count(a, b)) :- {body} & Modelled(r, a, b)",
+    ]
+    with probdb.connect(demo_folder) as db, db.session() as session:
+        for question in map(compilation.Question, programs):
+            assert_same(*(answer(session, question, Methods(way)) for way in ("auto", "never")))
+
+
 def test_q_values_of_a_map_are_those_of_sql():
     p = np.random.default_rng(0).choice([np.nan, 0, 1, *np.geomspace(1e-300, 1, 400)], 2000)
     connection = duckdb.connect()
