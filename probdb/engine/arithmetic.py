@@ -33,6 +33,11 @@ def operands(term: Term, is_operand: Callable[[Term], bool]) -> Iterator[Term]:
         yield term
 
 
+def may_round_otherwise(call: Call) -> bool:
+    """Whether NumPy's last bit can differ from SQL's."""
+    return call.function in ("**", "exp")
+
+
 def _is_arithmetic(call: Call) -> bool:
     if call.function in ("precedes", *ORDERINGS):
         return all(arg.type == REAL for arg in call.args)

@@ -6,10 +6,10 @@ Fifty topics' maps are 11 million rows, which take longer to join and group than
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from probdb.engine.arithmetic import operands
+from probdb.engine.arithmetic import may_round_otherwise, operands
 from probdb.engine.runner import Runner
 from probdb.logic.graphs import sharing
-from probdb.logic.node import per_node
+from probdb.logic.node import per_node, walk
 from probdb.logic.terms import REAL, Aggregate, Call, Term
 from probdb.planner.block import rewritten
 from probdb.planner.plan import Column, Select, Table, Total, tables_in
@@ -88,6 +88,12 @@ def _folding(grouping: Select) -> Folding | None:
     is_row_by_row = set(point) <= set(select.group) and any(columns_in(t) & by_key for t in select.group)
     if is_row_by_row or not all(map(has_one_side, [*parts, *select.group])):
         return None
+    extremes = [
+        each for each in aggregates if isinstance(each, Aggregate) and each.function in ("min", "max")
+    ]
+    calls = (node for node in walk(*mixed, *extremes) if isinstance(node, Call))
+    if any(may_round_otherwise(call) and not has_one_side(call) for call in calls):
+        return None  # The last bit counts, as where another rule looks for the row that has the extreme.
     sided = [condition for condition in select.where if condition not in mixed], select.group, parts
 
     def side(columns: Sequence[Column], joined: Sequence[int], of_key: bool) -> Side:

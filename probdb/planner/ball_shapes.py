@@ -182,8 +182,9 @@ def _with_moved_axis(
     atoms = [part for part in (*parts, *outside) if isinstance(part, Atom)]
     for equality in (part for part in parts if isinstance(part, Equal)):
         ways = [(equality.left, equality.right)]
-        if isinstance(equality.right, Call) and equality.right.function == "negate":  # its own exact inverse
-            ways.append(undone(equality.right, equality.left))
+        match equality.right:
+            case Call("negate", (Var(),)):  # its own exact inverse, which a shift is not
+                ways.append(undone(equality.right, equality.left))
         for axis, value in sorted(ways, key=lambda way: way[0] not in local):
             source, _ = undone(value, value)
             moving = [ball for ball in balls if axis in ball.args[:3] and source not in ball.variables]

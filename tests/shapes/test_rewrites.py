@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from shapes.spatial_programs import PROFILES, Writer, compared
+from shapes.spatial_programs import PROFILES, Writer, compared, database
 
+from probdb.compilation import Question
 from probdb.engine.folds import folded_total
 from probdb.logic.node import walk
 from probdb.planner.pairs import makes_pairs
@@ -206,3 +207,29 @@ def rewritten(kind, seed):
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
 def test_a_rewrite_keeps_the_answer(kind):
     assert sum(rewritten(kind, seed) for seed in range(8)) >= 6
+
+
+def test_a_mirrored_shift_is_not_solved_for_the_voxel():
+    """4.1 − 0.1 is not 4, although 4 + 0.1 is 4.1."""
+    counted = "ans(count()) :- VoxelReported(x, y, z, s) & "
+    found, expected = (
+        database(0).query(f"Place(-4.1) {counted} {condition}").to_arrow()[0][0].as_py()
+        for condition in ("Place(m) & m == -(x + 0.1)", "x == 4")
+    )
+    assert found == expected > 0
+
+
+@pytest.mark.parametrize(
+    ("total", "beside", "is_folded"),
+    [
+        ("max(p ** 2)", "", False),
+        ("min(exp(p))", "", False),
+        ("count()", " & p ** 0.5 >= 0.5", False),
+        ("sum(p ** 2), max(p * x)", "", True),
+    ],
+)
+def test_what_is_compared_is_rounded_by_sql(total, beside, is_folded):
+    maps = "Map(t, x, y, z, PROB) :- VoxelReported(x, y, z, s) // TopicAssociation(t, s) & SelectedStudy(s)"
+    plan, rows = compared(Question(f"{maps} ans(t, {total}) :- Map(t, x, y, z, p){beside}"), 0)
+    assert rows
+    assert KINDS[many_maps](plan) == is_folded
