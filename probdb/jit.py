@@ -70,7 +70,7 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 @cache
 def _announce_compilation() -> None:
-    print("Compiling kernels. This takes a few seconds, once after an install.", file=sys.stderr)
+    print("Compiling kernels. This takes a few seconds, once for each kind of question.", file=sys.stderr)
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]

@@ -1,36 +1,38 @@
-"""Runs SQL under a deadline, and turns DuckDB's exceptions into probdb's."""
+"""Runs SQL under a deadline and the memory setting, and turns DuckDB's exceptions into probdb's."""
 
 import os
 import selectors
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import duckdb
 
-from probdb.duck import as_error
+from probdb import settings
+from probdb.duck import as_error, out_of_memory
 from probdb.errors import LimitError
 from probdb.settings import Limits
 
 _AGAIN = 0.05  # an interrupt that comes between two statements is lost
-_LONGEST_WAIT = 86_400
+_BETWEEN_LOOKS = 0.1
+_LEAST_GROWTH = 200_000_000  # what DuckDB and Arrow may take whatever the query
 
 
 @contextmanager
 def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[None]:
     """`deadline` is on time.monotonic()."""
+    growth = _Growth()
     try:
-        with _watched(connection, deadline):
+        with _watched(connection, lambda: time.monotonic() >= deadline or growth.is_too_large()):
             yield
     except duckdb.InterruptException:
+        if growth.was_too_large:
+            raise out_of_memory() from None
         if time.monotonic() < deadline:
             raise KeyboardInterrupt from None
         raise out_of_time() from None
-    except duckdb.OutOfMemoryException as error:
-        hint = "Ask for less at once, or raise PROBDB_MEMORY."
-        raise LimitError("the query needs more memory than it may use", hint=hint) from error
     except duckdb.Error as error:
         raise as_error(error) from error
     except RuntimeError as error:
@@ -40,9 +42,25 @@ def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[
         raise KeyboardInterrupt from None
 
 
+class _Growth:
+    """Of the process during a statement. DuckDB keeps its own work within its limit, but not a result."""
+
+    def __init__(self) -> None:
+        self.was_too_large = False
+        self._start: int | None = None
+
+    def is_too_large(self) -> bool:
+        import psutil
+
+        size = psutil.Process().memory_info().rss
+        self._start = self._start or size
+        self.was_too_large |= size - self._start > max(settings.memory(), _LEAST_GROWTH)
+        return self.was_too_large
+
+
 @contextmanager
-def _watched(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[None]:
-    """Interrupt at the deadline or on Ctrl-C. DuckDB itself looks for signals only between its tasks.
+def _watched(connection: duckdb.DuckDBPyConnection, is_over: Callable[[], bool]) -> Iterator[None]:
+    """Interrupt once `is_over`, or on Ctrl-C. DuckDB itself looks for signals only between its tasks.
 
     KeyboardInterrupt waits for the end. Raised at any point, it could skip that end and leave the watcher on.
     """
@@ -60,13 +78,13 @@ def _watched(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator
             selector.register(signals, selectors.EVENT_READ)
             is_due = bool(pressed)
             while True:
-                if selector.select(_AGAIN if is_due else min(deadline - time.monotonic(), _LONGEST_WAIT)):
+                if selector.select(_AGAIN if is_due else _BETWEEN_LOOKS):
                     if not (number := signals.read(1)):
                         return
                     if earlier != -1:
                         os.write(earlier, number)
                     is_due |= number[0] == signal.SIGINT
-                if is_due := is_due or time.monotonic() >= deadline:
+                if is_due := is_due or is_over():
                     connection.interrupt()
 
     watcher = threading.Thread(target=watch, daemon=True)

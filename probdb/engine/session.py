@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from probdb import settings
 from probdb.duck import new_instance
 from probdb.engine.resident import Resident
 from probdb.sql.functions import create_functions, with_dependencies
@@ -23,8 +22,8 @@ class Session:
         self.resident = Resident(snapshot, self.provide) if resident else None
         self.own_tables: dict[str, TableInfo] = {}
         self._spill = tempfile.TemporaryDirectory(prefix="probdb-")
-        memory = settings.memory() * 2 // 3  # the rest is for kernels and results
-        self.connection = new_instance(memory_limit=f"{memory}B", temp_directory=self._spill.name)
+        # The rest of the memory is for kernels and results.
+        self.connection = new_instance(2 / 3, temp_directory=self._spill.name)
         # Plans share their subplans already, and the search for more takes longer than a small query.
         self.connection.execute(
             "SET GLOBAL parquet_metadata_cache = true; SET disabled_optimizers = 'common_subplan'"

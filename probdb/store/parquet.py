@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from probdb import settings
 from probdb.duck import new_instance
 from probdb.sql.quoting import identifier, literal
 from probdb.store import durable
@@ -26,7 +25,7 @@ class _Stream:
 
 def connect(spill: Path | None = None) -> DuckDBPyConnection:
     # The other half of the memory is for the Arrow data being stored.
-    return new_instance(memory_limit=f"{settings.memory() // 2}B", temp_directory=str(spill or ""))
+    return new_instance(1 / 2, temp_directory=str(spill or ""))
 
 
 def as_query(connection: DuckDBPyConnection, rows: Any) -> str:

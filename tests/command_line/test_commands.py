@@ -66,6 +66,14 @@ def test_a_bad_setting_is_told_once(cli, monkeypatch, variable):
     assert cli("run", ":memory:", "-", input="ans(1)", status=1).stderr.count(f"{variable} is 'lots'") == 1
 
 
+@pytest.mark.parametrize("memory", ["0MB", "200MB"])
+def test_a_result_past_the_memory_setting_is_refused(cli, monkeypatch, tmp_path, memory):
+    monkeypatch.setenv("PROBDB_MEMORY", memory)
+    program = " ".join(f"N({number})" for number in range(700)) + "\nans(a, b, c) :- N(a) & N(b) & N(c)"
+    refusal = cli("run", ":memory:", "-", "-o", tmp_path / "all.parquet", input=program, status=1).stderr
+    assert "line 2" in refusal and "PROBDB_MEMORY" in refusal
+
+
 def test_ctrl_c_has_the_usual_status(monkeypatch):
     def interrupt(_program):
         raise KeyboardInterrupt
