@@ -22,7 +22,7 @@ def new_instance(share: float = 1, **options: str | int | bool) -> "DuckDBPyConn
     """
     import duckdb
 
-    defaults = {
+    defaults: dict[str, str | int | bool] = {
         "threads": settings.threads(),
         "memory_limit": f"{max(int(share * settings.memory()), _LEAST_MEMORY)}B",
         "temp_directory": "",
