@@ -94,10 +94,10 @@ def h0_per_study(studies: int, side: int = 3) -> Case:
     return case.add("s", [(*pair, y) for pair in pairs for y in range(side)], (0.1, 0.9))
 
 
-def safe_query(studies: int, topics: int) -> Case:
+def safe_query(studies: int, topics: int, target: float) -> Case:
     body = "reported(S), about(S, T)."
     name = f"safe query, {studies:,} studies × {topics}"
-    case = Case(name, 50, f"ans(T, PROB) :- {body}", f"ans(T) :- {body}\nquery(ans(_)).")
+    case = Case(name, target, f"ans(T, PROB) :- {body}", f"ans(T) :- {body}\nquery(ans(_)).")
     case.add("reported", _singles(studies), (0.1 / studies, 1 / studies))
     return case.add("about", itertools.product(range(studies), range(topics)), (0.01, 0.5))
 
@@ -106,10 +106,10 @@ def cases() -> list[Case]:
     """Sizes that take ProbLog 10 to 60 s."""
     return [
         grid(7, 8),
-        cyclic_graph(25, 74),
+        cyclic_graph(24, 75),
         smokers(12, 21),
         h0(13),
         h0_per_study(800),
-        safe_query(14, 400),
-        safe_query(20_000, 1),
+        safe_query(14, 500, 50),
+        safe_query(20_000, 1, 5),  # ProbLog spends all its time on reading and grounding this one
     ]
