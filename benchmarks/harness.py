@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import statistics
 import subprocess
@@ -75,22 +74,12 @@ def _ratio(ratio: float, *, bound: bool = False) -> str:
 
 def process(*command: object) -> Timing:
     """The wall time and peak memory of a whole process."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)),
-        stdout=subprocess.PIPE,
-        text=True,
-        env=os.environ | {"TQDM_DISABLE": "1"},
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise subprocess.CalledProcessError(child.returncode, child.args)
-    seconds = time.perf_counter() - start
-    # A child's peak starts at its parent's size, so a smaller one can't be read.
-    is_own = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Timing(seconds, usage.ru_maxrss // 1024 if is_own else None, output)
+    launched = [sys.executable, "-S", HERE / "launch.py", *map(str, command)]
+    quietly = os.environ | {"TQDM_DISABLE": "1"}
+    printed = subprocess.run(launched, stdout=subprocess.PIPE, text=True, env=quietly, check=True).stdout
+    output, _, usage = printed.rstrip().rpartition("\n")
+    seconds, megabytes = usage.split()
+    return Timing(float(seconds), int(megabytes), output)
 
 
 def command(*arguments: object) -> Timing:
