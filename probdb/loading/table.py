@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from probdb.data_loaders import arrays
 from probdb.data_loaders.wording import counted
+from probdb.duck import shared_instance
 from probdb.errors import Error, did_you_mean, warn
 from probdb.loading.frames import to_arrow
 from probdb.loading.overview import describe_table
@@ -46,7 +47,7 @@ def prepare_table(
     """Check a file, a frame, Arrow data or rows, and describe it. Nothing is stored."""
     check_name(name, snapshot.names)
     table = _checked_table(name, data, probability, choice, columns, sheet)
-    with parquet.connect() as connection:
+    with shared_instance().cursor() as connection:
         info = profile(connection, parquet.as_query(connection, table.rows), table.info, snapshot.grid)
     return with_fields(table, info=info)
 

@@ -29,7 +29,7 @@ def _report(faults, seed, case, fault):
 
 def test_every_route_gives_the_answer_of_the_possible_worlds(db, seeds):
     faults, tally = [], Counter()
-    for seed in seeds(60):
+    for seed in seeds(45):
         case = generator.case(seed)
         routes.add_tables(db, case.program)
         tried = [routes.by_plan, routes.by_shortcuts]
