@@ -14,7 +14,7 @@ from probdb.engine.execution import Execution
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
 from probdb.language.blame import at_its_rule
-from probdb.planner.plan import CANCELLED, Plan, Scan, Select
+from probdb.planner.plan import CANCELLED, Plan
 from probdb.planner.planner import Methods
 from probdb.result import Result
 from probdb.settings import Limits
@@ -32,11 +32,7 @@ def answer(
 
     def run(methods: Methods, careful: bool) -> Result:
         products = methods.kernels != "never" and not sampling
-
-        def is_kept(scan: Scan, selection: Select) -> bool:
-            resident = session.resident
-            return bool(resident and resident.may_be_matrix(scan) and resident.is_read_again(selection))
-
+        is_kept = session.resident.keeps_matrix if session.resident else None
         quick = replace(methods, products=products, is_kept=is_kept)
         plan = replace(planned(session, program, quick), careful=careful)
         intervals = None

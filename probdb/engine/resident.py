@@ -66,6 +66,9 @@ class Resident:
             self._copies[table.name] = self._copy(table, scan)
         return self._copies.get(table.name)
 
+    def keeps_matrix(self, scan: Scan, selection: Select) -> bool:
+        return self.may_be_matrix(scan) and self.is_read_again(selection)
+
     def may_be_matrix(self, scan: Scan) -> bool:
         table = self._snapshot.tables.get(scan.name)
         if table is None or table.kind != "standard":

@@ -170,7 +170,7 @@ def _without_repeats(rows: pa.Table, weight: str) -> pa.Table:
     others = rows.drop_columns(weight).columns
     key = [f"c{place}" for place in range(len(others))]
     numbered = pa.Table.from_arrays([*others, arrays.from_numpy(np.arange(rows.num_rows))], [*key, "repeat"])
-    with parquet.connect() as connection:
+    with shared_instance().cursor() as connection:
         found = connection.execute(
             f"""SELECT min(repeat) OVER (PARTITION BY {", ".join(key) or "true"}) AS original, repeat
             {parquet.as_query(connection, numbered)} QUALIFY original < repeat ORDER BY ALL"""
