@@ -14,14 +14,14 @@ from typing import get_args
 import numpy as np
 from scipy.stats import binomtest
 
-from probdb.ale_steps.groups import group_of
+from probdb.analyses.ale.contrast import contrast, correct_difference
+from probdb.analyses.ale.estimation import correct, estimate
+from probdb.analyses.ale.groups import group_of
 from probdb.data_loaders.sources import read_corpus
-from probdb.grid import Grid
-from probdb.meta.activation import Experiment
-from probdb.meta.contrast import contrast, correct_difference
-from probdb.meta.correction import Correction, Method
-from probdb.meta.estimation import correct, estimate
-from probdb.meta.lattice import Lattice
+from probdb.stats.correction import Correction, Method
+from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.weighted.activation import Experiment
 
 # (1 + b) / (1 + permutations) is valid for any number of permutations, and 199 make 5% attainable exactly.
 ALE_PERMUTATIONS = 199

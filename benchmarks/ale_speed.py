@@ -18,16 +18,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 import probdb
-from probdb.ale_steps.groups import group_of
+from probdb.analyses.ale.contrast import contrast, correct_difference
+from probdb.analyses.ale.estimation import correct, estimate
+from probdb.analyses.ale.groups import group_of
+from probdb.analyses.ale.robustness import contributions
 from probdb.data_loaders.sources import read_corpus
-from probdb.grid import Grid
-from probdb.meta.activation import Experiment, sigma_for
-from probdb.meta.contrast import contrast, correct_difference
-from probdb.meta.correction import Method
-from probdb.meta.estimation import correct, estimate
-from probdb.meta.lattice import Lattice
-from probdb.meta.relocation import Relocation
-from probdb.meta.robustness import contributions
+from probdb.stats.correction import Method
+from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.weighted.activation import Experiment, sigma_for
+from probdb.voxels.weighted.relocation import Relocation
 
 Job = Callable[[], object]
 

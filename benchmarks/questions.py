@@ -25,9 +25,9 @@ from plain_arrays import Arrays, Cells
 
 import probdb
 from probdb import compilation
-from probdb.database import Database
-from probdb.planner.pairs import makes_pairs
+from probdb.api.database import Database
 from probdb.planner.planner import Methods
+from probdb.planner.spatial.pairs import makes_pairs
 
 PROGRAMS = Path(__file__).with_name("questions")
 NAMES = [

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.spaces import SPACES, talairach_to_mni
 from probdb.data_loaders.wording import some
 from probdb.errors import Error
@@ -59,9 +59,9 @@ class Corpus:
     studies: pa.Table
     peaks: pa.Table
     unit: Literal["article", "experiment"] = "experiment"
-    topics: pa.Table = field(default_factory=lambda: arrays.table(TOPICS, {}))
-    topic_loadings: pa.Table = field(default_factory=lambda: arrays.table(TOPIC_LOADINGS, {}))
-    term_weights: pa.Table = field(default_factory=lambda: arrays.table(TERM_WEIGHTS, {}))
+    topics: pa.Table = field(default_factory=lambda: arrow.table(TOPICS, {}))
+    topic_loadings: pa.Table = field(default_factory=lambda: arrow.table(TOPIC_LOADINGS, {}))
+    term_weights: pa.Table = field(default_factory=lambda: arrow.table(TERM_WEIGHTS, {}))
     relations: dict[str, pa.Table] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -75,14 +75,14 @@ def peaks_table(reported: NDArray[np.float64], spaces: NDArray[Any], **columns: 
     mni[:, talairach] = talairach_to_mni(reported[:, talairach].T).T
     for axis, name in enumerate("xyz"):
         columns |= {name: mni[axis], f"reported_{name}": reported[axis]}
-    return arrays.table(PEAKS, {"space": arrays.coded(spaces, SPACES), **columns})
+    return arrow.table(PEAKS, {"space": arrow.coded(spaces, SPACES), **columns})
 
 
 def features_table(
     schema: pa.Schema, source: str, features: pa.Array, studies: pa.Array, values: NDArray[np.float64]
 ) -> pa.Table:
     """The loadings of the topic model, or the weights of the vocabulary, that is named `source`."""
-    columns = [arrays.repeated(source, len(values)), features, studies, arrays.from_numpy(values)]
+    columns = [arrow.repeated(source, len(values)), features, studies, arrow.from_numpy(values)]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
@@ -119,7 +119,7 @@ def apart_from(corpus: Corpus, taken: Collection[str]) -> Corpus:
             file=str(corpus.files[0]) if corpus.files else None,
             hint="Load corpora that overlap into a database each.",
         )
-    old, new = (arrays.from_values(values, _TEXT) for values in (names, distinct_names(names, taken)))
+    old, new = (arrow.from_values(values, _TEXT) for values in (names, distinct_names(names, taken)))
 
     def renamed(table: pa.Table) -> pa.Table:
         column = new.take(pc.index_in(table["study"], value_set=old))
@@ -166,4 +166,4 @@ def _first_of_each_topic(topics: pa.Table) -> pa.Table:
     first: dict[tuple[str, str], int] = {}
     for row, key in enumerate(zip(topics["model"].to_pylist(), topics["topic"].to_pylist(), strict=True)):
         first.setdefault(key, row)
-    return topics.take(arrays.from_values(list(first.values()), pa.int64()))
+    return topics.take(arrow.from_values(list(first.values()), pa.int64()))

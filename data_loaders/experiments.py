@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import STUDIES, Corpus, distinct_names, peaks_table
 from probdb.data_loaders.spaces import SPACES, Space
 from probdb.data_loaders.wording import counted, some
@@ -103,7 +103,7 @@ def experiments_corpus(
     if renamed := sum(name != original for name, original in zip(names, given, strict=True)):
         notes.append(f"Repeated names were kept apart by a suffix such as (2), {counted(renamed, 'time')}.")
     return Corpus(
-        studies=arrays.table(STUDIES, studies),
+        studies=arrow.table(STUDIES, studies),
         peaks=peaks,
         relations=_relations(dict(zip(names, kept, strict=True))),
         notes=tuple(f"{label}: {note}" for note in notes),
@@ -140,4 +140,4 @@ def _relations(experiments: dict[str, Experiment]) -> dict[str, pa.Table]:
         "Annotation": (_ANNOTATIONS, [note for note in notes if isinstance(note[2], str)]),
         "NumericAnnotation": (_NUMERIC_ANNOTATIONS, [note for note in notes if not isinstance(note[2], str)]),
     }
-    return {name: arrays.from_rows(schema, rows) for name, (schema, rows) in relations.items() if rows}
+    return {name: arrow.from_rows(schema, rows) for name, (schema, rows) in relations.items() if rows}

@@ -5,10 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
-from probdb.data_loaders.cells import Row, Sheet
 from probdb.data_loaders.experiments import is_citation
-from probdb.data_loaders.layout import Layout, layout_from, looks_numeric, numeric_columns
-from probdb.data_loaders.numerals import coordinate, is_missing, plain, split_coordinates, subject_count
+from probdb.data_loaders.sheets.cells import Row, Sheet
+from probdb.data_loaders.sheets.layout import Layout, layout_from, looks_numeric, numeric_columns
+from probdb.data_loaders.sheets.numerals import (
+    coordinate,
+    is_missing,
+    plain,
+    split_coordinates,
+    subject_count,
+)
 from probdb.data_loaders.spaces import Space, space_named
 from probdb.errors import did_you_mean
 

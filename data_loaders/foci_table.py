@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from probdb.data_loaders.cells import Row, Sheet, lookalikes
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.experiments import Experiment, Focus, experiments_corpus, named
 from probdb.data_loaders.foci_columns import (
@@ -15,7 +14,8 @@ from probdb.data_loaders.foci_columns import (
     guess_columns,
     header_key,
 )
-from probdb.data_loaders.numerals import (
+from probdb.data_loaders.sheets.cells import Row, Sheet, lookalikes
+from probdb.data_loaders.sheets.numerals import (
     coordinate,
     is_missing,
     says_no_foci,

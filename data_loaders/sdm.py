@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from probdb.data_loaders.cells import read_sheets
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.experiments import Experiment, Focus, experiments_corpus, named
 from probdb.data_loaders.files import read_text, tidy
-from probdb.data_loaders.layout import layout_from
-from probdb.data_loaders.numerals import coordinate, is_missing, split_coordinates, subject_count
+from probdb.data_loaders.sheets.cells import read_sheets
+from probdb.data_loaders.sheets.layout import layout_from
+from probdb.data_loaders.sheets.numerals import coordinate, is_missing, split_coordinates, subject_count
 from probdb.data_loaders.spaces import space_named
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error

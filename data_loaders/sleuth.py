@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.experiments import Experiment, Focus, experiments_corpus, is_citation, named
-from probdb.data_loaders.numerals import (
+from probdb.data_loaders.sheets.numerals import (
     coordinate,
     is_missing,
     plain,
@@ -117,10 +117,10 @@ def read_sleuth(path: Path, lines: Iterable[tuple[int, str]]) -> Corpus:
 def write_sleuth(corpus: Corpus, path: str | Path, space: str = "MNI") -> None:
     """Write every study that has peaks, in MNI or Talairach space."""
     target, peaks = chosen_space(space), corpus.peaks
-    points = arrays.points(peaks)
+    points = arrow.points(peaks)
     if target == "TAL":
         as_reported = np.array([name == "TAL" for name in peaks["space"].to_pylist()], bool)
-        points = np.where(as_reported[:, None], arrays.points(peaks, "reported_"), mni_to_talairach(points))
+        points = np.where(as_reported[:, None], arrow.points(peaks, "reported_"), mni_to_talairach(points))
     foci: dict[str, list[str]] = {}
     for study, point in zip(peaks["study"].to_pylist(), points.tolist(), strict=True):
         foci.setdefault(study, []).append(

@@ -9,8 +9,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from probdb.data_loaders import arrays, neurostore, neurosynth, nimads, nimare, pubget, sdm
-from probdb.data_loaders.cells import (
+from probdb.arrays import arrow
+from probdb.data_loaders import sdm
+from probdb.data_loaders.corpus import Corpus, merge, peaks_table
+from probdb.data_loaders.files import read_json, read_text, reading
+from probdb.data_loaders.foci_columns import ROLES
+from probdb.data_loaders.foci_table import read_foci_table
+from probdb.data_loaders.literature import neurostore, neurosynth, nimads, nimare, pubget
+from probdb.data_loaders.sheets.cells import (
     PARQUET_SUFFIXES,
     WORKBOOK_SUFFIXES,
     delimited,
@@ -19,10 +25,6 @@ from probdb.data_loaders.cells import (
     read_sheets,
     split_text,
 )
-from probdb.data_loaders.corpus import Corpus, merge, peaks_table
-from probdb.data_loaders.files import read_json, read_text, reading
-from probdb.data_loaders.foci_columns import ROLES
-from probdb.data_loaders.foci_table import read_foci_table
 from probdb.data_loaders.sleuth import is_sleuth, read_sleuth
 from probdb.data_loaders.spaces import SPACES, Space, chosen_space
 from probdb.data_loaders.wording import counted
@@ -181,8 +183,8 @@ def _require_space(corpus: Corpus, path: Path) -> None:
 def _in_space(corpus: Corpus, space: Space) -> Corpus:
     """The corpus with `space` in place of UNKNOWN."""
     peaks, code = corpus.peaks, SPACES.index(space)
-    spaces = arrays.to_numpy(
-        pc.index_in(peaks["space"], value_set=arrays.from_values(SPACES, peaks["space"].type))
+    spaces = arrow.to_numpy(
+        pc.index_in(peaks["space"], value_set=arrow.from_values(SPACES, peaks["space"].type))
     )
     unknown = spaces == SPACES.index("UNKNOWN")
     if not unknown.any():
@@ -194,7 +196,7 @@ def _in_space(corpus: Corpus, space: Space) -> Corpus:
     note = f"{counted(int(unknown.sum()), 'peak')} without a space got the one given, {space}."
     return replace(
         corpus,
-        peaks=peaks_table(arrays.points(peaks, "reported_").T, np.where(unknown, code, spaces), **kept),
+        peaks=peaks_table(arrow.points(peaks, "reported_").T, np.where(unknown, code, spaces), **kept),
         notes=(*corpus.notes, note),
     )
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from probdb.data_loaders.numerals import plain
+from probdb.data_loaders.sheets.numerals import plain
 from probdb.errors import Error
 
 Space = Literal["MNI", "TAL", "UNKNOWN"]

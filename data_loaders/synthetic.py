@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import (
     STUDIES,
     TERM_WEIGHTS,
@@ -24,7 +24,7 @@ from probdb.data_loaders.corpus import (
 from probdb.data_loaders.spaces import SPACES, mni_to_talairach
 from probdb.data_loaders.synthetic_anatomy import PLACES, THEMES, place_centres
 from probdb.errors import Error
-from probdb.grid import Grid
+from probdb.voxels.geometry.grid import Grid
 
 NAME = "synthetic"
 MODEL, VOCABULARY = f"{NAME}-topics", f"{NAME}-terms"
@@ -76,7 +76,7 @@ def synthetic_corpus(size: Size = DEMO, seed: int = 0) -> Corpus:
     """The same size and seed give the same corpus. Topics and terms past the readable ones are numbered."""
     field_rng, rng = np.random.default_rng(seed).spawn(2)
     field = _field(size, field_rng)
-    ids = arrays.from_values([f"{NAME}-{number:06d}" for number in range(1, size.studies + 1)], pa.string())
+    ids = arrow.from_values([f"{NAME}-{number:06d}" for number in range(1, size.studies + 1)], pa.string())
     main_topics = _skewed_choice(rng, size.topics, (size.studies, _MAIN_TOPICS), offset=size.topics)
     shares = -np.sort(-rng.dirichlet([0.4] * _MAIN_TOPICS, size.studies), axis=1)
     words = [" ".join(dict.fromkeys(field.terms[term] for term in terms)) for terms in field.topic_terms]
@@ -84,7 +84,7 @@ def synthetic_corpus(size: Size = DEMO, seed: int = 0) -> Corpus:
         studies=_studies(rng, ids, [field.topics[topic] for topic in main_topics[:, 0]]),
         peaks=_peaks(rng, field, ids, size.peaks, main_topics, shares),
         unit="article",
-        topics=arrays.table(TOPICS, {"model": [MODEL] * size.topics, "topic": field.topics, "words": words}),
+        topics=arrow.table(TOPICS, {"model": [MODEL] * size.topics, "topic": field.topics, "words": words}),
         topic_loadings=_loadings(rng, field, ids, main_topics, shares),
         term_weights=_term_weights(rng, field, ids, main_topics, shares),
         notes=(
@@ -119,14 +119,14 @@ def _studies(rng: np.random.Generator, ids: pa.Array, main_topics: list[str]) ->
     recency = rng.beta(3, 1.3, count)
     years = _FIRST_YEAR + (recency * (_LAST_YEAR - _FIRST_YEAR + 1)).astype(np.int64)
     subjects = 4 + rng.lognormal(2.0 + recency, 0.55).astype(np.int64)
-    return arrays.table(
+    return arrow.table(
         STUDIES,
         {
             "study": ids,
             "title": [f"Synthetic study {number} of {topic}" for number, topic in enumerate(main_topics, 1)],
-            "authors": arrays.repeated("None (synthetic)", count),
+            "authors": arrow.repeated("None (synthetic)", count),
             "year": years,
-            "journal": arrays.repeated("None (synthetic)", count),
+            "journal": arrow.repeated("None (synthetic)", count),
             "subjects": subjects,
             "paper": ids,
             "subject_group": ids,
@@ -165,7 +165,7 @@ def _peaks(
     return peaks_table(
         np.rint(xyz).T + 0.0,  # adding 0 clears a -0.0
         spaces,
-        study=arrays.coded(study, ids),
+        study=arrow.coded(study, ids),
         analysis=table + 1,
     )
 
@@ -183,7 +183,7 @@ def _loadings(
     counts[study, topic] += np.rint(sums * words[study])
     counts /= counts.sum(axis=1, keepdims=True)
     rows, columns = np.indices(counts.shape, np.int32).reshape(2, -1)
-    keys = arrays.coded(columns, field.topics), arrays.coded(rows, ids)
+    keys = arrow.coded(columns, field.topics), arrow.coded(rows, ids)
     return features_table(TOPIC_LOADINGS, MODEL, *keys, counts.ravel())
 
 
@@ -201,7 +201,7 @@ def _term_weights(
     study, term, counts = _summed(np.hstack([own, background]), np.hstack([uses, np.ones(shape)]))
     weights = counts * (1 + np.log(len(ids) / np.bincount(term)[term]))
     weights /= np.sqrt(np.bincount(study, weights**2))[study]
-    keys = arrays.coded(term, field.terms), arrays.coded(study, ids)
+    keys = arrow.coded(term, field.terms), arrow.coded(study, ids)
     return features_table(TERM_WEIGHTS, VOCABULARY, *keys, weights)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.grid import Grid
+from probdb.voxels.geometry.grid import Grid
 
 if TYPE_CHECKING:
     from nibabel import Nifti1Image

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.synthetic import DEMO, NAME, Size, synthetic_corpus
 from probdb.data_loaders.synthetic_anatomy import PLACES, synthetic_atlas
-from probdb.grid import Grid
+from probdb.voxels.geometry.grid import Grid
 
 _RELEASE = f"data-{NAME}_version-1"
 
@@ -60,9 +60,9 @@ def _write_features(table: pa.Table, folder: Path, kind: str) -> str:
 
     name, features, studies, values = (column.combine_chunks() for column in table.columns)
     stem = f"{_RELEASE}_vocab-{name[0].as_py()}"
-    places = (arrays.to_numpy(studies.indices), arrays.to_numpy(features.indices))
+    places = (arrow.to_numpy(studies.indices), arrow.to_numpy(features.indices))
     shape = (len(studies.dictionary), len(features.dictionary))
-    matrix = sparse.csc_matrix((np.array(arrays.to_numpy(values)), places), shape=shape)
+    matrix = sparse.csc_matrix((np.array(arrow.to_numpy(values)), places), shape=shape)
     sparse.save_npz(folder / f"{stem}_source-abstract_type-{kind}_features.npz", matrix)
     _write_lines(features.dictionary.to_pylist(), folder / f"{stem}_vocabulary.txt")
     return stem

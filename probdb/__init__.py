@@ -13,10 +13,10 @@ __all__ = ["Error", "LimitError", "ProbdbWarning"]
 
 # Imported on first use, so that `import probdb` and `probdb --help` stay quick.
 _HOMES = {
-    "connect": "probdb.database",
-    "Database": "probdb.database",
-    "Result": "probdb.result",
-    "ale": "probdb.ale_steps.workflow",
+    "connect": "probdb.api.database",
+    "Database": "probdb.api.database",
+    "Result": "probdb.results.result",
+    "ale": "probdb.analyses.ale.workflow",
 }
 
 

@@ -11,19 +11,19 @@ from probdb.engine.schema import DatabaseSchema
 from probdb.engine.session import Session
 from probdb.engine.stages import is_stage
 from probdb.errors import LimitError, warn
-from probdb.grid import Grid
 from probdb.language import check_program
 from probdb.logic.program import Program
-from probdb.planner.demand import push_constants
-from probdb.planner.narrowing import narrowed
-from probdb.planner.pairs import makes_pairs
-from probdb.planner.plan import Derived, Fixpoint, Lineage, Overlap, Plan, Product, Scan, Total, tables_in
+from probdb.plan.nodes import Derived, Fixpoint, Lineage, Overlap, Plan, Product, Scan, Total, tables_in
+from probdb.plan.properties import StoredTable
 from probdb.planner.planner import Methods, Planner
-from probdb.planner.properties import StoredTable
+from probdb.planner.rules.demand import push_constants
+from probdb.planner.rules.narrowing import narrowed
+from probdb.planner.spatial.pairs import makes_pairs
 from probdb.sql.expressions import Tree
 from probdb.sql.schema import standard_schemas
 from probdb.sql.statement import checked, statement, to_sql
 from probdb.store import TableInfo
+from probdb.voxels.geometry.grid import Grid
 
 _SOURCE_COLUMNS = ("model", "vocabulary", "atlas", "scheme")
 

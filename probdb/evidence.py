@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
 from probdb.duck import as_error, new_instance
 from probdb.errors import Error, did_you_mean
 from probdb.sql.functions import FUNCTIONS, Function, called_in, create_functions

@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
-from probdb.planner.plan import Total
+from probdb.plan.nodes import Total
 from probdb.sql.expressions import Tree, name
 from probdb.sql.selects import subquery
 

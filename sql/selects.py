@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from probdb.logic.node import walk
 from probdb.logic.terms import BOOL, Call, Term
-from probdb.planner.plan import Column, Select, Table
-from probdb.planner.properties import columns_in, is_grouped
-from probdb.planner.scalars import may_fail, size
+from probdb.plan.nodes import Column, Select, Table
+from probdb.plan.properties import columns_in, is_grouped
+from probdb.plan.scalars import may_fail, size
 from probdb.sql.expressions import Known, Tree, all_of, column, expression, function, name
 from probdb.sql.functions import FUNCTIONS
 

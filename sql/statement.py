@@ -8,8 +8,7 @@ from sqlglot import Dialect, exp
 
 from probdb.logic.node import per_node
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, const, null
-from probdb.planner.block import is_selection
-from probdb.planner.plan import (
+from probdb.plan.nodes import (
     Check,
     Derived,
     FalseDiscovery,
@@ -24,7 +23,8 @@ from probdb.planner.plan import (
     inputs,
     tables_in,
 )
-from probdb.planner.properties import columns_of
+from probdb.plan.properties import columns_of
+from probdb.planner.lower.block import is_selection
 from probdb.sql.expressions import Tree, column, function, literal, name, typed
 from probdb.sql.guards import with_guarded_keys
 from probdb.sql.map_total import map_total

@@ -85,13 +85,13 @@ def ale(
     **method: Any,
 ) -> None:
     """Run an ALE meta-analysis, and write its maps, tables and report."""
-    from probdb.ale_steps.folder import check_folder
+    from probdb.analyses.ale.folder import check_folder
 
     check_folder(output, replace)
     if studies == versus_studies == "-":
         raise click.BadParameter("standard input holds one program: give the other as a file")
 
-    from probdb.ale_steps import workflow
+    from probdb.analyses.ale import workflow
     from probdb.data_loaders.sources import parse_columns
     from probdb.render.ale_report import outcome
 

@@ -13,7 +13,7 @@ from probdb.errors import Error, warn
 from probdb.render.files import check_output
 
 if TYPE_CHECKING:
-    from probdb.result import Result
+    from probdb.results.result import Result
 
 
 @click.command()
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 @options.plot
 def sql(db: str, query: str | None, output: Path | None, params: dict[str, Any], **picture: Any) -> None:
     """Run SQL, which may hold FROM datalog('...'), or open the console."""
+    from probdb.api.database import Database, connect
     from probdb.console.entries import ends_with_a_change, is_datalog, program_of
-    from probdb.database import Database, connect
 
     check_output(output, **picture)
     if query is None and sys.stdin.isatty():

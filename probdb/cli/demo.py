@@ -10,7 +10,7 @@ import click
 from probdb.cli.options import PATH
 
 if TYPE_CHECKING:
-    from probdb.database import Database
+    from probdb.api.database import Database
 
 REGION, TOPIC = "left_fusiform", "emotion"
 
@@ -71,7 +71,7 @@ def _ask_for_a_table(database: "Database") -> None:
 def _ask_for_a_map(database: "Database", file: Path) -> None:
     import numpy as np
 
-    from probdb.data_loaders.arrays import to_numpy
+    from probdb.arrays.arrow import to_numpy
     from probdb.data_loaders.synthetic_anatomy import PLACES, THEMES
 
     _heading(f"2. Where do studies of {TOPIC} report peaks? The map's highest points:", MAP_PROGRAM)

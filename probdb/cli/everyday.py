@@ -14,7 +14,7 @@ from probdb.cli.output import deliver, print_table
 from probdb.render.files import check_output
 
 if TYPE_CHECKING:
-    from probdb.everyday.recipe import Recipe
+    from probdb.analyses.everyday.recipe import Recipe
 
 _CLUSTERS_SHOWN = 20
 
@@ -79,7 +79,7 @@ _map = together(
 @_map
 def map_command(**arguments: Any) -> None:
     """Map a term or topic: forward and reverse, with evidence and clusters."""
-    from probdb.everyday.questions import map_recipe
+    from probdb.analyses.everyday.questions import map_recipe
 
     _deliver_map(map_recipe, **arguments)
 
@@ -90,7 +90,7 @@ def map_command(**arguments: Any) -> None:
 @_map
 def coactivation(**arguments: Any) -> None:
     """Map what is reported together with a seed."""
-    from probdb.everyday.questions import coactivation_recipe
+    from probdb.analyses.everyday.questions import coactivation_recipe
 
     _check_seed(arguments)
     _deliver_map(coactivation_recipe, **arguments)
@@ -109,7 +109,7 @@ def decode(
     db: str, output: Path | None, value: str | None, name: str | None, program: bool, **question: Any
 ) -> None:
     """Find the terms and topics that go with a point, a region or a mask."""
-    from probdb.everyday.questions import answer_decode, decode_recipe
+    from probdb.analyses.everyday.questions import answer_decode, decode_recipe
 
     _check_seed(question)
     _check_program(program, output, value, name)
@@ -131,7 +131,7 @@ def decode(
 @_program
 def search(db: str, text: str, output: Path | None, program: bool) -> None:
     """Find terms, topics, regions and networks by name."""
-    from probdb.everyday.questions import search_recipe
+    from probdb.analyses.everyday.questions import search_recipe
 
     _check_program(program, output)
     check_output(output)
@@ -170,7 +170,7 @@ def _deliver_map(
     **question: Any,
 ) -> None:
     """A terminal gets the clusters, since the best voxels would all lie in one of them."""
-    from probdb.everyday.questions import answer_map
+    from probdb.analyses.everyday.questions import answer_map
 
     _check_program(program, output, value, kind, voxel)
     check_output(output, value, kind)

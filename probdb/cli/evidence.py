@@ -28,8 +28,8 @@ def evidence(source: Path, output: Path, two_sided: bool, n: float | None, **con
         raise click.BadParameter("an effective sample size is finite and at least 1", param_hint="--n")
     import numpy as np
 
-    from probdb.evidence_maps import GRADES
-    from probdb.p_maps.convert import write_evidence_maps
+    from probdb.analyses.p_maps.convert import write_evidence_maps
+    from probdb.stats.evidence_maps import GRADES
 
     scale, maps = write_evidence_maps(source, output, two_sided=two_sided, n=n, **conversion)
     sides = "two-sided" if two_sided else "one-sided"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from probdb.errors import Error
 
 if TYPE_CHECKING:
-    from probdb.database import Database
+    from probdb.api.database import Database
     from probdb.store import Store
 
 
@@ -40,7 +40,7 @@ def open_for_one_question(db: str) -> "Database":
     settings.memory()
     # The instance that sorts and writes the result starts on another core while the engine is imported.
     threading.Thread(target=shared_instance).start()
-    from probdb.database import connect
+    from probdb.api.database import connect
 
     return connect(db, resident=False)
 

@@ -23,10 +23,10 @@ _OPTIONS_OF = {
 )
 def init(db: str, mask: Path | None) -> None:
     """Make an empty database, on the 2 mm MNI grid or on that of a mask."""
-    from probdb.grid import Grid
     from probdb.loading.overview import describe_grid
     from probdb.loading.report import source_rows
     from probdb.store import Store
+    from probdb.voxels.geometry.grid import Grid
 
     if db == ":memory:":
         raise click.BadParameter(":memory: needs no init, and ends with each command; name a folder")

@@ -11,7 +11,7 @@ from probdb.cli.options import given
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from probdb.result import Result
+    from probdb.results.result import Result
 
 _TERMINAL_ROWS = 40
 # What a narrow terminal loses, first to last.

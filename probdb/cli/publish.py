@@ -10,7 +10,7 @@ from probdb.cli import options
 from probdb.cli.inputs import read_program
 
 if TYPE_CHECKING:
-    from probdb.database import Database
+    from probdb.api.database import Database
 
 
 @click.command()
@@ -70,6 +70,6 @@ def drop(db: str, names: tuple[str, ...]) -> None:
 
 
 def _connect(db: str) -> "Database":
-    from probdb.database import connect
+    from probdb.api.database import connect
 
     return connect(Path(db), resident=False)  # as a Path, :memory: is no database to publish in

@@ -50,7 +50,7 @@ def run(db: str, program: str, output: Path | None, **query: Any) -> None:
 @options.query
 def explain(db: str, program: str, **query: Any) -> None:
     """Say how each probability is computed, and why."""
-    from probdb.database import connect
+    from probdb.api.database import connect
 
     text, file = read_program(program)
     with connect(db, resident=False) as database:

@@ -12,12 +12,12 @@ from typing import Any, NoReturn, Self
 
 import pyarrow as pa
 
+from probdb.api.database import Database
 from probdb.client.endpoint import Endpoint, fields_of
 from probdb.client.store import ServedStore
-from probdb.database import Database
 from probdb.errors import Error
 from probdb.language import Untyped
-from probdb.result import Result
+from probdb.results.result import Result
 from probdb.server import wire
 from probdb.server.packing import unpacked
 
@@ -92,7 +92,7 @@ class RemoteDatabase:
         columns: Sequence[str] | None = None,
     ) -> None:
         """Make a frame, Arrow data, rows or a file a relation, for this connection only."""
-        from probdb.data_loaders.tables import read_table
+        from probdb.data_loaders.sheets.tables import read_table
         from probdb.loading.frames import to_arrow
         from probdb.store.names import check_name
 

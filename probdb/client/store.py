@@ -9,8 +9,8 @@ from typing import Self
 import pyarrow as pa
 
 from probdb.client.endpoint import Endpoint
-from probdb.grid import Grid
 from probdb.render.space import Space
+from probdb.voxels.geometry.grid import Grid
 
 
 class ServedStore:

@@ -11,14 +11,14 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 
 import probdb
+from probdb.api.database import Database
 from probdb.console.editing import Highlighter, Names, keys
 from probdb.console.entries import is_command, is_datalog, parameters_in, program_of
 from probdb.console.vocabulary import Word, words_of
-from probdb.database import Database
 from probdb.errors import Error, did_you_mean, warn
 from probdb.language import Untyped
 from probdb.render.text import printable
-from probdb.result import Result
+from probdb.results.result import Result
 
 _COMMANDS = {
     "tables": ("", "The tables and published objects."),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from probdb.database import Database
+from probdb.api.database import Database
 from probdb.duck import new_instance
 from probdb.language import AGGREGATES, KEYWORDS, MEASURES, prelude_relations
 from probdb.sql.functions import FUNCTIONS

@@ -6,10 +6,10 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from probdb.logic.terms import Term
-from probdb.planner.block import rewritten
-from probdb.planner.plan import Column, Scan, Select, Source, Table, Total
-from probdb.planner.properties import columns_of
-from probdb.planner.scalars import test
+from probdb.plan.nodes import Column, Scan, Select, Source, Table, Total
+from probdb.plan.properties import columns_of
+from probdb.plan.scalars import test
+from probdb.planner.lower.block import rewritten
 
 if TYPE_CHECKING:
     import pyarrow as pa

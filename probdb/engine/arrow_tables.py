@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_values
+from probdb.arrays.arrow import from_values
 from probdb.logic.terms import BOOL, INT, REAL, TEXT
-from probdb.planner.plan import Values
+from probdb.plan.nodes import Values
 
 _ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
 _TYPE_TESTS = {REAL: pa.types.is_floating, INT: pa.types.is_integer, BOOL: pa.types.is_boolean}

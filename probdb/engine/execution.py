@@ -16,8 +16,7 @@ from probdb.engine.session import Session
 from probdb.engine.stages import is_stage, run_stages, stopping_points
 from probdb.errors import Error, LimitError
 from probdb.logic.terms import BOOL, TYPE_OF
-from probdb.planner.block import is_selection
-from probdb.planner.plan import (
+from probdb.plan.nodes import (
     Check,
     Column,
     FalseDiscovery,
@@ -30,6 +29,7 @@ from probdb.planner.plan import (
     inputs,
     tables_in,
 )
+from probdb.planner.lower.block import is_selection
 from probdb.settings import Limits
 from probdb.sql.functions import called_in
 from probdb.sql.quoting import identifier, literal

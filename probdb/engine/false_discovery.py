@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.arrays.arrow import from_numpy, to_numpy
 
 
 def with_q_values(rows: pa.Table, p_value: int) -> pa.Table:

@@ -13,7 +13,7 @@ from probdb.engine.runner import Runner
 from probdb.errors import LimitError
 from probdb.logic.node import Node, walk
 from probdb.logic.terms import BOOL, INT, Aggregate, Call, Const, Term, const, null
-from probdb.planner.plan import (
+from probdb.plan.nodes import (
     Column,
     Derived,
     Fixpoint,

@@ -11,10 +11,10 @@ from probdb.engine.runner import Runner
 from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import REAL, Aggregate, Call, Term
-from probdb.planner.block import rewritten
-from probdb.planner.plan import Column, Select, Table, Total, tables_in
-from probdb.planner.properties import columns_in, columns_of, is_grouped
-from probdb.planner.scalars import may_fail
+from probdb.plan.nodes import Column, Select, Table, Total, tables_in
+from probdb.plan.properties import columns_in, columns_of, is_grouped
+from probdb.plan.scalars import may_fail
+from probdb.planner.lower.block import rewritten
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,7 +46,7 @@ def folded_total(table: Table) -> Total | None:
 
 
 def fold(select: Select, total: Total, runner: Runner) -> "pa.Table":
-    from probdb.engine.spatial.folding import folded
+    from probdb.engine.operators.folding import folded
 
     folding = _folding(select)
     assert folding and folding.total is total

@@ -8,12 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_values
+from probdb.arrays.arrow import from_values
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.failures import out_of_time
 from probdb.engine.runner import Runner
 from probdb.logic.terms import Var
-from probdb.planner.plan import CHOICE_SLACK, Precise, Step
+from probdb.plan.nodes import CHOICE_SLACK, Precise, Step
 
 _DIGITS = 360  # the least double is 5e-324
 _NEVER, _ALWAYS = Decimal(0), Decimal(1)

@@ -11,8 +11,8 @@ from duckdb import DuckDBPyConnection
 
 from probdb import settings
 from probdb.logic.terms import INT, Call, Term
-from probdb.planner.plan import Column, Scan, Select, Source, Table
-from probdb.planner.scalars import test
+from probdb.plan.nodes import Column, Scan, Select, Source, Table
+from probdb.plan.scalars import test
 from probdb.sql.quoting import identifier
 from probdb.store import Snapshot, TableInfo
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from probdb.planner.plan import Scan, Table
+from probdb.plan.nodes import Scan, Table
 from probdb.settings import Limits
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from probdb.engine.operators import run_overlap, run_totals
 from probdb.engine.runner import Runner
-from probdb.engine.spatial import run_overlap, run_totals
-from probdb.planner.plan import (
+from probdb.plan.nodes import (
     FalseDiscovery,
     Fixpoint,
     Lineage,
@@ -53,7 +53,7 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
 
                 yield stage, with_q_values(runner.fetch(table), p_value)
             case Product():
-                from probdb.engine.products import run_product
+                from probdb.engine.operators.products import run_product
 
                 yield stage, run_product(stage, runner)
             case Precise():

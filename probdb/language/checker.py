@@ -19,7 +19,7 @@ from probdb.language.expressions import Terms, comparable
 from probdb.language.lowering import known, lower_clause, lower_facts
 from probdb.language.options import Options
 from probdb.language.parameters import Parameters
-from probdb.language.parser import parse
+from probdb.language.parsing.parser import parse
 from probdb.language.resolution import resolve
 from probdb.language.schema import Schema
 from probdb.language.source import Source, located

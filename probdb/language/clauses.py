@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from probdb.errors import Error
+from probdb.language.parsing.syntax import Call, Constant, Name, Parameter, Statement, Wildcard
 from probdb.language.schema import Table
 from probdb.language.source import Source
-from probdb.language.syntax import Call, Constant, Name, Parameter, Statement, Wildcard
 from probdb.logic.program import Kind
 from probdb.logic.span import Span
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from probdb.language.syntax import Call, Name, Node, Parameter
+from probdb.language.parsing.syntax import Call, Name, Node, Parameter
 from probdb.language.words import MEASURES
 
 

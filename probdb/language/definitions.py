@@ -6,10 +6,10 @@ from probdb.errors import did_you_mean
 from probdb.language.clauses import Definition
 from probdb.language.options import Options
 from probdb.language.parameters import Parameters
+from probdb.language.parsing.syntax import Call, Name, Statement, Tree
 from probdb.language.prelude import prelude
 from probdb.language.schema import Schema, Table
 from probdb.language.source import Source
-from probdb.language.syntax import Call, Name, Statement, Tree
 from probdb.logic.program import Kind
 from probdb.logic.span import Span
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from probdb.language.clauses import Aggregated, Applied, Clause, Measured, Value, label
 from probdb.language.parameters import INTEGERS
+from probdb.language.parsing.syntax import Constant, Name, Parameter
 from probdb.language.schema import Schema
-from probdb.language.syntax import Constant, Name, Parameter
 from probdb.language.words import MEASURES
 from probdb.logic.terms import (
     ANY,

@@ -9,7 +9,7 @@ from probdb.language.checks.safety import check_safety
 from probdb.language.checks.types import Columns
 from probdb.language.clauses import AllOf, AnyOf, Compare, Condition, Definition, Holds, Match, Negated, Value
 from probdb.language.expressions import UNKNOWN, Terms, comparable, described, noun, widened
-from probdb.language.syntax import Constant, Name, Statement
+from probdb.language.parsing.syntax import Constant, Name, Statement
 from probdb.logic import formulas
 from probdb.logic.formulas import (
     FALSE,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from probdb.errors import Error, did_you_mean
 from probdb.language.parameters import Parameters
+from probdb.language.parsing.syntax import Constant, Parameter, Setting
 from probdb.language.schema import Sources
 from probdb.language.source import Source
-from probdb.language.syntax import Constant, Parameter, Setting
 from probdb.language.words import SETTINGS
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Scalar, const
 

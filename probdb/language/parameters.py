@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from probdb.errors import Error, did_you_mean
+from probdb.language.parsing.syntax import Parameter
+from probdb.language.parsing.syntax_errors import unwritable
 from probdb.language.source import Source
-from probdb.language.syntax import Parameter
-from probdb.language.syntax_errors import unwritable
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param, Scalar, const
 
 INTEGERS = range(-(2**63), 2**63)

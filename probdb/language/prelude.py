@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from probdb.language.columns import column_names
-from probdb.language.parser import parse
+from probdb.language.parsing.parser import parse
+from probdb.language.parsing.syntax import Statement
 from probdb.language.source import Source
-from probdb.language.syntax import Statement
 from probdb.settings import Limits
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from itertools import count
 
 from probdb.errors import Error, did_you_mean
-from probdb.language import syntax
 from probdb.language.checks.arguments import by_position
 from probdb.language.checks.heads import aggregates_in, check_aggregate, check_heads, is_uniform, kind_of
 from probdb.language.clauses import (
@@ -25,9 +24,10 @@ from probdb.language.clauses import (
     Value,
 )
 from probdb.language.definitions import Namespace
+from probdb.language.parsing import syntax
+from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Statement, Wildcard
 from probdb.language.schema import Table
 from probdb.language.scopes import Scope, occurrences
-from probdb.language.syntax import Constant, Name, Node, Parameter, Statement, Wildcard
 from probdb.language.words import AGGREGATES, MEASURES, function_name
 
 _FUNCTIONS = "There are the evidence functions, and those of DuckDB that depend on their arguments alone."

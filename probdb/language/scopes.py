@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from probdb.language.syntax import Constant, Name, Node, Parameter, Quantified, Wildcard
+from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Quantified, Wildcard
 
 
 def occurrences(nodes: Iterable[Node]) -> Counter[str]:

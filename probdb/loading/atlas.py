@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from probdb.data_loaders.atlas import Atlas, read_atlas
+from probdb.data_loaders.atlases.atlas import Atlas, read_atlas
 from probdb.data_loaders.images import image_name
 from probdb.errors import Error
 from probdb.loading.report import Report, finish, source_rows, stem

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus, apart_from
 from probdb.data_loaders.sources import read_corpus
 from probdb.data_loaders.wording import counted
-from probdb.engine.spatial import store_runs
+from probdb.engine.operators import store_runs
 from probdb.errors import Error
 from probdb.loading.features import add_features
 from probdb.loading.report import Report, finish, source_rows
@@ -148,7 +148,7 @@ def _with_stored(change: Change, name: str, rows: pa.Table) -> str:
 def _add_studies(change: Change, corpus: Corpus) -> dict[str, int]:
     change.put("studies", _with_stored(change, "studies", corpus.studies))
     change.put("peaks", _with_stored(change, "peaks", corpus.peaks))
-    centres = map(arrays.from_numpy, change.grid.snap(arrays.points(corpus.peaks)).T)
+    centres = map(arrow.from_numpy, change.grid.snap(arrow.points(corpus.peaks)).T)
     snapped = pa.Table.from_arrays([corpus.peaks["study"], *centres], ["study", "x", "y", "z"])
     distinct = f"SELECT DISTINCT * FROM ({_with_stored(change, 'reported_peaks', snapped)})"
     change.put("reported_peaks", distinct, order=snapped.column_names)
@@ -169,7 +169,7 @@ def _add_relations(change: Change, corpus: Corpus) -> dict[str, int]:
 
 
 def _notes(change: Change, corpus: Corpus) -> Iterator[str]:
-    if outside := int(np.count_nonzero(~change.grid.contains(arrays.points(corpus.peaks)))):
+    if outside := int(np.count_nonzero(~change.grid.contains(arrow.points(corpus.peaks)))):
         yield f"Outside the mask, and kept: {counted(outside, 'peak')}."
     for name, rows in corpus.relations.items():
         yield f"Relation {name}({', '.join(rows.column_names)}): {counted(rows.num_rows, 'row')}."

@@ -2,7 +2,7 @@
 
 import os
 
-from probdb.data_loaders.labels_table import Labels
+from probdb.data_loaders.atlases.labels_table import Labels
 from probdb.data_loaders.synthetic import DEMO, NAME, synthetic_corpus
 from probdb.data_loaders.synthetic_anatomy import PLACES, synthetic_atlas
 from probdb.errors import Error

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus
 from probdb.store.change import Change
 
@@ -37,7 +37,7 @@ def _by_source(table: pa.Table) -> dict[str, list[pa.RecordBatch]]:
         for code in used:
             rows = batch
             if len(used) > 1:
-                rows = batch.take(arrays.from_numpy(np.flatnonzero(arrays.to_numpy(names.indices) == code)))
+                rows = batch.take(arrow.from_numpy(np.flatnonzero(arrow.to_numpy(names.indices) == code)))
             batches.setdefault(names.dictionary[code].as_py(), []).append(rows)
     return batches
 
@@ -45,7 +45,7 @@ def _by_source(table: pa.Table) -> dict[str, list[pa.RecordBatch]]:
 def _by_feature(batch: pa.RecordBatch) -> pa.RecordBatch:
     """The rows sorted by their second column's text, so that a filter on it skips most row groups."""
     features = pc.dictionary_encode(batch.column(1))
-    ranks = np.argsort(arrays.to_numpy(pc.sort_indices(features.dictionary)))
+    ranks = np.argsort(arrow.to_numpy(pc.sort_indices(features.dictionary)))
     # For up to 65,536 features this is a radix sort, which takes linear time where ORDER BY does not.
-    keys = ranks.astype(np.min_scalar_type(len(ranks)))[arrays.to_numpy(features.indices)]
-    return batch.take(arrays.from_numpy(np.argsort(keys, kind="stable")))
+    keys = ranks.astype(np.min_scalar_type(len(ranks)))[arrow.to_numpy(features.indices)]
+    return batch.take(arrow.from_numpy(np.argsort(keys, kind="stable")))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from probdb.data_loaders.atlases.download_atlases import ATLASES, download_atlas
 from probdb.data_loaders.download import (
     NEUROQUERY,
     NEUROSYNTH,
@@ -11,7 +12,6 @@ from probdb.data_loaders.download import (
     mirror_url,
     read_downloads,
 )
-from probdb.data_loaders.download_atlases import ATLASES, download_atlas
 from probdb.errors import Error, did_you_mean, warn
 from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import store_corpus

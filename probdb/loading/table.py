@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.wording import counted
 from probdb.duck import shared_instance
 from probdb.errors import Error, did_you_mean, warn
@@ -66,7 +66,7 @@ def _checked_table(
     file = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
     notes: Sequence[str] = ()
     if file:
-        from probdb.data_loaders.tables import read_table
+        from probdb.data_loaders.sheets.tables import read_table
 
         data, notes = read_table(file, sheet=sheet)
     elif sheet is not None:
@@ -138,7 +138,7 @@ def _weighted(rows: pa.Table, weight: str, *, is_choice: bool) -> pa.Table:
     """The rows with their weights as doubles, and with each tuple once."""
     rows = rows.set_column(rows.column_names.index(weight), weight, _probabilities(rows[weight], weight))
     rows = _without_repeats(rows, weight)
-    if is_choice and (total := math.fsum(arrays.to_numpy(rows[weight]))) > 1 + _CHOICE_SLACK:
+    if is_choice and (total := math.fsum(arrow.to_numpy(rows[weight]))) > 1 + _CHOICE_SLACK:
         raise Error(
             f"the weights in {weight!r} sum to {total:.12g}, but those of a choice sum to at most 1",
             hint="Divide them by their sum, or make it the probability column if the rows are independent.",
@@ -149,11 +149,11 @@ def _weighted(rows: pa.Table, weight: str, *, is_choice: bool) -> pa.Table:
 def _probabilities(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     numeric = column.type in (pa.int64(), pa.float64())
     if numeric and not column.null_count:
-        values = arrays.to_numpy(column)
+        values = arrow.to_numpy(column)
         if ((values >= 0) & (values <= 1)).all():
             return column.cast(pa.float64())
     numbers = [_probability(value, name, row) for row, value in enumerate(column.to_pylist(), 1)]
-    return pa.chunked_array([arrays.from_values(numbers, pa.float64())])
+    return pa.chunked_array([arrow.from_values(numbers, pa.float64())])
 
 
 def _probability(value: Any, column: str, row: int) -> float:
@@ -169,13 +169,13 @@ def _probability(value: Any, column: str, row: int) -> float:
 def _without_repeats(rows: pa.Table, weight: str) -> pa.Table:
     others = rows.drop_columns(weight).columns
     key = [f"c{place}" for place in range(len(others))]
-    numbered = pa.Table.from_arrays([*others, arrays.from_numpy(np.arange(rows.num_rows))], [*key, "repeat"])
+    numbered = pa.Table.from_arrays([*others, arrow.from_numpy(np.arange(rows.num_rows))], [*key, "repeat"])
     with shared_instance().cursor() as connection:
         found = connection.execute(
             f"""SELECT min(repeat) OVER (PARTITION BY {", ".join(key) or "true"}) AS original, repeat
             {parquet.as_query(connection, numbered)} QUALIFY original < repeat ORDER BY ALL"""
         ).fetchnumpy()
-    originals, repeats, weights = found["original"], found["repeat"], arrays.to_numpy(rows[weight])
+    originals, repeats, weights = found["original"], found["repeat"], arrow.to_numpy(rows[weight])
     if not len(repeats):
         return rows
     if (differs := weights[originals] != weights[repeats]).any():
@@ -187,4 +187,4 @@ def _without_repeats(rows: pa.Table, weight: str) -> pa.Table:
         )
     example = f"row {repeats[0] + 1}, which repeats row {originals[0] + 1}"
     warn(f"A repeated row counts once: {counted(len(repeats), 'row')}, such as {example}.")
-    return rows.take(arrays.from_numpy(np.delete(np.arange(rows.num_rows), repeats)))
+    return rows.take(arrow.from_numpy(np.delete(np.arange(rows.num_rows), repeats)))

@@ -11,24 +11,25 @@ from probdb.logic.node import Node, walk
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.span import Span
 from probdb.logic.terms import ANY, Call, Const, Term, Var, cast
-from probdb.planner import aggregation, ball_shapes, joins, kernels, queries, slices, spread_rules, weights
-from probdb.planner.balls import Ball, has_ball
-from probdb.planner.branches import reads
-from probdb.planner.circuit import Circuit, Counted, counted_size, subtracts
-from probdb.planner.coins import Coin, Folded, is_random, possible
-from probdb.planner.costs import heaviest
-from probdb.planner.definitions import CoinSource, Definition, coin_sources, definition
-from probdb.planner.describe import describe
-from probdb.planner.lift import Lifter
-from probdb.planner.lowering import Summand
-from probdb.planner.plan import Balls, Check, Choice, Plan, Scan, Select, Table, Values
-from probdb.planner.products import product_count, product_total
-from probdb.planner.properties import Properties, StoredTable
-from probdb.planner.recursion import fixpoint
-from probdb.planner.scalars import has_aggregate
-from probdb.planner.spreads import Spread
-from probdb.planner.totals import plain_total
-from probdb.planner.unfolding import Unfolding
+from probdb.plan.costs import heaviest
+from probdb.plan.nodes import Balls, Check, Choice, Plan, Scan, Select, Table, Values
+from probdb.plan.properties import Properties, StoredTable
+from probdb.plan.scalars import has_aggregate
+from probdb.planner.lifted.circuit import Circuit, Counted, counted_size, subtracts
+from probdb.planner.lifted.coins import Coin, Folded, is_random, possible
+from probdb.planner.lifted.describe import describe
+from probdb.planner.lifted.lift import Lifter
+from probdb.planner.lower import aggregation, joins, queries, weights
+from probdb.planner.lower.definitions import CoinSource, Definition, coin_sources, definition
+from probdb.planner.lower.lowering import Summand
+from probdb.planner.lower.recursion import fixpoint
+from probdb.planner.lower.totals import plain_total
+from probdb.planner.lower.unfolding import Unfolding
+from probdb.planner.optimize.products import product_count, product_total
+from probdb.planner.rules.branches import reads
+from probdb.planner.spatial import ball_shapes, kernels, slices, spread_rules
+from probdb.planner.spatial.balls import Ball, has_ball
+from probdb.planner.spatial.spreads import Spread
 
 _LARGEST_GROUNDED = 12
 # Below these sizes a join is quicker than starting a kernel.

@@ -10,8 +10,8 @@ from probdb.store import Published, TableInfo, parquet
 from probdb.store.change import Change
 
 if TYPE_CHECKING:
-    from probdb.engine.spatial.planes import Planes
-    from probdb.engine.spatial.runs import Runs
+    from probdb.voxels.geometry.planes import Planes
+    from probdb.voxels.spheres.runs import Runs
 
 _COLUMNS = (
     Column("place", "INTEGER", description="The voxel's number from 0, in the order of x, y and z."),
@@ -40,10 +40,10 @@ def keep_edges(change: Change, *coming: Published) -> None:
 
 
 def _edges(change: Change, radius: float, closed: bool) -> pa.Table:
-    from probdb.engine.spatial.centres import read_centres
-    from probdb.engine.spatial.planes import planes_of
-    from probdb.engine.spatial.runs import build_runs
     from probdb.sql.map_total import NUMBERED_STUDIES
+    from probdb.voxels.geometry.centres import read_centres
+    from probdb.voxels.geometry.planes import planes_of
+    from probdb.voxels.spheres.runs import build_runs
 
     with parquet.connect() as connection:
         change.snapshot().attach(connection, ["studies", "reported_peaks"])
@@ -63,7 +63,7 @@ def _by_place(runs: "Runs", planes: "Planes") -> Iterator[pa.RecordBatch]:
     """In this order, DuckDB's sums by place stay in the processor's cache."""
     import numpy as np
 
-    from probdb.data_loaders.arrays import from_numpy, to_numpy
+    from probdb.arrays.arrow import from_numpy, to_numpy
 
     numbers = to_numpy(runs.owners.columns(np.arange(runs.owners.count))[0]).astype(np.int32)
     for plane, (starts, edges) in zip(planes, runs.planes, strict=True):

@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from probdb import compilation
-from probdb.answering import provenance
+from probdb.api.answering import provenance
 from probdb.compilation import Question
 from probdb.engine.session import Session
 from probdb.errors import Error, ProbdbWarning, warn
@@ -18,13 +18,13 @@ from probdb.logic.formulas import Atom, Formula
 from probdb.logic.node import walk
 from probdb.logic.program import Program
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param, Scalar
-from probdb.planner.distance import MASK
-from probdb.planner.plan import Overlap, Plan, Select, Source, Total, Union, tables_in
+from probdb.plan.nodes import Overlap, Plan, Select, Source, Total, Union, tables_in
+from probdb.plan.properties import columns_of
+from probdb.plan.scalars import test
+from probdb.planner.optimize.distance import MASK
 from probdb.planner.planner import Methods, Planner
-from probdb.planner.properties import columns_of
-from probdb.planner.scalars import test
-from probdb.planner.slices import is_left_to_kernel
-from probdb.planner.spreads import is_all_of
+from probdb.planner.spatial.slices import is_left_to_kernel
+from probdb.planner.spatial.spreads import is_all_of
 from probdb.publishing.assumptions import assumptions
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from probdb.answering import answer
+from probdb.api.answering import answer
 from probdb.compilation import Question
 from probdb.engine.session import Session
 from probdb.errors import Error
-from probdb.language.syntax_errors import unwritable
+from probdb.language.parsing.syntax_errors import unwritable
 from probdb.planner.planner import Methods
 from probdb.publishing.assumptions import staleness
 from probdb.publishing.descriptions import described

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb import settings
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
 from probdb.render import columns
 
 _LARGEST_ARRAY = 2**31
@@ -25,7 +25,7 @@ def ordered(table: pa.Table) -> tuple[pa.Table, list[str]]:
 
 def _by_rank(table: pa.Table, keys: list[str]) -> pa.Table | None:
     """None unless the keys tell the rows apart. Maps fill much of a lattice, so this needs no sort."""
-    from probdb.engine.spatial.groups import group
+    from probdb.arrays.groups import group
 
     distinct, ranks = group([table[name] for name in keys], len(table))
     if distinct.count < len(table):

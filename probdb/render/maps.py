@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb import settings
-from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.errors import Error, LimitError, warn
-from probdb.grid import Grid
 from probdb.render import columns
 from probdb.render.rows import by_position, scratch
 from probdb.render.space import Space
+from probdb.voxels.geometry.grid import Grid
 
 _OFF_CENTRE_MM = 1e-3
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from nibabel import Nifti1Image
 from nibabel.nifti1 import Nifti1Extension
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
 from probdb.render.maps import Maps
 
 

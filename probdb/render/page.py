@@ -13,7 +13,7 @@ from probdb.errors import Error
 from probdb.render.text import html_table
 
 if TYPE_CHECKING:
-    from probdb.result import Result
+    from probdb.results.result import Result
 
 _ROWS = 500
 

@@ -14,7 +14,7 @@ from probdb.render.files import IMAGES, PICTURES, Writer, beside, suffix_of
 from probdb.render.rows import write_delimited
 
 if TYPE_CHECKING:
-    from probdb.result import Result
+    from probdb.results.result import Result
 
 
 def writers(result: Result, path: Path, value: str | None, plot: Mapping[str, Any]) -> dict[Path, Writer]:

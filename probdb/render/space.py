@@ -11,8 +11,8 @@ from probdb.sql.quoting import literal
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from probdb.grid import Grid
     from probdb.store import Snapshot
+    from probdb.voxels.geometry.grid import Grid
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 import probdb
-from probdb.grid import Grid, nilearn_template
 from probdb.server import catalog, examples, messages, tasks
 from probdb.server.formats import FORMATS, FormatName, Output
 from probdb.server.service import service_of
+from probdb.voxels.geometry.grid import Grid, nilearn_template
 
 _FAILURES = {
     400: "A mistake in the request, the program or the SQL",

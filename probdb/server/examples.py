@@ -8,7 +8,7 @@ from probdb.sql.quoting import literal
 from probdb.store import Snapshot
 
 if TYPE_CHECKING:
-    from probdb.database import Database
+    from probdb.api.database import Database
 
 _MOST_NAMES = 20_000
 _NAMED_IN = {

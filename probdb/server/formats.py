@@ -14,7 +14,7 @@ from probdb.server import wire
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from probdb.result import Result
+    from probdb.results.result import Result
 
 FormatName = Literal["json", "arrow", "packed", "csv", "nifti", "parquet", "xlsx"]
 

@@ -10,8 +10,8 @@ from probdb.server.formats import JSON, Output
 from probdb.server.uploads import Upload
 
 if TYPE_CHECKING:
-    from probdb.database import Database
-    from probdb.result import Result
+    from probdb.api.database import Database
+    from probdb.results.result import Result
 
 Task = Callable[["Database"], "Result | dict[str, Any]"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.arrays.arrow import from_numpy, to_numpy
 
 
 def packed(table: pa.Table) -> tuple[pa.Table, list[int]]:

@@ -10,8 +10,8 @@ from probdb.server.uploads import Upload
 from probdb.sql.quoting import identifier
 
 if TYPE_CHECKING:
-    from probdb.database import Database
-    from probdb.result import Result
+    from probdb.api.database import Database
+    from probdb.results.result import Result
 
 Fields = dict[str, Any]
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from probdb.database import Database, connect
+from probdb.api.database import Database, connect
 from probdb.errors import Error, LimitError, ProbdbWarning
-from probdb.result import Result
+from probdb.results.result import Result
 from probdb.server import formats, messages, tasks, wire
 from probdb.server.jobs import LENGTH, Job, Outcome, framed
 from probdb.server.uploads import Upload

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from probdb.data_loaders.arrays import from_values
+from probdb.arrays.arrow import from_values
 from probdb.errors import Error, did_you_mean
 from probdb.sql.functions import FUNCTIONS
 from probdb.sql.quoting import identifier

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from probdb.errors import Error
-from probdb.grid import Grid
 from probdb.store import catalog, layout, locks, manifest
 from probdb.store.commit import commit, is_vacant, storage_errors, writing
 from probdb.store.snapshot import Snapshot
 from probdb.store.voxels import stored_grid
+from probdb.voxels.geometry.grid import Grid
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory

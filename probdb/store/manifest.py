@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from probdb.errors import Error
-from probdb.grid import Grid
 from probdb.sql.schema import Column, standard_schemas
+from probdb.voxels.geometry.grid import Grid
 
 FORMAT = 1
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from probdb.grid import Grid
 from probdb.sql.quoting import identifier
 from probdb.sql.schema import Column
 from probdb.store.manifest import Lattice, TableInfo
+from probdb.voxels.geometry.grid import Grid
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from probdb.errors import Error
-from probdb.grid import Grid
 from probdb.sql.functions import called_in, create_functions
 from probdb.store import views
 from probdb.store.cache import Cache, cache_key
 from probdb.store.damage import require_whole
 from probdb.store.manifest import Manifest, Published, TableInfo
 from probdb.store.voxels import default_voxels_file
+from probdb.voxels.geometry.grid import Grid
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from probdb.grid import Grid
 from probdb.store import parquet
 from probdb.store.damage import require_whole
 from probdb.store.manifest import Manifest
+from probdb.voxels.geometry.grid import Grid
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,7 +40,7 @@ def stored_grid(root: Path, manifest: Manifest) -> Grid:
 def voxel_table(grid: Grid) -> pa.Table:
     import pyarrow as pa
 
-    from probdb.data_loaders.arrays import from_numpy
+    from probdb.arrays.arrow import from_numpy
 
     centres = grid.coordinates()
     columns = [from_numpy(column) for column in (*centres.T, *grid.indices(centres).T)]

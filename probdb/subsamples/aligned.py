@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
+from probdb.arrays.groups import group
 from probdb.engine.false_discovery import q_values
-from probdb.engine.spatial.groups import group
-from probdb.engine.spatial.planes import Floats, in_time
 from probdb.logic.terms import INT, Call, Term
-from probdb.planner.plan import Column, FalseDiscovery, Select, Source, Table
-from probdb.planner.properties import columns_of, is_grouped
-from probdb.planner.scalars import NONE, may_fail, test
+from probdb.plan.nodes import Column, FalseDiscovery, Select, Source, Table
+from probdb.plan.properties import columns_of, is_grouped
+from probdb.plan.scalars import NONE, may_fail, test
 from probdb.subsamples.arrays import UNDEFINED, held, numbered, whole_numbers
 from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables
 from probdb.subsamples.vectors import ALWAYS, Cell, is_fixed, only_if, substituted, vectors_of
 from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench
+from probdb.voxels.geometry.planes import Floats, in_time
 
 
 class NotRowByRow(Exception):

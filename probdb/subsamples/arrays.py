@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
-from probdb.engine.spatial.planes import Ints
 from probdb.logic.terms import INT, REAL, Term, cast, const
-from probdb.planner.plan import Scan
-from probdb.planner.scalars import real
+from probdb.plan.nodes import Scan
+from probdb.plan.scalars import real
+from probdb.voxels.geometry.planes import Ints
 
 UNDEFINED = const(float("nan"))
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
+from probdb.arrays.groups import in_groups, reals
 from probdb.engine.false_discovery import q_values
 from probdb.engine.runner import Runner
-from probdb.engine.spatial.groups import in_groups, reals
 from probdb.errors import Error
 from probdb.logic.terms import INT, const
-from probdb.planner.plan import (
+from probdb.plan.nodes import (
     Column,
     FalseDiscovery,
     Select,
@@ -20,8 +20,8 @@ from probdb.planner.plan import (
     Union,
     Values,
 )
-from probdb.planner.properties import columns_of, is_grouped
-from probdb.planner.scalars import ALL, product, test
+from probdb.plan.properties import columns_of, is_grouped
+from probdb.plan.scalars import ALL, product, test
 from probdb.sql.statement import is_in_recursion
 from probdb.subsamples.arrays import as_real, held, whole_numbers
 from probdb.subsamples.variation import (

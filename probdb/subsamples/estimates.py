@@ -7,16 +7,16 @@ from probdb.logic.formulas import ordered, variables_of
 from probdb.logic.node import Node, walk
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
-from probdb.planner.block import Block
-from probdb.planner.circuit import Choose, Circuit
-from probdb.planner.coins import key_of
-from probdb.planner.joins import union
-from probdb.planner.lowering import Summand, chances, study_counts
-from probdb.planner.plan import Select, Source, Table, Total
+from probdb.plan.nodes import Select, Source, Table, Total
+from probdb.plan.properties import columns_of
+from probdb.plan.scalars import NONE, may_be_null, positive, real, test
+from probdb.planner.lifted.circuit import Choose, Circuit
+from probdb.planner.lifted.coins import key_of
+from probdb.planner.lower.block import Block
+from probdb.planner.lower.joins import union
+from probdb.planner.lower.lowering import Summand, chances, study_counts
+from probdb.planner.lower.totals import plain_total
 from probdb.planner.planner import Planner
-from probdb.planner.properties import columns_of
-from probdb.planner.scalars import NONE, may_be_null, positive, real, test
-from probdb.planner.totals import plain_total
 from probdb.subsamples.variation import Estimate, Summed, has_fixed_terms, varies, varying_tables, with_inputs
 
 PROBABILITIES = ("prob", "prob_otherwise")

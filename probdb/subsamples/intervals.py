@@ -8,18 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from probdb import settings
+from probdb.arrays.arrow import from_numpy
+from probdb.arrays.groups import group
 from probdb.compilation import planned
-from probdb.data_loaders.arrays import from_numpy
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
-from probdb.engine.spatial.groups import group
-from probdb.engine.spatial.planes import Floats, require_memory
 from probdb.logic.program import EVIDENCE, Program
 from probdb.logic.terms import INT, REAL
-from probdb.planner.plan import Lineage, Plan, Select, Source, Table, tables_in
+from probdb.plan.nodes import Lineage, Plan, Select, Source, Table, tables_in
+from probdb.plan.properties import columns_of
+from probdb.plan.scalars import test
 from probdb.planner.planner import Methods
-from probdb.planner.properties import columns_of
-from probdb.planner.scalars import test
 from probdb.progress import progress
 from probdb.subsamples.aligned import NotRowByRow, aligned
 from probdb.subsamples.arrays import numbered
@@ -31,6 +30,7 @@ from probdb.subsamples.sums import HINT
 from probdb.subsamples.tails import Tails, tail_length
 from probdb.subsamples.variation import DERIVED, origins, varies, varying_tables
 from probdb.subsamples.workbench import Block, Evaluator, Workbench
+from probdb.voxels.geometry.planes import Floats, require_memory
 
 _SIGNIFICANCE = 0.05
 _LARGEST_BLOCK = 256

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from probdb.engine.arithmetic import operands
 from probdb.logic.node import walk
 from probdb.logic.terms import REAL, Aggregate, Const, Term
-from probdb.planner.plan import Column, Select, Total
-from probdb.planner.properties import columns_of
+from probdb.plan.nodes import Column, Select, Total
+from probdb.plan.properties import columns_of
 
 
 def is_joined_sum(select: Select) -> bool:

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
+from probdb.arrays.groups import Groups, group
 from probdb.engine.arithmetic import computed
 from probdb.engine.execution import Execution
-from probdb.engine.spatial.groups import Groups, group
-from probdb.engine.spatial.planes import Floats, Ints, in_time
 from probdb.logic.terms import INT, Const, Term
-from probdb.planner.plan import Select, Source, Total
-from probdb.planner.properties import columns_of
+from probdb.plan.nodes import Select, Source, Total
+from probdb.plan.properties import columns_of
 from probdb.subsamples.arrays import held, slices, whole_numbers
 from probdb.subsamples.join_shape import operands_of, summands_of, totals_of, value_columns, voxel_columns
 from probdb.subsamples.studies import Draws, Studies
 from probdb.subsamples.sums import Maps, Sums, at_each_voxel, read_maps, read_sums
+from probdb.voxels.geometry.planes import Floats, Ints, in_time
 
 
 @dataclass(frozen=True, eq=False)

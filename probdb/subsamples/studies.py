@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.groups import Groups, group, reals
 from probdb.engine.runner import Runner
-from probdb.engine.spatial.groups import Groups, group, reals
-from probdb.engine.spatial.planes import Floats
 from probdb.errors import Error
-from probdb.planner.plan import Choice, Table
+from probdb.plan.nodes import Choice, Table
 from probdb.subsamples.options import Sampling
+from probdb.voxels.geometry.planes import Floats
 
 Flags = NDArray[np.bool_]
 

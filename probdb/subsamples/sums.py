@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
+from probdb.arrays.groups import group, reals
 from probdb.engine.execution import Execution
-from probdb.engine.spatial.draws import drawn_total
-from probdb.engine.spatial.groups import group, reals
-from probdb.engine.spatial.planes import Floats, Ints, Planes, require_memory
-from probdb.planner.plan import Total
+from probdb.engine.operators.draws import drawn_total
+from probdb.plan.nodes import Total
 from probdb.subsamples.studies import Draws, Studies
+from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
 
 HINT = "Ask for fewer maps or rows at once"
 _LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one

@@ -5,7 +5,7 @@ from typing import Any, TypeGuard
 
 from probdb.logic.node import Node, per_node
 from probdb.logic.terms import Aggregate, Call, Term
-from probdb.planner.plan import (
+from probdb.plan.nodes import (
     Column,
     FalseDiscovery,
     Fixpoint,

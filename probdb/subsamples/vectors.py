@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb.data_loaders.arrays import from_numpy, to_numpy
-from probdb.engine.spatial.planes import Floats, Ints, in_time
-from probdb.jit import chunks, in_threads
+from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import BOOL, INT, REAL, Call, Const, Term, const, null
-from probdb.planner.plan import Column, Select, Source, Table
-from probdb.planner.scalars import test
+from probdb.plan.nodes import Column, Select, Source, Table
+from probdb.plan.scalars import test
 from probdb.subsamples.arrays import as_real, held, slices, whole_numbers
 from probdb.subsamples.operators import Value, computed, is_plain
 from probdb.subsamples.workbench import Block, Cells, Workbench
+from probdb.voxels.geometry.planes import Floats, Ints, in_time
+from probdb.voxels.jit import chunks, in_threads
 
 ALWAYS = const(True)
 _CELLS_PER_STATEMENT = 2**22

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
 from probdb.engine.execution import Execution
 from probdb.engine.runner import Runner
 from probdb.engine.session import Session
-from probdb.engine.spatial.planes import Floats
-from probdb.planner.plan import Plan, Table, Total, Values
+from probdb.plan.nodes import Plan, Table, Total, Values
 from probdb.subsamples.arrays import held
 from probdb.subsamples.joined_sums import joined_sums
 from probdb.subsamples.studies import Draws, Flags, Studies
 from probdb.subsamples.sums import Sums, read_sums
 from probdb.subsamples.variation import Summed
+from probdb.voxels.geometry.planes import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import duckdb
 
 from probdb.errors import Error
-from probdb.language.syntax_errors import unwritable
+from probdb.language.parsing.syntax_errors import unwritable
 
 
 @dataclass(frozen=True)

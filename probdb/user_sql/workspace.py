@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from probdb.answering import answer
+from probdb.api.answering import answer
 from probdb.engine.failures import guarded
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
 from probdb.planner.planner import Methods
-from probdb.result import Result
+from probdb.results.result import Result
 from probdb.settings import Limits
 from probdb.sql.functions import FUNCTIONS, called_in
 from probdb.sql.quoting import identifier, literal

@@ -1,5 +1,5 @@
 /* The normal tail and its inverse, which DuckDB lacks. Both rational functions are least-squares fits
-   to mpmath, made by tests/evidence/fit_coefficients.py. */
+   to mpmath, made by tests/sql/fit_coefficients.py. */
 
 -- exp(−z² / 2) / erfc(z / √2) for 0 ≤ z ≤ 1e30, within 2e-12.
 CREATE MACRO _tail_divisor(z) AS invoke(lambda _z:

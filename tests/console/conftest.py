@@ -3,11 +3,11 @@ import shutil
 import nibabel
 import numpy as np
 import pytest
-from console.samples import write_foci
 
 import probdb
-from probdb.grid import Grid
 from probdb.store import Store
+from probdb.voxels.geometry.grid import Grid
+from tests.console.samples import write_foci
 
 
 @pytest.fixture(scope="session")

@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 
 import pytest
-from browsers import browser, page  # noqa: F401
-from console.samples import AWKWARD
 
 import probdb
+from tests.browsers import browser, page  # noqa: F401
+from tests.console.samples import AWKWARD
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 
 import pytest
-from console.samples import assert_same, client, rows, write_foci
 
 import probdb
+from tests.console.samples import assert_same, client, rows, write_foci
 
 MAP = "ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)"
 SOFT = "About(s, k) :: w :- W(s, k, w)\n"

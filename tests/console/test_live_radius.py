@@ -1,7 +1,8 @@
 """Live plans with a radius that is a parameter, or with a coin that is read only at a seed."""
 
 import pytest
-from console.samples import assert_same, client, rows
+
+from tests.console.samples import assert_same, client, rows
 
 MAP = ".use(radius = $r) ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & s != $but & SelectedStudy(s)"
 

@@ -9,10 +9,10 @@ import subprocess
 import sysconfig
 
 import pytest
-from console.samples import AWKWARD, assert_same, rows
 
 import probdb
 from probdb.sql.functions import FUNCTIONS
+from tests.console.samples import AWKWARD, assert_same, rows
 
 MAP = """About(s) :: 0.3 + 0.1 * length(s) :- Study(s) & s < $last
 ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) // About(s) & SelectedStudy(s)"""

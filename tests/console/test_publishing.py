@@ -4,11 +4,11 @@ import warnings
 import duckdb
 import pytest
 from click.testing import CliRunner
-from console.samples import AWKWARD, client, rows, write_foci
 
 import probdb
 from probdb.cli import application
 from probdb.sql.quoting import identifier
+from tests.console.samples import AWKWARD, client, rows, write_foci
 
 COUNT = "% How many studies\n% there are.\nans(count(s)) :- Study(s)"
 

@@ -7,7 +7,6 @@ import time
 from contextlib import suppress
 
 import pytest
-from console.samples import AWKWARD, rows
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
@@ -16,6 +15,7 @@ from probdb.console.editing import Names
 from probdb.console.entries import is_complete, is_datalog, parameters_in
 from probdb.console.loop import Console
 from probdb.console.vocabulary import words_of
+from tests.console.samples import AWKWARD, rows
 
 
 @pytest.mark.parametrize(

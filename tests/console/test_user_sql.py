@@ -1,8 +1,8 @@
 import pytest
-from console.samples import AWKWARD, rows
 
 import probdb
 from probdb.store.upkeep import check
+from tests.console.samples import AWKWARD, rows
 
 COUNT = "ans(count(s)) :- Study(s)"
 

@@ -9,9 +9,10 @@ import pytest
 
 import probdb
 from probdb import compilation
-from probdb.answering import answer
-from probdb.engine import execution, products, resident, stages
+from probdb.api.answering import answer
+from probdb.engine import execution, resident, stages
 from probdb.engine.false_discovery import q_values
+from probdb.engine.operators import products
 from probdb.planner.planner import Methods
 from probdb.sql.functions import create_functions
 

@@ -10,7 +10,7 @@ import pytest
 
 import probdb
 from probdb.cli import application
-from probdb.result import Result
+from probdb.results.result import Result
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 README = (EXAMPLES / "README.md").read_text(encoding="utf-8").replace("\\\n", " ")

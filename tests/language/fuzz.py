@@ -1,6 +1,6 @@
 """Fuzzes the parser and the checks: only probdb.Error may come out, and what passes must be fit to plan.
 
-For a long run: PYTHONPATH=tests python -m language.fuzz SECONDS [FIRST_SEED]
+For a long run: python -m tests.language.fuzz SECONDS [FIRST_SEED]
 """
 
 import random
@@ -10,13 +10,12 @@ import time
 import traceback
 from collections import Counter
 
-from language.checking import SCHEMA, check
-
 import probdb
 from probdb.language import AGGREGATES, MEASURES, SETTINGS, Untyped, prelude_relations
 from probdb.logic.formulas import FALSE, And, Atom, Defined, Exists, is_safe
 from probdb.logic.node import walk
 from probdb.logic.terms import ANY, INT, REAL, Term, Var, const
+from tests.language.checking import SCHEMA, check
 
 SEEDS = [
     "0.5 :: E(1, 2) E(2, 3.5) :: 0.25 R(x, y) :- E(x, y) R(x, z) :- R(x, y) & E(y, z)"

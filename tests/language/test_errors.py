@@ -1,8 +1,8 @@
 import pytest
-from language.checking import SCHEMA, schema
 
 import probdb
 from probdb.language import Sources, Untyped, check_program
+from tests.language.checking import SCHEMA, schema
 
 FACTS = "A(1) B(1, 2) T('a') 0.5 :: P(1) U(x) :~: uniform :- A(x) 0.5 :~: W(1)\n"
 

@@ -3,10 +3,10 @@
 from random import Random
 
 import pytest
-from language.checking import check
 
 import probdb
-from probdb.language import lexer
+from probdb.language.parsing import lexer
+from tests.language.checking import check
 
 COLUMNS = [
     ["1", "-7", "0042"],

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from language.checking import SCHEMA, check, result, schema, show, table
-from language.fuzz import is_accepted
 
 from probdb.language import Sources, Untyped, check_program
 from probdb.logic.formulas import FALSE
 from probdb.logic.program import EVIDENCE, Kind
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Param
+from tests.language.checking import SCHEMA, check, result, schema, show, table
+from tests.language.fuzz import is_accepted
 
 FACTS = "A(1) B(1, 2) T(1, 'a') "
 EVIDENT = "ans(x, PROB, LRT) :- Voxel(x, _, _) & Peak(x, _, _, s) // Study(s) & SelectedStudy(s)"

@@ -1,9 +1,9 @@
 import pytest
-from language.checking import check, result, show
 
 import probdb
 from probdb.errors import LimitError
 from probdb.language import prelude_relations
+from tests.language.checking import check, result, show
 
 FACTS = "A(1) B(1) C(1) "
 

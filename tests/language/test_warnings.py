@@ -1,12 +1,12 @@
 import duckdb
 import pytest
-from language.checking import check
 
 from probdb.engine.probes import probe_warnings
 from probdb.engine.schema import DatabaseSchema
 from probdb.errors import Error
 from probdb.language import check_program
 from probdb.loading.demo import build_demo
+from tests.language.checking import check
 
 RULES = "About(s) :- TopicAssociation('a', s)  Drawn(s) :- SelectedStudy(s) & About(s)\n"
 

@@ -4,13 +4,15 @@ import math
 
 import pyarrow as pa
 import pytest
-from inference.routes import agree, rows_of
 
 import probdb
 from probdb import compilation
-from probdb.answering import answer
-from probdb.planner import joins, lowering, planner, products
+from probdb.api.answering import answer
+from probdb.planner import planner
+from probdb.planner.lower import joins, lowering
+from probdb.planner.optimize import products
 from probdb.planner.planner import Methods
+from tests.planner.lifted.routes import agree, rows_of
 
 RULES = """
 Reports(r, s) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z)

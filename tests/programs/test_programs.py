@@ -4,9 +4,9 @@ import ast
 from pathlib import Path
 
 import pytest
-from inference import routes
 
 import probdb
+from tests.planner.lifted import routes
 
 
 @pytest.mark.parametrize("route", [routes.by_plan, routes.by_lineage], ids=["plan", "lineage"])

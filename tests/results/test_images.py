@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 import probdb
-from probdb.grid import Grid
 from probdb.store import Store
+from probdb.voxels.geometry.grid import Grid
 
 
 def result_of(db, **columns):

@@ -1,7 +1,7 @@
 import pytest
-from server.running import serving
 
 from probdb.loading.demo import build_demo
+from tests.server.running import serving
 
 
 @pytest.fixture(scope="session")

@@ -10,12 +10,12 @@ import nibabel as nib
 import pandas as pd
 import pyarrow as pa
 import pytest
-from server.running import MAP, TOPICS, serving
 
 import probdb
 from probdb.language import Untyped
 from probdb.server.catalog import publications
 from probdb.store import Published
+from tests.server.running import MAP, TOPICS, serving
 
 READING = {"program": MAP, "params": {"topic": "reading"}}
 

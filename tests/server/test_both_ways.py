@@ -6,10 +6,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from server.running import MAP, TOPICS
 
 import probdb
 from probdb.language import Untyped
+from tests.server.running import MAP, TOPICS
 
 
 @pytest.fixture(params=["local", "remote"])

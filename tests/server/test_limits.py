@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import psutil
 import pytest
-from server.running import serving
 
 import probdb
+from tests.server.running import serving
 
 SLEEP = "SELECT sleep_ms(600000)"
 

@@ -5,8 +5,9 @@ from urllib.parse import urlencode
 import nibabel as nib
 import pandas as pd
 import pytest
-from browsers import browser  # noqa: F401
 from playwright.sync_api import expect
+
+from tests.browsers import browser  # noqa: F401
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 

@@ -1,9 +1,9 @@
 import shutil
 
 import pytest
-from store import samples
 
 from probdb.store import Store
+from tests.store import samples
 
 
 @pytest.fixture(scope="session")

@@ -55,9 +55,9 @@ def write_pair(store, number):
 def kill_at_each_step(template, scratch):
     """Leave scratch/0, scratch/1 and so on, each as a writer killed at that step left it."""
     import filelock  # noqa: F401 - imported once for all the children
-    from store.samples import grid
 
     import probdb.store.change  # noqa: F401
+    from tests.store.samples import grid
 
     small = grid()
     pa.table({"n": [0]})

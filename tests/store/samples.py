@@ -8,13 +8,13 @@ import nibabel as nib
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders import arrays
+from probdb.arrays import arrow
 from probdb.data_loaders.corpus import STUDIES, TERM_WEIGHTS, TOPIC_LOADINGS, TOPICS, Corpus, peaks_table
-from probdb.grid import Grid
 from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import store_corpus
 from probdb.loading.table import load_table
 from probdb.store import Published, Store, TableInfo
+from probdb.voxels.geometry.grid import Grid
 
 FORMAT_1 = Path(__file__).parent / "format1"
 AFFINE = np.array([[-2.0, 0, 0, 4], [0, 2, 0, -4], [0, 0, 2, -4], [0, 0, 0, 1]])
@@ -38,10 +38,10 @@ def corpus(first="synthetic-a", second="synthetic-b", model="lda", unit="article
     points = np.array([[1.0, -1, 0.2], [1.4, -1.8, -0.2], [0, 0, 0], [51, 0, 0]])
     features = {"study": [second, first, first]}
     return Corpus(
-        studies=arrays.table(STUDIES, {"study": [first, second], "year": [2001, None]}),
+        studies=arrow.table(STUDIES, {"study": [first, second], "year": [2001, None]}),
         peaks=peaks_table(points.T, np.zeros(4, int), study=[first, first, second, second]),
         unit=unit,
-        topics=arrays.table(TOPICS, {"model": [model] * 2, "topic": ["pain", "faces"]}),
+        topics=arrow.table(TOPICS, {"model": [model] * 2, "topic": ["pain", "faces"]}),
         topic_loadings=pa.table(
             {"model": [model] * 3, "topic": ["pain", "pain", "faces"], **features, "prob": [1, 0.25, 0.75]},
             TOPIC_LOADINGS,

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from store import samples
-from store.faults import fault_at, quick_catalogs, write_pair
-from store.samples import client_rows, put_numbers, rows
 
 from probdb import Error, ProbdbWarning
 from probdb.store import Store, upkeep
 from probdb.store.commit import is_vacant
+from tests.store import samples
+from tests.store.faults import fault_at, quick_catalogs, write_pair
+from tests.store.samples import client_rows, put_numbers, rows
 
 PAIR = "SELECT (FROM A), (FROM B)"
 
@@ -36,8 +36,8 @@ def small(tmp_path):
 
 def killed_folders(scratch, *template):
     scratch.mkdir()
-    command = [sys.executable, "-m", "store.faults", scratch, *template]
-    subprocess.run(command, cwd=Path(__file__).parent.parent, check=True)
+    command = [sys.executable, "-m", "tests.store.faults", scratch, *template]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     return sorted(scratch.iterdir(), key=lambda folder: int(folder.name))
 
 

@@ -11,14 +11,14 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pytest
-from store import samples
-from store.samples import client_rows, published, put_numbers, rows
 
 from probdb import Error
 from probdb.loading.overview import overview
 from probdb.sql.functions import FUNCTIONS
 from probdb.sql.quoting import identifier
 from probdb.store import Store, upkeep
+from tests.store import samples
+from tests.store.samples import client_rows, published, put_numbers, rows
 
 EVERYTHING = """SELECT (FROM counted), (FROM near()), (SELECT count(*) FROM near(radius := 9)), (FROM kept),
     (SELECT sum(prob) FROM topic_loadings), (SELECT count(*) FROM region_voxels), (SELECT sum(p) FROM Seed)"""

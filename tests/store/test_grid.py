@@ -3,11 +3,11 @@ import itertools
 import nibabel as nib
 import numpy as np
 import pytest
-from store import samples
 
 from probdb import Error
 from probdb.data_loaders.images import read_image
-from probdb.grid import Grid
+from probdb.voxels.geometry.grid import Grid
+from tests.store import samples
 
 
 def test_default_grid_is_the_mni_brain():

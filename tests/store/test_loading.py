@@ -9,8 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
-from store import samples
-from store.samples import rows
 
 from probdb import Error, ProbdbWarning
 from probdb.cli import application
@@ -19,6 +17,8 @@ from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import load_corpus, store_corpus
 from probdb.loading.table import load_table, prepare_table
 from probdb.store import Lattice, Store, TableInfo, upkeep
+from tests.store import samples
+from tests.store.samples import rows
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
-from store import samples
-from store.faults import write_pair
-from store.samples import client, client_rows, published, put_numbers, rows
 
 from probdb.loading.corpus import store_corpus
 from probdb.store import Store, upkeep
+from tests.store import samples
+from tests.store.faults import write_pair
+from tests.store.samples import client, client_rows, published, put_numbers, rows
 
 
 def test_two_writers_beside_four_readers(tmp_path):
@@ -19,8 +19,8 @@ def test_two_writers_beside_four_readers(tmp_path):
     roles = [("reader", 6)] * 2 + [("client", 6)] * 2 + [("writer", 3)] * 2
     processes = [
         subprocess.Popen(
-            [sys.executable, "-m", "store.actors", role, store.path, str(count)],
-            cwd=Path(__file__).parent.parent,
+            [sys.executable, "-m", "tests.store.actors", role, store.path, str(count)],
+            cwd=Path(__file__).parents[2],
         )
         for role, count in roles
     ]

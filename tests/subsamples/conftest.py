@@ -1,8 +1,8 @@
 import pytest
-from subsamples.reruns import literature
 
 from probdb.subsamples import intervals
 from probdb.subsamples.aligned import NotRowByRow
+from tests.subsamples.reruns import literature
 
 
 @pytest.fixture(scope="package")

@@ -7,13 +7,13 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from probdb.answering import answer
+from probdb.api.answering import answer
+from probdb.api.database import Database
 from probdb.compilation import Question
-from probdb.database import Database
-from probdb.grid import Grid
 from probdb.planner.planner import Methods
 from probdb.store import Store
 from probdb.subsamples.options import Sampling
+from probdb.voxels.geometry.grid import Grid
 
 STUDIES = [f"s{number:02}" for number in range(48)]
 UNIFORM = "Pick(s) :~: uniform :- Drawn(s)\n"

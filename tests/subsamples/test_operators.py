@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from probdb.engine.execution import Execution
 from probdb.logic.terms import REAL, Call, const, null
-from probdb.planner import scalars
-from probdb.planner.plan import Column, Plan, Select, Source, Values
+from probdb.plan import scalars
+from probdb.plan.nodes import Column, Plan, Select, Source, Values
 from probdb.settings import Limits
 from probdb.subsamples import operators
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from subsamples.reruns import BALLS, UNIFORM, WEIGHTED, assert_interval, keys_of, reruns, run
 
 from probdb.subsamples.options import Sampling
+from tests.subsamples.reruns import BALLS, UNIFORM, WEIGHTED, assert_interval, keys_of, reruns, run
 
 SAMPLING = Sampling(5, seed=3)
 COMMON = (

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from subsamples.reruns import BALLS, UNIFORM, literature, run
 
 from probdb.cli import application
 from probdb.errors import Error, LimitError
 from probdb.subsamples import tails, vectors
 from probdb.subsamples.options import Sampling
+from tests.subsamples.reruns import BALLS, UNIFORM, literature, run
 
 TABLE = UNIFORM + "ans(r, t, PROB) :- Reports(r, s) // Loading(t, s) & Pick(s)"
 MAP = UNIFORM + BALLS + "ans(x, y, z, PROB) :- Near(x, y, z, s) // Loading('t0', s) & Pick(s)"

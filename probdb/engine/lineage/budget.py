@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from probdb.engine.runner import Runner
 from probdb.errors import Error, LimitError
-from probdb.planner.plan import Lineage
+from probdb.plan.nodes import Lineage
 from probdb.settings import Limits
 
 

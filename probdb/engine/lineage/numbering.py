@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from probdb.data_loaders.arrays import from_numpy, to_numpy
+from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.formula import TRUE
 from probdb.engine.runner import Runner
 from probdb.logic.graphs import reachable
-from probdb.planner.plan import CHOICE_SLACK, Clause, Coins, Ground, Lineage, Table, inputs
+from probdb.plan.nodes import CHOICE_SLACK, Clause, Coins, Ground, Lineage, Table, inputs
 
 Ints = NDArray[np.int64]
 Reals = NDArray[np.float64]

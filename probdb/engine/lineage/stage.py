@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from probdb.data_loaders.arrays import from_numpy
+from probdb.arrays.arrow import from_numpy
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.circuits import Circuit
@@ -18,7 +18,7 @@ from probdb.engine.lineage.parts import Part, split
 from probdb.engine.lineage.pruning import prune
 from probdb.engine.lineage.shapes import Shape, find_shapes
 from probdb.engine.runner import Runner
-from probdb.planner.plan import Lineage
+from probdb.plan.nodes import Lineage
 
 
 def run_lineages(nodes: Sequence[Lineage], runner: Runner) -> list[pa.Table]:

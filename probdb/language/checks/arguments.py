@@ -7,8 +7,8 @@ from probdb.language.checks.heads import counted
 from probdb.language.clauses import Definition
 from probdb.language.columns import clear_names, column_names
 from probdb.language.definitions import columns_of
+from probdb.language.parsing.syntax import Call, Node, Wildcard
 from probdb.language.schema import Table
-from probdb.language.syntax import Call, Node, Wildcard
 
 
 def by_position(owner: Definition, call: Call, relation: Definition | Table) -> Sequence[Node]:

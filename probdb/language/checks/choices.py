@@ -14,8 +14,8 @@ from probdb.language.clauses import (
     atoms,
     label,
 )
+from probdb.language.parsing.syntax import Constant, Name, Parameter
 from probdb.language.source import located
-from probdb.language.syntax import Constant, Name, Parameter
 from probdb.logic.program import Kind
 
 Names = set[str]

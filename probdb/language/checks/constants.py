@@ -17,9 +17,9 @@ from probdb.language.clauses import (
     label,
     parts_of,
 )
+from probdb.language.parsing.syntax import Constant, Name, Parameter, Statement, Wildcard
 from probdb.language.schema import Table
 from probdb.language.source import Source
-from probdb.language.syntax import Constant, Name, Parameter, Statement, Wildcard
 from probdb.logic.program import Probe
 from probdb.logic.terms import TEXT, Const, Param, Scalar
 

@@ -6,7 +6,7 @@ from probdb.errors import Error
 from probdb.language.checks.heads import is_uniform
 from probdb.language.checks.safety import require_bound
 from probdb.language.clauses import Clause, Definition
-from probdb.language.syntax import Name, Statement
+from probdb.language.parsing.syntax import Name, Statement
 from probdb.logic.formulas import And, Atom, Defined, Formula, conjuncts, gives, ordered
 from probdb.logic.program import EVIDENCE
 from probdb.logic.terms import Var

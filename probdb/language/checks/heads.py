@@ -1,7 +1,7 @@
 """The statements of a relation agree with each other, and each head suits its kind of rule."""
 
 from probdb.language.clauses import Definition
-from probdb.language.syntax import Call, Name, Node, Operation, Statement
+from probdb.language.parsing.syntax import Call, Name, Node, Operation, Statement
 from probdb.language.words import AGGREGATES, MEASURES, function_name
 from probdb.logic.program import Kind
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice, product
 
 from probdb.language.clauses import Aggregated, Applied, Clause, Compare, Definition, Match, Measured, Value
+from probdb.language.parsing.syntax import Constant, Name, Parameter
 from probdb.language.schema import Schema, Signature
-from probdb.language.syntax import Constant, Name, Parameter
 from probdb.language.words import MEASURES
 from probdb.logic.graphs import DisjointSets
 from probdb.logic.terms import ARITHMETIC, BOOL, INT, REAL, TEXT, TYPE_OF

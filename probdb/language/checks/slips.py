@@ -8,7 +8,7 @@ from itertools import takewhile
 from probdb.errors import Error
 from probdb.language.clauses import Match, parts_of
 from probdb.language.definitions import Namespace
-from probdb.language.lexer import tokens
+from probdb.language.parsing.lexer import tokens
 from probdb.language.prelude import prelude
 from probdb.language.source import Source, located
 from probdb.logic.span import Span

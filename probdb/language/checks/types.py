@@ -7,8 +7,8 @@ from probdb.errors import Error
 from probdb.language.clauses import AnyOf, Clause, Compare, Condition, Definition, Match, Value, parts_of
 from probdb.language.expressions import TOO_LARGE, UNKNOWN, Terms, comparable, described, noun, wider
 from probdb.language.parameters import INTEGERS
+from probdb.language.parsing.syntax import Constant, Name
 from probdb.language.schema import Schema
-from probdb.language.syntax import Constant, Name
 from probdb.logic.terms import INT, TYPE_OF, Const, Param
 
 Columns = dict[str, list[str]]

@@ -1,0 +1,1 @@
+"""Atlas images and their labels."""

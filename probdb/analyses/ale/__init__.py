@@ -1,0 +1,1 @@
+"""Activation likelihood estimation, from foci to a folder of results."""

@@ -1,0 +1,100 @@
+"""Activation likelihood estimation for one group of experiments (Eickhoff et al. 2012)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from probdb.progress import progress
+from probdb.stats.correction import (
+    Finding,
+    Maxima,
+    Method,
+    cluster_level,
+    false_discovery_q,
+    permutation_p,
+    voxel_level,
+)
+from probdb.stats.null import log_survival
+from probdb.voxels.clusters import at_least, find_clusters
+from probdb.voxels.geometry.mask import Floats, Integers, Lattice
+from probdb.voxels.jit import in_threads
+from probdb.voxels.weighted.activation import Experiment, activation, ale_of, bin_width, to_bins
+from probdb.voxels.weighted.relocation import Bar, Relocation
+
+# Real foci crowd within an experiment and scattered ones don't, so permuted maps lie higher than the null
+# distribution says. With thousands of experiments the whole mask would pass the threshold, and no cluster
+# could survive. So at most this many times the nominal share of their voxels may form clusters.
+MAX_EXCESS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`log_null` has ln p for each bin, and `threshold` is the first bin that forms clusters."""
+
+    experiments: Sequence[Experiment]
+    lattice: Lattice
+    method: Method
+    scores: Floats
+    bins: Integers
+    log_null: Floats
+    threshold: int
+    maxima: Maxima | None = None
+    permuted_threshold: int | None = None
+
+    @property
+    def ale(self) -> Floats:
+        return ale_of(self.scores)
+
+    @property
+    def log10_p(self) -> Floats:
+        return self.log_null[self.bins] / math.log(10)
+
+
+def estimate(
+    experiments: Sequence[Experiment], lattice: Lattice, method: Method, bar: Bar = progress
+) -> Estimate:
+    """The ALE map and its null distribution, with the permutations that the correction needs."""
+    fit = uncorrected(experiments, lattice, method, bar)
+    if method.correction == "fdr":
+        return fit
+    relocation = Relocation(experiments, lattice, method.union)
+    threshold = max(fit.threshold, relocation.threshold_for(MAX_EXCESS * method.cluster_p, method.seed))
+    maxima = relocation.maxima(threshold, method.permutations, method.seed, bar)
+    return replace(fit, maxima=maxima, permuted_threshold=threshold)
+
+
+def uncorrected(
+    experiments: Sequence[Experiment], lattice: Lattice, method: Method, bar: Bar = progress
+) -> Estimate:
+    width = bin_width(lattice)
+
+    def model(experiment: Experiment) -> tuple[Floats, Floats]:
+        own = activation(experiment, lattice, method.union)
+        return own, np.bincount(to_bins(own, width)) / lattice.size
+
+    scores, histograms = np.zeros(lattice.size), []
+    with bar("Modelling activation", len(experiments)) as advance:
+        for own, shares in in_threads(model, experiments):
+            scores += own
+            histograms.append(shares)
+            advance(1)
+    bins, log_p = to_bins(scores, width), math.log(method.cluster_p)
+    with bar("Convolving the null distribution", None):
+        log_null = log_survival(histograms, int(bins.max()), log_p)
+    return Estimate(experiments, lattice, method, scores, bins, log_null, int((log_null >= log_p).sum()))
+
+
+def correct(fit: Estimate) -> Finding:
+    lattice, method = fit.lattice, fit.method
+    if method.correction == "fdr":
+        return voxel_level(lattice, false_discovery_q(10**fit.log10_p), fit.scores, method)
+    assert fit.maxima
+    if method.correction == "voxel":
+        return voxel_level(lattice, permutation_p(fit.bins, fit.maxima.voxel), fit.scores, method)
+    above, _ = at_least(lattice.volume(fit.bins.astype(np.uint32)), lattice.inside, fit.threshold)
+    selected = np.zeros(lattice.size, bool)
+    selected[np.searchsorted(lattice.positions, above)] = True
+    candidates = find_clusters(lattice, selected, fit.scores)
+    return cluster_level(candidates, (fit.bins - fit.threshold + 1).astype(float), fit.maxima, method)

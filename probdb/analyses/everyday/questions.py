@@ -1,0 +1,145 @@
+"""map, decode, coactivation and search: the program for each, and its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from probdb.analyses.everyday import subjects
+from probdb.analyses.everyday.recipe import Recipe, shipped
+from probdb.analyses.everyday.subjects import flag, number
+from probdb.arrays.arrow import from_numpy
+from probdb.errors import Error, warn
+from probdb.results.map_result import MapResult
+from probdb.results.result import Result
+
+if TYPE_CHECKING:
+    from probdb.api.database import Database
+
+RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
+_SEED_HEADING = "{studies} with {subject}"
+_NEEDED_BY_MAPS = ("numba", "probdb.analyses.everyday.clusters", "nibabel")
+
+
+def map_recipe(
+    db: Database, name: str, *, source: str | None = None, threshold: float | None = None, **test: Any
+) -> Recipe:
+    return _mapped(subjects.about(db, name, source, threshold), **test)
+
+
+def coactivation_recipe(
+    db: Database,
+    at: Sequence[float] | None = None,
+    *,
+    region: str | None = None,
+    mask: Any = None,
+    atlas: str | None = None,
+    radius: float = RADIUS,
+    **test: Any,
+) -> Recipe:
+    seed = subjects.seed(db, at, region, mask, atlas, number("radius", radius, above=0))
+    return _mapped(seed.then("about_seed"), radius=radius, **test)
+
+
+def decode_recipe(
+    db: Database,
+    at: Sequence[float] | None = None,
+    *,
+    region: str | None = None,
+    mask: Any = None,
+    atlas: str | None = None,
+    source: str | None = None,
+    radius: float | None = None,
+    min_studies: int = MIN_STUDIES,
+    negative: bool = False,
+    strata: bool = True,
+) -> Recipe:
+    if radius is not None and at is None:
+        raise Error("a radius is for a point; a region or a mask counts the peaks inside it")
+    sources = subjects.sources(db, source)
+    seed = subjects.seed(
+        db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0)
+    )
+    recipe = seed.then("strata") if flag("strata", strata) else seed
+    for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
+        if sources[kind]:
+            recipe = recipe.with_facts(relation, sources[kind]).then(f"decode_{kind}s")
+    return recipe.then(
+        "decode",
+        min_studies=number("min_studies", min_studies, above=-1),
+        negative=flag("negative", negative),
+    )
+
+
+def search_recipe(text: str) -> Recipe:
+    return Recipe(shipped("search"), {"text": " ".join(str(text).split())})
+
+
+def answer_map(db: Database, recipe: Recipe) -> MapResult:
+    with ThreadPoolExecutor(1) as pool:
+        for module in _NEEDED_BY_MAPS:  # while DuckDB and the kernels work
+            pool.submit(import_module, module)
+        result = _tested(db, recipe, "{subject} ({studies})" if "name" in recipe.params else _SEED_HEADING)
+    if not len(result):
+        raise Error(
+            f"no study has {recipe.subject}"
+            if "name" not in recipe.params
+            else f"no study with peaks counts as about {recipe.subject}"
+        )
+    return MapResult(result.to_arrow(), result.space, result.provenance)
+
+
+def answer_decode(db: Database, recipe: Recipe) -> Result:
+    result = _tested(db, recipe, _SEED_HEADING)
+    if not len(result):
+        if not len(db.query(recipe.text, recipe.params, relation="Seed")):
+            raise Error(f"no study has {recipe.subject}", hint="Coordinates are MNI millimetres.")
+        warn(f"no term or topic of at least {recipe.params['min_studies']:g} studies goes with the seed")
+    return result
+
+
+def answer_search(db: Database, recipe: Recipe) -> Result:
+    """The exact name first, and then those with the most studies."""
+    result, text = db.query(recipe.text, recipe.params), recipe.params["text"].casefold()
+    table = result.head(None)
+    ranks = [(row["name"].casefold() != text, -round(row["studies"], 6)) for row in table.to_pylist()]
+    order = np.array(sorted(range(len(ranks)), key=ranks.__getitem__), np.int64)
+    return Result(table.take(from_numpy(order)), result.space, result.provenance, ordered=True)
+
+
+def _mapped(
+    about: Recipe,
+    *,
+    radius: float = RADIUS,
+    min_studies: int = MIN_STUDIES,
+    alpha: float = ALPHA,
+    prior: float = PRIOR,
+    negative: bool = False,
+    strata: bool = True,
+) -> Recipe:
+    return (about.then("strata") if flag("strata", strata) else about).then(
+        "map",
+        radius=number("radius", radius, above=0),
+        min_studies=number("min_studies", min_studies, above=-1),
+        alpha=number("alpha", alpha, above=0, below=1),
+        prior=number("prior", prior, above=0, below=1),
+        negative=flag("negative", negative),
+    )
+
+
+def _tested(db: Database, recipe: Recipe, heading: str) -> Result:
+    """The provenance gains the question in words, with the number of studies that it rests on."""
+    result = db.query(recipe.text, recipe.params)
+    if len(result):
+        studies = result.to_arrow()["count_given"][0].as_py()
+        size = f"{studies:,.0f}" if studies.is_integer() else f"about {studies:,.0f}"
+        counted = f"{size} {'study' if studies == 1 else 'studies'}"
+        question = heading.format(subject=recipe.subject, studies=counted)
+        result.provenance = {"question": question, **result.provenance}
+        if studies < MIN_STUDIES:
+            warn(f"this rests on {counted}, too few for the tests to be trusted")
+    return result

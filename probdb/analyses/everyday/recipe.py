@@ -1,0 +1,37 @@
+"""A question as a program put together from the files in programs/, with its parameters."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`subject` names the question's studies in a few words."""
+
+    text: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    subject: str = ""
+
+    def then(self, program: str, **params: Any) -> "Recipe":
+        return Recipe(f"{self.text}\n{shipped(program)}", {**self.params, **params}, self.subject)
+
+    def with_facts(self, relation: str, values: Sequence[str]) -> "Recipe":
+        params = {f"{relation.lower()}{count}": value for count, value in enumerate(values, 1)}
+        facts = "  ".join(f"{relation}(${name})" for name in params)
+        return Recipe(f"{self.text}\n{facts}\n", {**self.params, **params}, self.subject)
+
+    def printed(self) -> str:
+        """The program, under a comment with the command that runs it."""
+        pairs = (
+            f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+            for name, value in self.params.items()
+        )
+        options = " ".join(f"--param {shlex.quote(pair)}" for pair in pairs)
+        return f"% probdb run DB FILE {' '.join(options.splitlines())}\n\n{self.text}"
+
+
+def shipped(program: str) -> str:
+    return (files("probdb.analyses.everyday") / "programs" / f"{program}.dl").read_text(encoding="utf-8")

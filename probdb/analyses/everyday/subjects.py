@@ -1,0 +1,152 @@
+"""The studies that a question is about: those on a term or topic, or those that report a seed."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from probdb.analyses.everyday.recipe import Recipe, shipped
+from probdb.arrays.arrow import from_numpy
+from probdb.errors import Error, did_you_mean, warn
+
+if TYPE_CHECKING:
+    from probdb.api.database import Database
+
+_TERM_WEIGHT = 0.001  # as in the prelude's TermAssociation, and in Neurosynth
+_PREFERENCE = ("term", "topic", "region", "network")
+
+
+@dataclass(frozen=True)
+class _Named:
+    name: str
+    kind: str
+    source: str
+
+
+def about(db: Database, name: str, source: str | None, threshold: float | None) -> Recipe:
+    """Defines About(s)."""
+    found = _find(db, "Feature", name, source, "term or topic", "source")
+    params: dict[str, Any] = {"name": found.name, "source": found.source}
+    if found.kind == "topic" and threshold is None:
+        return Recipe(shipped("about_topic"), params, found.name)
+    params["threshold"] = _TERM_WEIGHT if threshold is None else number("threshold", threshold, above=0)
+    return Recipe(shipped("about_term" if found.kind == "term" else "about_loading"), params, found.name)
+
+
+def seed(
+    db: Database, at: Sequence[float] | None, region: str | None, mask: Any, atlas: str | None, radius: float
+) -> Recipe:
+    """Defines Seed(s)."""
+    if sum(given is not None for given in (at, region, mask)) != 1:
+        raise Error("a seed is exactly one of a point (at), a region and a mask")
+    if atlas is not None and region is None:
+        raise Error("atlas picks the atlas of a region, but the seed is no region")
+    if at is not None:
+        if isinstance(at, str | Set | Mapping) or not hasattr(at, "__len__") or len(at) != 3:
+            raise Error(f"a point is three numbers (x, y and z in MNI mm), not {at!r}")
+        point = {axis: number(axis, mm) for axis, mm in zip("xyz", at, strict=True)}
+        place = ", ".join(f"{mm:g}" for mm in point.values())
+        return Recipe(
+            shipped("seed_point"), {**point, "radius": radius}, f"a peak within {radius:g} mm of ({place})"
+        )
+    if region is None:
+        return _mask(db, mask)
+    found = _find(db, "Place", region, atlas, "region or network", "atlas")
+    params = {"region": found.name, "atlas": found.source}
+    if found.kind == "network":
+        params["atlas"], _, params["scheme"] = found.source.partition("/")
+    return Recipe(shipped(f"seed_{found.kind}"), params, f"a peak in {found.name}")
+
+
+def sources(db: Database, wanted: str | None) -> dict[str, list[str]]:
+    """The topic models and the vocabularies, by kind; or only the one that is wanted."""
+    loaded = db.store.snapshot().sources
+    if not (names := [*loaded.topics, *loaded.terms]):
+        raise _nothing_loaded("term or topic")
+    if wanted not in (None, *names):
+        raise _unknown("source", wanted, names)
+    kinds = {"topic": loaded.topics, "term": loaded.terms}
+    return {kind: [name for name in own if wanted in (None, name)] for kind, own in kinds.items()}
+
+
+def number(name: str, value: Any, *, above: float = -math.inf, below: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < below:
+        bounds = [
+            f" {word} {bound:g}"
+            for word, bound in (("above", above), ("below", below))
+            if math.isfinite(bound)
+        ]
+        raise Error(f"{name} must be a number{' and'.join(bounds)}, not {value!r}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise Error(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _mask(db: Database, image: Any) -> Recipe:
+    from probdb.data_loaders.atlases.atlas_image import mask_voxels
+    from probdb.data_loaders.images import image_name
+
+    voxels = mask_voxels(image, db.store.snapshot().grid)
+    # A name of its own for each mask, so that an earlier result can still list its studies.
+    table = f"SeedMask_{hashlib.sha256(voxels.tobytes()).hexdigest()[:8]}"
+    db.add_table(table, pa.Table.from_arrays([from_numpy(column) for column in voxels.T], list("xyz")))
+    subject = f"a peak in {image_name(image) or 'the mask'}"
+    return Recipe(shipped("seed_mask").replace("SeedMask", table), {}, subject)
+
+
+def _find(db: Database, relation: str, wanted: str, source: str | None, noun: str, option: str) -> _Named:
+    """By its exact name, else in any letter case, else (a topic) by its number."""
+    rows = db.query(shipped("names"), relation=relation).to_arrow()
+    known = [_Named(*row) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
+    if not known:
+        raise _nothing_loaded(noun)
+    if source is not None:
+        sources = [named.source for named in known]
+        if not (known := [named for named in known if source in (named.source, *named.source.split("/"))]):
+            raise _unknown(option, source, sources)
+    wanted = str(wanted)
+    loose = " ".join(wanted.casefold().split())
+    matches = (
+        [named for named in known if named.name == wanted]
+        or [named for named in known if named.name.casefold() == loose]
+        or [
+            named
+            for named in known
+            if loose.isdigit() and named.kind == "topic" and named.name.startswith(f"{loose}_")
+        ]
+    )
+    if not matches:
+        near = did_you_mean(wanted, sorted(named.name for named in known))
+        raise Error(
+            f"there is no {noun} {wanted!r}", hint=f"{near or ''} `probdb search` finds names.".strip()
+        )
+    first, *others = sorted(
+        matches, key=lambda named: (_PREFERENCE.index(named.kind), named.source, named.name)
+    )
+    if others:
+        rest = ", ".join(f"a {named.kind} of {named.source}" for named in others)
+        warn(
+            f"{wanted!r} is taken as the {first.kind} of {first.source}; "
+            f"it is also {rest}, which the {option} option picks"
+        )
+    return first
+
+
+def _nothing_loaded(noun: str) -> Error:
+    return Error(f"the database has no {noun}", hint="Add some with `probdb load` or `probdb fetch`.")
+
+
+def _unknown(option: str, wanted: str | None, known: Iterable[str]) -> Error:
+    return Error(
+        f"there is no {option} {wanted!r}", hint=f"There is {', '.join(map(repr, sorted({*known})))}."
+    )

@@ -1,0 +1,95 @@
+"""A question to its result."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+import duckdb
+
+import probdb
+from probdb.compilation import Question, checked_program, planned, tables_read
+from probdb.engine.execution import Execution
+from probdb.engine.session import Session
+from probdb.errors import Error, LimitError
+from probdb.language.blame import at_its_rule
+from probdb.plan.nodes import CANCELLED, Plan
+from probdb.planner.planner import Methods
+from probdb.results.result import Result
+from probdb.settings import Limits
+from probdb.subsamples.options import Sampling
+
+_BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
+
+
+def answer(
+    session: Session, question: Question, methods: Methods, sampling: Sampling | None = None
+) -> Result:
+    limits = Limits.from_environment()
+    deadline = time.monotonic() + limits.seconds
+    program = checked_program(session, question)
+
+    def run(methods: Methods, careful: bool) -> Result:
+        products = methods.kernels != "never" and not sampling
+        is_kept = session.resident.keeps_matrix if session.resident else None
+        quick = replace(methods, products=products, is_kept=is_kept)
+        plan = replace(planned(session, program, quick), careful=careful)
+        intervals = None
+        if sampling:
+            from probdb.subsamples.intervals import subsampling
+
+            intervals = subsampling(session, program, methods, sampling, all_evidence=question.evidence)
+        with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:
+            table = execution.result().rename_columns(plan.columns or ("holds",))
+            table = intervals.extend(table, execution) if intervals else table
+        record = provenance(session, question, plan) | (asdict(sampling) if sampling else {})
+        record |= {"atlas": program.atlas} if program.atlas else {}
+        return Result(table, session.snapshot, record, probabilistic=plan.probabilistic)
+
+    careful = False
+    while True:
+        try:
+            return run(methods, careful)
+        except Error as error:
+            if CANCELLED in error.message and methods.subtraction:
+                methods = replace(methods, subtraction=False)
+            elif error.line or not isinstance(error.__context__, _BAD_VALUE):
+                raise
+            elif careful:
+                raise at_its_rule(error, program, question.file) from None
+            else:  # DuckDB may have computed the value for a row that a join or a negation leaves out
+                careful = True
+
+
+@contextmanager
+def _naming_a_rule(plan: Plan) -> Iterator[None]:
+    """DuckDB and the kernels refuse for time or memory without knowing of rules."""
+    try:
+        yield
+    except LimitError as error:
+        if error.line or not plan.heaviest:
+            raise
+        span, reason = plan.heaviest()
+        message = f"{error.message}, most likely for this rule: {reason}"
+        raise span.error(message, error.hint, LimitError) from error
+
+
+def provenance(session: Session, question: Question, plan: Plan) -> dict[str, Any]:
+    """What a saved or published result records of how it was made."""
+    return {
+        "program": question.text,
+        "parameters": dict(question.params),
+        "relation": question.relation,
+        "evidence": question.evidence,
+        "tables": tables_read(plan),
+        "sources": sources_of(session),
+        "probdb": probdb.__version__,
+    }
+
+
+def sources_of(session: Session) -> list[dict[str, str | None]]:
+    return [
+        {"kind": source.kind, "name": source.name, "file": source.file, "checksum": source.checksum}
+        for source in session.snapshot.manifest.sources
+    ]

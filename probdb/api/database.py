@@ -1,0 +1,280 @@
+"""The Python interface to a database."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from probdb import compilation
+from probdb.api.answering import answer
+from probdb.compilation import Question
+from probdb.engine.session import Session
+from probdb.errors import Error
+from probdb.planner.planner import Methods
+from probdb.results.result import Result
+from probdb.store import Store
+from probdb.subsamples.options import sampling_of
+
+if TYPE_CHECKING:
+    from probdb.loading.report import Report
+    from probdb.publishing.objects import Listing
+    from probdb.results.map_result import MapResult
+    from probdb.user_sql.workspace import Workspace
+
+StrPath = str | os.PathLike[str]
+
+
+def connect(where: StrPath | None = None, *, create: bool = False, resident: bool = True) -> "Database":
+    """Open a database: a folder, a server's URL, or None (or ":memory:") for an empty one in memory.
+
+    With `resident`, the tables that queries read stay in memory, which pays from the second query on.
+    """
+    if isinstance(where, str) and where.lstrip().lower().startswith(("http://", "https://")):
+        from probdb.client import RemoteDatabase
+
+        if create:
+            raise Error("a database can't be created on a server")
+        return cast("Database", RemoteDatabase(where))  # it has the methods that users call
+    if where is None or where == ":memory:":
+        return Database(Store.memory())
+    return Database(Store.open(Path(where).expanduser(), create=create), resident=resident)
+
+
+class Database:
+    """Each query sees the latest commit. Threads may share a database; their queries take turns."""
+
+    def __init__(self, store: Store, *, resident: bool = False) -> None:
+        self.store = store
+        self._session: Session | None = Session(store.snapshot(), resident=resident)
+        self._workspaces: dict[bool, Workspace] = {}
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._workspaces:
+                self._workspaces.popitem()[1].close()
+            if self._session:
+                self._session.close()
+            self._session = None
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Sole use of the DuckDB instance, at the latest commit."""
+        with self._lock:
+            if self._session is None:
+                raise Error("the database has been closed", hint="Open it again with probdb.connect.")
+            self._session.follow(self.store.snapshot())
+            yield self._session
+
+    def query(
+        self,
+        text: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        relation: str = "ans",
+        evidence: bool = False,
+        subsamples: int | None = None,
+        fraction: float | None = None,
+        seed: int | None = None,
+        pure_sql: bool = False,
+        file: str | None = None,
+    ) -> Result:
+        """Answer a Datalog program. `file` names it in messages.
+
+        `subsamples` adds 95% intervals from that many random subsamples, each a `fraction` (0.5) of the
+        studies. `seed` (0) fixes them.
+        """
+        sampling = sampling_of(subsamples, fraction, seed)
+        with self.session() as session:
+            question = Question(text, params or {}, relation, evidence, file)
+            return answer(session, question, Methods(kernels="never" if pure_sql else "auto"), sampling)
+
+    def explain(
+        self,
+        text: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        relation: str = "ans",
+        evidence: bool = False,
+        sql: bool = False,
+        file: str | None = None,
+    ) -> str:
+        """How each probability is computed and why; or, with `sql`, a statement for any DuckDB client."""
+        with self.session() as session:
+            program = compilation.checked_program(
+                session, Question(text, params or {}, relation, evidence, file)
+            )
+            if sql:
+                from probdb.publishing.live import standalone_sql
+
+                return standalone_sql(session, program)
+            return compilation.explanation(compilation.planned(session, program, Methods(products=True)))
+
+    def sql(
+        self, text: str, params: Mapping[str, Any] | Sequence[Any] | None = None, *, read_only: bool = False
+    ) -> Result:
+        """Run SQL, which may hold `FROM datalog('...')`. With `read_only`, it can only query the database."""
+        with self.workspace(read_only=read_only) as workspace:
+            return workspace.run(text, params)
+
+    @contextmanager
+    def workspace(self, *, read_only: bool = False) -> Iterator["Workspace"]:
+        """Sole use of the DuckDB instance that runs users' SQL."""
+        from probdb.user_sql.workspace import Workspace
+
+        with self.session() as session:
+            if read_only not in self._workspaces:
+                self._workspaces[read_only] = Workspace(session, read_only=read_only)
+            yield self._workspaces[read_only]
+
+    def publish(
+        self,
+        text: str,
+        name: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        live: bool = False,
+        relation: str = "ans",
+        evidence: bool = False,
+        replace: bool = False,
+        description: str | None = None,
+        file: str | None = None,
+    ) -> "Listing":
+        """Store a program's result; or, if `live`, its plan, with `params` as the parameters' defaults."""
+        from probdb.publishing.objects import publish
+
+        with self.session() as session:
+            question = Question(text, params or {}, relation, evidence, file)
+            return publish(
+                self.store, session, question, name, live=live, replace_old=replace, description=description
+            )
+
+    def published(self) -> "list[Listing]":
+        from probdb.publishing.objects import listing
+
+        snapshot = self.store.snapshot()
+        return [listing(snapshot, name) for name in sorted(snapshot.published)]
+
+    def refresh(self, *names: str) -> "list[Listing]":
+        """Publish these again from their recorded programs; by default, all that are stale."""
+        from probdb.publishing.objects import refresh
+
+        with self.session() as session:
+            return list(refresh(self.store, session, names))
+
+    def drop(self, *names: str) -> None:
+        """Remove published objects or stored tables of the user's: all of them, or none."""
+        from probdb.publishing.objects import drop
+
+        drop(self.store, names)
+
+    def map(self, name: str, **options: Any) -> "MapResult":
+        """The forward and reverse maps of a term or topic, with evidence and `.clusters`.
+
+        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata.
+        """
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_map(self, questions.map_recipe(self, name, **options))
+
+    def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> "MapResult":
+        """What is reported together with a point, a `region` or a `mask`.
+
+        Options: atlas, radius, min_studies, alpha, prior, negative, strata.
+        """
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_map(self, questions.coactivation_recipe(self, at, **options))
+
+    def decode(self, at: Sequence[float] | None = None, **options: Any) -> Result:
+        """The terms and topics that go with a point, a `region` or a `mask`.
+
+        Options: atlas, source, radius, min_studies, negative, strata.
+        """
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_decode(self, questions.decode_recipe(self, at, **options))
+
+    def search(self, text: str) -> Result:
+        """The terms, topics, regions and networks whose name has the text."""
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_search(self, questions.search_recipe(text))
+
+    def studies(self, result: Result, row: int | Mapping[str, Any] = 0) -> Result:
+        """The studies behind a row, by their share of it. `row` is its rank from 0, or some of its values."""
+        from probdb.analyses.everyday.behind import studies_behind
+
+        with self.session() as session:
+            return studies_behind(session, result, row)
+
+    def add_table(
+        self,
+        name: str,
+        data: Any,
+        probability: str | None = None,
+        choice: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        """Make a frame, Arrow data, rows or a file a relation, for this connection only."""
+        from probdb.loading.table import prepare_table
+        from probdb.store.names import check_name
+
+        with self.session() as session:
+            check_name(name, [other for other in session.own_tables if other != name])
+            table = prepare_table(
+                session.snapshot, name, data, probability=probability, choice=choice, columns=columns
+            )
+            session.add_table(table.info, table.rows)
+
+    def load_corpus(
+        self,
+        *sources: StrPath,
+        space: str | None = None,
+        append: bool = False,
+        replace: bool = False,
+        sheet: str | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> "Report":
+        from probdb.loading.corpus import load_corpus
+
+        paths = [Path(source) for source in sources]
+        return load_corpus(
+            self.store, paths, space=space, append=append, replace=replace, sheet=sheet, columns=columns
+        )
+
+    def load_atlas(
+        self, image: Any, labels: StrPath | None = None, *, name: str | None = None, replace: bool = False
+    ) -> "Report":
+        from probdb.loading.atlas import load_atlas
+
+        return load_atlas(self.store, image, None if labels is None else Path(labels), name, replace)
+
+    def load_table(
+        self,
+        data: Any,
+        name: str | None = None,
+        *,
+        probability: str | None = None,
+        choice: str | None = None,
+        replace: bool = False,
+        sheet: str | None = None,
+    ) -> "Report":
+        """Store a file, a frame, Arrow data or rows as a table of the database."""
+        from probdb.loading.table import load_table
+
+        return load_table(self.store, data, name, probability, choice, replace, sheet=sheet)
+
+    def info(self) -> str:
+        from probdb.loading.overview import overview
+
+        return overview(self.store.snapshot())

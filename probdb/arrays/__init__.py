@@ -1,0 +1,1 @@
+"""Arrow and NumPy arrays: conversion, grouping and memory."""

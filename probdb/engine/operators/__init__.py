@@ -1,0 +1,39 @@
+"""Sums over the voxels near each study's peaks, without ever listing the voxel-by-study pairs.
+
+The kernels need numba, which takes a while to import, so each entry point imports its own module.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from probdb.engine.runner import Runner
+    from probdb.plan.nodes import Overlap, Total
+    from probdb.store.snapshot import Snapshot
+
+# With fewer peaks, building the runs takes a query less time than starting numba would take the load.
+STORED_FROM_PEAKS = 50_000
+
+
+def run_totals(nodes: "Sequence[Total]", runner: "Runner") -> "list[pa.Table]":
+    """Each node's rows, sorted by its keys, x, y and z. Nodes with the same covers share their passes."""
+    from probdb.engine.operators.totals import totals
+
+    return totals(nodes, runner)
+
+
+def run_overlap(node: "Overlap", runner: "Runner") -> "pa.Table":
+    from probdb.engine.operators.nearest import nearest
+    from probdb.engine.operators.overlap import overlap
+
+    return (nearest if node.fold == "nearest" else overlap)(node, runner)
+
+
+def store_runs(snapshot: "Snapshot") -> None:
+    """Keep the runs of the corpus at the default radius in the database's cache."""
+    if snapshot.tables["reported_peaks"].rows >= STORED_FROM_PEAKS:
+        from probdb.engine.operators.run_file import store_corpus_runs
+
+        store_corpus_runs(snapshot)

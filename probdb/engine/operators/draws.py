@@ -1,0 +1,40 @@
+"""One `Total` under many 0/1 weightings of its terms, as subsamples need it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from probdb.engine.operators.factors import Product
+from probdb.engine.operators.geometry import Geometry
+from probdb.engine.operators.terms import Terms, read_terms
+from probdb.engine.runner import Runner
+from probdb.plan.nodes import Total
+from probdb.voxels.geometry.planes import Floats, Plane
+from probdb.voxels.spheres.fixed_point import Summand
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnTotal:
+    terms: Terms
+    product: Product
+
+    def sums(self, drawn: NDArray[np.bool_], key: int = 0, part: Sequence[Plane] | None = None) -> Floats:
+        """A key's sums, as [value, draw, voxel]. `drawn[draw, i]` says if row i of `terms.table` counts.
+
+        The voxels are those of `grid.coordinates()`, or of a slice of `product.planes.planes`.
+        """
+        chosen = self.terms.of_key(key)
+        whole = self.terms.summands(chosen)
+        kept = [np.flatnonzero(draw) for draw in drawn[:, chosen]]
+        summands = [
+            Summand(rows[terms], values[terms], power) for rows, values, power in whole for terms in kept
+        ]
+        maps = self.product.maps(summands, part)
+        return maps.reshape(len(whole), len(drawn), maps.shape[1])
+
+
+def drawn_total(node: Total, runner: Runner) -> DrawnTotal:
+    product, (terms,) = read_terms([node], Geometry(runner))
+    return DrawnTotal(terms, product)

@@ -1,0 +1,93 @@
+"""Runs a `Product` as a matrix product, which is about ten times as quick as joining and grouping."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from probdb import settings
+from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.recent import recall, remember
+from probdb.engine.arrow_tables import result_table
+from probdb.engine.runner import Runner
+from probdb.errors import LimitError
+from probdb.plan.nodes import Product, Scan, tables_in
+
+_LEAST_DENSE_SHARE = 0.2
+_BYTES_PER_RESULT = 40
+_AT_ONCE = 1_000_000
+_REPEATS = 20
+
+
+@dataclass(frozen=True)
+class _Matrix:
+    """Picks by keys. The last row is for the picks that only the other side has."""
+
+    picks: Groups
+    keys: Groups
+    values: Any  # dense or sparse
+    filled: NDArray[Any]  # how many terms each row has
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.values.nbytes if isinstance(self.values, np.ndarray) else 12 * self.values.nnz)
+
+
+def run_product(product: Product, runner: Runner) -> pa.Table:
+    right, terms = _right_side(product, runner), runner.fetch_coded(product.left)
+    left = _matrix(terms, right.picks, right.picks.find(terms.columns[: product.picks], len(terms)))
+    most = min(int(left.filled @ right.filled), left.keys.count * right.keys.count)
+    if most * _BYTES_PER_RESULT > settings.memory():
+        hint = "Ask for fewer of them at once, or raise PROBDB_MEMORY."
+        raise LimitError(
+            f"the query has up to {most:,} pairs of keys, which need more memory than it may use", hint=hint
+        )
+    sums = left.values.T @ right.values
+    if isinstance(sums, np.ndarray):
+        rows, columns = sums.nonzero()
+        values = sums[rows, columns]
+    else:
+        sums = sums.tocoo()
+        rows, columns, values = sums.row, sums.col, sums.data
+    return result_table([*left.keys.columns(rows), *right.keys.columns(columns), from_numpy(values)])
+
+
+def _right_side(product: Product, runner: Runner) -> _Matrix:
+    def build() -> _Matrix:
+        terms = runner.fetch_coded(product.right)
+        return _matrix(terms, *_numbered(terms.columns[: product.picks], len(terms)))
+
+    if not product.keeps_right:
+        return build()
+    read = [table.name for table in tables_in(product.right) if isinstance(table, Scan)]
+    key = product.right, product.picks, runner.snapshot.fingerprint(read)
+    kept: _Matrix = recall(key) or remember(key, build())
+    return kept
+
+
+def _matrix(terms: pa.Table, picks: Groups, rows: NDArray[Any]) -> _Matrix:
+    keys, columns = _numbered(terms.columns[len(picks.values) : -1], len(terms))
+    values, (height, width) = reals(terms.columns[-1]), (picks.count + 1, keys.count)
+    if len(terms) < _LEAST_DENSE_SHARE * height * width:
+        from scipy import sparse
+
+        matrix = sparse.csr_array((values, (rows, columns)), shape=(height, width))
+    else:
+        matrix = np.zeros((height, width))
+        for start in range(0, len(terms), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            np.add.at(matrix.reshape(-1), rows[part].astype(np.int64) * width + columns[part], values[part])
+    return _Matrix(picks, keys, matrix, np.bincount(rows, minlength=height))
+
+
+def _numbered(columns: list[pa.ChunkedArray], length: int) -> tuple[Groups, NDArray[Any]]:
+    """As `group`, in a third of the memory where the one column is far longer than its dictionary."""
+    if len(columns) == 1 and pa.types.is_dictionary(columns[0].type) and not columns[0].null_count:
+        coded = columns[0].combine_chunks()
+        if length > _REPEATS * len(coded.dictionary) > 0:
+            names, numbers = group([pa.chunked_array([coded.dictionary])], len(coded.dictionary))
+            return names, numbers.astype(np.int32)[to_numpy(coded.indices)]
+    return group(columns, length)

@@ -1,0 +1,69 @@
+"""From maps over the whole mask to the rows of a result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from probdb.arrays.arrow import from_numpy
+from probdb.arrays.groups import Groups
+from probdb.engine.arrow_tables import result_table
+from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
+
+_SMALL = 30_000  # rows; DuckDB is slow to scan many chunks smaller than this
+
+
+class Maps(NamedTuple):
+    """A key's sums at every voxel, and the voxels at which it has a row."""
+
+    key: int
+    sums: list[Floats]
+    voxels: Ints
+
+
+def nonzero_voxels(witnesses: Sequence[Floats], planes: Planes) -> Ints:
+    present = witnesses[0] != 0 if witnesses else np.zeros(planes.voxels, bool)
+    for witness in witnesses[1:]:
+        present |= witness != 0
+    return planes.numbers if present.all() else np.flatnonzero(present)
+
+
+def as_tables(batch: Sequence[Maps], keys: Groups, planes: Planes) -> Iterator[pa.Table]:
+    """A large map is a table of its own, so that it can share its coordinates with the one before."""
+    # A view of one map would keep the whole batch in memory.
+    as_views = 2 * sum(maps.voxels is planes.numbers for maps in batch) >= len(batch)
+    voxels, xyz = planes.numbers, list(planes.coordinates)
+    for is_small, neighbours in groupby(batch, lambda maps: len(maps.voxels) < _SMALL):
+        if is_small:
+            yield _joined(list(neighbours), keys, planes)
+            continue
+        for maps in neighbours:
+            if maps.voxels is not voxels and not np.array_equal(maps.voxels, voxels):
+                voxels, xyz = maps.voxels, [axis.take(maps.voxels) for axis in planes.coordinates]
+            whole = as_views and len(voxels) == planes.voxels
+            sums = [values if whole else values.take(voxels) for values in maps.sums]
+            yield rows_table(xyz, keys.repeated(np.array([maps.key]), np.array([len(voxels)])), sums)
+
+
+def rows_table(xyz: Sequence[Floats], keys: Sequence[pa.Array], sums: Sequence[Floats]) -> pa.Table:
+    return result_table([*map(from_numpy, xyz), *keys, *map(from_numpy, sums)])
+
+
+def within_memory(pieces: Iterable[pa.Table], what: str, hint: str) -> pa.Table:
+    """The pieces as one table, given up as soon as they pass the limit."""
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        size += 8 * piece.num_rows * piece.num_columns
+        require_memory(size, what, hint)
+    return pa.concat_tables(kept)
+
+
+def _joined(batch: Sequence[Maps], keys: Groups, planes: Planes) -> pa.Table:
+    voxels = np.concatenate([maps.voxels for maps in batch])
+    numbers, sizes = np.array([(maps.key, len(maps.voxels)) for maps in batch]).T
+    by_key = [[values.take(maps.voxels) for values in maps.sums] for maps in batch]
+    sums = [np.concatenate(pieces) for pieces in zip(*by_key, strict=True)]
+    return rows_table([axis.take(voxels) for axis in planes.coordinates], keys.repeated(numbers, sizes), sums)

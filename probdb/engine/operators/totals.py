@@ -1,0 +1,137 @@
+"""`Total` nodes with covers, as tables."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from probdb import settings
+from probdb.engine.operators.factors import Product
+from probdb.engine.operators.geometry import Geometry
+from probdb.engine.operators.rows import Maps, as_tables, nonzero_voxels, rows_table
+from probdb.engine.operators.summaries import summary_map
+from probdb.engine.operators.terms import Terms, read_terms
+from probdb.engine.runner import Runner
+from probdb.plan.nodes import Total
+from probdb.voxels.geometry.planes import require_memory
+from probdb.voxels.jit import chunks, in_threads
+from probdb.voxels.spheres.fixed_point import Summand
+
+_BATCH_BYTES = 256 * 10**6
+_BATCH_MAPS = 1024
+_SAMPLED_KEYS = 24
+_KEYS_PER_TASK = 16
+_HINT = "Ask for fewer maps at once"
+
+
+class _Key(NamedTuple):
+    terms: Terms
+    number: int
+
+
+def totals(nodes: Sequence[Total], runner: Runner) -> list[pa.Table]:
+    alike: dict[object, list[Total]] = {}
+    for node in dict.fromkeys(nodes):
+        covers = ((cover.balls, cover.positive) for cover in node.covers)
+        alike.setdefault((node.fold == "sum", *covers), []).append(node)
+    geometry, spent = Geometry(runner), 0
+    results: dict[Total, pa.Table] = {}
+    for fused in alike.values():
+        product, all_terms = read_terms(fused, geometry)
+        keys = [_Key(terms, number) for terms in all_terms for number in range(terms.keys.count)]
+        _refuse_too_many(keys, product, spent)
+        pieces: dict[Total, list[pa.Table]] = {node: [] for node in fused}
+        for batch in _batches(keys, product):
+            computed = zip(batch, _compute(batch, product), strict=True)
+            for terms, own in groupby(computed, lambda pair: pair[0].terms):
+                for piece in as_tables([maps for _, maps in own], terms.keys, product.planes):
+                    pieces[terms.node].append(piece)
+                    spent += len(piece) * _row_bytes(terms.node)
+            require_memory(spent, "the maps", _HINT)
+        for terms in all_terms:
+            results[terms.node] = pa.concat_tables(pieces[terms.node] or [_no_rows(terms)])
+    return [results[node] for node in nodes]
+
+
+def maps_by_key(terms: Terms, product: Product) -> Iterator[Maps]:
+    """One node's maps, a batch in memory at a time."""
+    for batch in _batches([_Key(terms, number) for number in range(terms.keys.count)], product):
+        yield from _compute(batch, product)
+
+
+def _row_bytes(node: Total) -> int:
+    return 8 * len(node.types) - 4 * node.keys
+
+
+def _refuse_too_many(keys: Sequence[_Key], product: Product, spent: int) -> None:
+    """If the maps may not fit, estimate their size from a few keys of all sizes."""
+    most = product.planes.voxels * sum(_row_bytes(key.terms.node) for key in keys)
+    if spent + most <= settings.memory() or len(keys) <= 2 * _SAMPLED_KEYS:
+        return
+    by_size = sorted(keys, key=lambda key: len(key.terms.of_key(key.number)))
+    sample = [by_size[(2 * index + 1) * len(keys) // (2 * _SAMPLED_KEYS)] for index in range(_SAMPLED_KEYS)]
+    sampled = sum(
+        len(maps.voxels) * _row_bytes(key.terms.node)
+        for batch in _batches(sample, product)
+        for key, maps in zip(batch, _compute(batch, product), strict=True)
+    )
+    require_memory(spent + sampled * len(keys) / _SAMPLED_KEYS, f"{len(keys):,} maps", _HINT)
+
+
+def _batches(keys: Sequence[_Key], product: Product) -> Iterator[list[_Key]]:
+    room = min(min(_BATCH_BYTES, settings.memory() // 8) // (8 * product.planes.voxels), _BATCH_MAPS)
+    batch: list[_Key] = []
+    maps = 0
+    for key in keys:
+        needed = len(key.terms.values) + (not key.terms.node.sparse)
+        if batch and maps + needed > room:
+            yield batch
+            batch, maps = [], 0
+        batch.append(key)
+        maps += needed
+    if batch:
+        yield batch
+
+
+def _compute(keys: Sequence[_Key], product: Product) -> list[Maps]:
+    if keys[0].terms.node.fold != "sum":
+        return [summary_map(terms, key, product) for terms, key in keys]
+    summands: list[Summand] = []
+    numbers: dict[tuple[bytes, bytes, int], int] = {}
+
+    def number(summand: Summand) -> int:
+        """Equal summands, such as every key's unweighted map, are computed once."""
+        content = summand.rows.tobytes(), summand.values.tobytes(), summand.power * product.is_weighted
+        if content not in numbers:
+            numbers[content] = len(summands)
+            summands.append(summand)
+        return numbers[content]
+
+    wanted = []
+    for terms, key in keys:
+        own = terms.summands(chosen := terms.of_key(key))
+        if terms.node.sparse:
+            witnesses = own
+        else:
+            positive = [summand for summand in own if not product.is_weighted and summand.values.min() > 0]
+            witnesses = positive[:1] or [Summand(terms.rows[chosen], np.ones(len(chosen)), power=0)]
+        wanted.append((list(map(number, own)), list(map(number, witnesses))))
+
+    out = product.maps(summands)
+
+    def finish(task: range) -> list[Maps]:
+        finished = []
+        for index in task:
+            sums, witnessing = ([out[row] for row in rows] for rows in wanted[index])
+            finished.append(Maps(keys[index].number, sums, nonzero_voxels(witnessing, product.planes)))
+        return finished
+
+    tasks = chunks(len(keys), _KEYS_PER_TASK)
+    return finish(tasks[0]) if len(tasks) == 1 else list(chain.from_iterable(in_threads(finish, tasks)))
+
+
+def _no_rows(terms: Terms) -> pa.Table:
+    none = np.zeros(0)
+    return rows_table([none] * 3, terms.keys.columns(np.zeros(0, np.int64)), [none] * len(terms.values))

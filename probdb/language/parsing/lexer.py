@@ -1,0 +1,194 @@
+"""Text to tokens. Names, constants and flat calls, which are most of a program, leave here as tree nodes."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from probdb.errors import Error, LimitError
+from probdb.language.parsing.fact_lists import as_list, unquoted
+from probdb.language.parsing.syntax import Call, Constant, Leaf, Name, Parameter, Statement, Wildcard
+from probdb.language.source import Source
+from probdb.logic.program import Kind
+from probdb.settings import Limits
+
+_NAME = r"[^\W\d]\w*+"
+_TEXT = r"""'(?:[^']++|'')*+'|"(?:[^"]++|"")*+\""""
+_NUMBER = r"[0-9]++(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
+_NOT_KEYWORD = r"(?!(?:in|exists)\b)"
+_LEAF = rf"{_TEXT}|-?{_NUMBER}|{_NOT_KEYWORD}{_NAME}|\${_NAME}|\.\.\."
+_LEAVES = re.compile(_LEAF)
+_SPACE = r"(?:\s++|[%\#][^\r\n]*+)*+"
+_ARGUMENTS = rf"\(\s*+(?:(?:{_LEAF})\s*+(?:,\s*+(?!\))|(?=\))))*+\)"
+_FACT = re.compile(
+    rf"""{_SPACE}(?:(?P<weight>{_NUMBER})\s*+(?P<sign>::|:~:)\s*+)?
+    {_NOT_KEYWORD}(?P<name>{_NAME})(?P<arguments>{_ARGUMENTS})
+    (?(sign)|(?:\s*+(?P<late_sign>::|:~:)\s*+(?P<late_weight>{_NUMBER})(?!{_SPACE}[-+*/]))?)
+    (?!{_SPACE}[:←^])(?:\.(?=\s))?""",
+    re.VERBOSE,
+)
+_LONG_LIST = 100
+_TOKEN = re.compile(
+    rf"""{_SPACE}(?:
+    (?P<FLAT_CALL>{_NOT_KEYWORD}{_NAME}{_ARGUMENTS})
+    |(?P<NUMBER>{_NUMBER})
+    |(?P<VALUE>{_TEXT}|\${_NAME}|\.\.\.|(?:_|true|false)\b)
+    |(?P<NAME>{_NOT_KEYWORD}{_NAME})
+    |(?P<USE>\.use\s*+\((?={_SPACE}{_NAME}\s*+=))
+    |(?P<symbol>in|exists|:~:|::|:-|//|\*\*|[=!<>]=|\.[0-9]++(?!\.[0-9])|.)
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+
+SYMBOLS = {
+    spelling: kind
+    for kind, spellings in {
+        "_IF": ":- ←",
+        "COIN": "::",
+        "CHOICE": ":~: ^",
+        "_GIVEN": "//",
+        "_OR": "| ∨",
+        "_AND": "& ∧",
+        "_COMMA": ",",
+        "NOT": "~ ¬",
+        "EXISTS": "exists ∃",
+        "_IN": "in",
+        "COMPARE": "== = != < <= > >=",
+        "PLUS": "+",
+        "MINUS": "-",
+        "TIMES": "* /",
+        "POWER": "**",
+        "OPEN": "(",
+        "_CLOSE": ")",
+        "SEMICOLON": ";",
+        "_COLON": ":",
+        "_DOT": ".",
+    }.items()
+    for spelling in spellings.split()
+}
+
+# The tokens that may end a statement.
+ENDINGS = ("NAME", "NUMBER", "VALUE", "FLAT_CALL", "FACTS", "_CLOSE", "_DOT")
+
+_KINDS = {None: Kind.PLAIN, "::": Kind.COIN, ":~:": Kind.CHOICE}
+_STRAY_HINTS = {
+    "‘’“”`´": "Text stands in straight quotes, as in 'pain'.",
+    "−–—": "Write a minus sign as -.",
+    "!\\": "Negation is written ~, and 'is not equal to' is written !=.",
+    "[]{}": "Only round parentheses group, and a list is written x in ('a', 'b').",
+    "$": "A parameter is written $name.",
+    "≠≤≥": "Comparisons are written !=, <= and >=.",
+}
+
+
+class Token(NamedTuple):
+    type: str
+    value: Any  # a node of the tree, or a symbol's spelling
+    at: int
+    end: int
+
+
+def tokens(source: Source, nesting: int) -> Iterator[Token]:
+    depth = end = 0
+    kind: str | None = "_DOT"
+    while True:
+        if depth == 0 and kind in ENDINGS and (facts := _facts(source, end)):
+            yield facts
+            end = facts.end
+        match = _TOKEN.match(source.text, end)
+        if match is None or (kind := match.lastgroup) is None:
+            return
+        at, end = match.span(kind)
+        text = match[kind]
+        if kind == "FLAT_CALL":
+            yield Token(kind, _flat_call(source, at, end), at, end)
+        elif kind in ("symbol", "USE"):
+            if kind == "symbol" and text not in SYMBOLS:
+                raise _stray(source, text, at)
+            if depth and text == ":-" and source.text[end : end + 1].isdigit():  # as in Voxel(z:-2)
+                text, end = ":", at + 1
+            depth += text.endswith("(") - (text == ")")
+            if depth > nesting:
+                raise too_deep(source, at, nesting)
+            kind = SYMBOLS.get(text, kind)
+            yield Token(kind, text, at, end)
+        else:
+            yield Token(kind, _leaf(source, text, at), at, end)
+
+
+def _facts(source: Source, end: int) -> Token | None:
+    """A run of simple facts as one token, which spares long lists the parser."""
+    alike: defaultdict[tuple[str, ...], list[re.Match[str]]] = defaultdict(list)
+    text = source.text
+    while match := _FACT.match(text, end):
+        alike[match.group("name", "sign", "late_sign")].append(match)
+        end = match.end()
+    statements = [statement for matches in alike.values() for statement in _statements(source, matches)]
+    statements.sort(key=lambda statement: statement.head.at)
+    return Token("FACTS", statements, statements[0].head.at, end) if statements else None
+
+
+def _statements(source: Source, matches: list[re.Match[str]]) -> list[Statement]:
+    """One for a long and sound list. Else one for each fact, in which the checks can point at a fault."""
+    if len(matches) >= _LONG_LIST:
+        first = _fact(source, matches[0])
+        leaves = re.findall(rf"{_LEAF}|\)", "".join([match["arguments"] for match in matches]))
+        weights = [match["weight"] or match["late_weight"] for match in matches] if first.weight else None
+        if statement := as_list(first, len(matches), leaves, weights):
+            return [statement]
+    return [_fact(source, match) for match in matches]
+
+
+def _fact(source: Source, match: re.Match[str]) -> Statement:
+    number = "weight" if match["weight"] else "late_weight"
+    weight = _leaf(source, match[number], match.start(number)) if match[number] else None
+    head = _flat_call(source, match.start("name"), match.end("arguments"))
+    return Statement(_KINDS[match["sign"] or match["late_sign"]], head, weight)
+
+
+def _flat_call(source: Source, at: int, end: int) -> Call:
+    opening = source.text.index("(", at)
+    args = [_leaf(source, leaf[0], leaf.start()) for leaf in _LEAVES.finditer(source.text, opening, end)]
+    return Call(source.text[at:opening], tuple(args), at)
+
+
+def too_deep(source: Source, at: int, nesting: int) -> Error:
+    hint = f"Split it into several rules, or raise {Limits.variable('nesting')}."
+    return source.error(at, f"this is nested more than {nesting} levels deep", hint, LimitError)
+
+
+def _leaf(source: Source, text: str, at: int) -> Leaf:
+    first = text[0]
+    if first in "'\"":
+        return Constant(unquoted(text), at)
+    if first in "-0123456789":
+        return Constant(_number(source, text, at), at)
+    if first == "$":
+        return Parameter(text[1:], at)
+    if text in ("_", "..."):
+        return Wildcard(at)
+    return Constant(text == "true", at) if text in ("true", "false") else Name(text, at)
+
+
+def _number(source: Source, text: str, at: int) -> int | float:
+    if len(text) < 19 and text.isdigit():
+        return int(text)
+    real = float(text)
+    if math.isinf(real):
+        raise source.error(at, "this number is too large for a double", "The largest is about 1.8e308.")
+    digits = text.removeprefix("-")
+    if not digits.isdigit():
+        return real
+    whole = int(digits.lstrip("0") or "0")  # int() refuses thousands of digits, even zeros
+    return whole if digits == text else -whole
+
+
+def _stray(source: Source, text: str, at: int) -> Error:
+    if text in ("'", '"'):
+        hint = "Close it with the same quote. A quote inside text is doubled, as in 'it''s'."
+        return source.error(at, "this text is never closed", hint)
+    if text.startswith("."):
+        return source.error(at, "a real needs digits on both sides of its point", f"Write 0{text[:20]}.")
+    hints = (hint for characters, hint in _STRAY_HINTS.items() if text in characters)
+    return source.error(at, f"unexpected character {text!r}", next(hints, "Remove it, or put it in quotes."))

@@ -1,0 +1,201 @@
+"""Tokens to a syntax tree, by the LALR grammar in grammar.lark."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from importlib.util import cache_from_source
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Transformer, UnexpectedToken
+from lark.lexer import Lexer
+
+from probdb.errors import LimitError
+from probdb.language.parsing.lexer import Token, tokens, too_deep
+from probdb.language.parsing.syntax import (
+    Call,
+    Comparison,
+    Connective,
+    Constant,
+    Membership,
+    Name,
+    Node,
+    Operation,
+    Quantified,
+    Setting,
+    Statement,
+    Tree,
+)
+from probdb.language.parsing.syntax_errors import syntax_error, unwritable
+from probdb.language.source import Source
+from probdb.logic.program import Kind
+from probdb.settings import Limits
+
+_KINDS = {"COIN": Kind.COIN, "CHOICE": Kind.CHOICE}
+_NO_BODY = (None, None)
+_SHORT = 10_000
+
+
+def parse(text: str, file: str | None, limits: Limits) -> tuple[Tree, Source]:
+    """A short program's tree is kept, since one text is often run with many values of its parameters."""
+    return (_parse_short if len(text) < _SHORT else _parse)(text, file, limits)
+
+
+def _parse(text: str, file: str | None, limits: Limits) -> tuple[Tree, Source]:
+    size = limits.program_bytes
+    if len(text) > size or len(text.encode(errors="replace")) > size:
+        hint = f"Load long lists of facts as a table, or raise {Limits.variable('program_bytes')}."
+        raise LimitError(f"the program is longer than {size:,} bytes", hint=hint, file=file)
+    source = Source(text.removeprefix("\ufeff"), file)
+    if problem := unwritable(source.text):
+        at, what = problem
+        span = Source(source.text.encode(errors="replace").decode().replace("\0", "?"), file).span(at)
+        raise span.error(f"the program holds {what}", "Save it as UTF-8 text.")
+    tree = _tree(source, limits.nesting)
+    for statement in tree.statements:
+        for node in statement.nodes:
+            if node.depth > limits.nesting:
+                raise too_deep(source, node.at, limits.nesting)
+    return tree, source
+
+
+_parse_short = lru_cache(maxsize=64)(_parse)
+
+
+def _tree(source: Source, nesting: int) -> Tree:
+    parser = _lark().parse_interactive()
+    feed = parser.parser_state.feed_token
+    token: Any = None
+    try:
+        for token in tokens(source, nesting):
+            feed(token)
+        token = Token("$END", "", len(source.text), len(source.text))
+        tree: Tree = feed(token, True)
+    except UnexpectedToken:
+        raise syntax_error(source, token, nesting) from None
+    except _SecondSemicolon as error:
+        raise source.error(error.args[0], "a second ';'", "One ';' ends a choice's key: H(k; x).") from None
+    return tree
+
+
+class _SecondSemicolon(Exception):
+    pass
+
+
+def _depth(nodes: Iterable[Node]) -> int:
+    return 1 + max([node.depth for node in nodes], default=0)
+
+
+def _connective(operator: str, parts: tuple[Node, ...]) -> Node:
+    return Connective(operator, parts, parts[0].at, _depth(parts))
+
+
+class _Builder(Transformer[Any, Tree]):
+    """One method per rule of the grammar, called as the rule is reduced."""
+
+    def start(self, items: list[Statement | list[Statement | Setting]]) -> Tree:
+        flat = [one for item in items for one in (item if isinstance(item, list) else [item])]
+        statements = tuple(one for one in flat if isinstance(one, Statement))
+        return Tree(statements, tuple(one for one in flat if isinstance(one, Setting)))
+
+    def plain(self, items: list[Any]) -> Statement:
+        head, body = items
+        return Statement(Kind.PLAIN, head, None, *(body or _NO_BODY))
+
+    def weight_after(self, items: list[Any]) -> Statement:
+        head, sign, weight, body = items
+        return Statement(_KINDS[sign.type], head, weight, *(body or _NO_BODY))
+
+    def weight_before(self, items: list[Any]) -> Statement:
+        weight, sign, head, body = items
+        return Statement(_KINDS[sign.type], head, weight, *(body or _NO_BODY))
+
+    def use(self, items: list[Any]) -> list[Setting]:
+        return items[1:]
+
+    def setting(self, items: list[Any]) -> Setting:
+        name, sign, value = items
+        return Setting(name, sign.value, value)
+
+    def body(self, items: list[Node]) -> tuple[Node, ...]:
+        return tuple(items)
+
+    def disjunction(self, items: list[Node]) -> Node:
+        return _connective("|", tuple(items))
+
+    def conjunction(self, items: list[Node]) -> Node:
+        return _connective("&", tuple(items))
+
+    def negation(self, items: list[Any]) -> Node:
+        sign, body = items
+        return Connective("~", (body,), sign.at, body.depth + 1)
+
+    def comparison(self, items: list[Any]) -> Node:
+        left, sign, right = items
+        operator = "==" if sign.value == "=" else sign.value
+        return Comparison(operator, (left, right), sign.at, _depth((left, right)))
+
+    def membership(self, items: list[Any]) -> Node:
+        element, _, *members = items
+        return Membership((element, *members), element.at, _depth((element, *members)))
+
+    def quantified(self, items: list[Any]) -> Node:
+        keyword, _, *names, _, body = items
+        return Quantified(tuple(names), body, keyword.at, body.depth + 1)
+
+    def operation(self, items: list[Any]) -> Node:
+        left, sign, right = items
+        return Operation(sign.value, (left, right), sign.at, _depth((left, right)))
+
+    def negative(self, items: list[Any]) -> Node:
+        sign, operand = items
+        if isinstance(operand, Constant) and not isinstance(operand.value, str | bool):
+            return Constant(-operand.value, sign.at)
+        return Operation("negate", (operand,), sign.at, operand.depth + 1)
+
+    def positive(self, items: list[Any]) -> Node:
+        return self.negative([items[0], self.negative(items)])
+
+    def group(self, items: list[Node]) -> Node:
+        return items[1]
+
+    def named(self, items: list[Node]) -> list[Node]:
+        return items
+
+    def nested_call(self, items: list[Any]) -> Call:
+        name, _, *rest = items
+        args: list[Node] = []
+        labels: list[Name | None] = []
+        keys = 0
+        for item in rest:
+            if isinstance(item, Token):
+                if keys:
+                    raise _SecondSemicolon(item.at)
+                keys = len(args)
+            else:
+                label, arg = item if isinstance(item, list) else (None, item)
+                labels.append(label)
+                args.append(arg)
+        return Call(name.name, tuple(args), name.at, _depth(args), tuple(labels) if any(labels) else (), keys)
+
+    def NAME(self, token: Token) -> Any:
+        return token.value
+
+    NUMBER = VALUE = FLAT_CALL = FACTS = NAME
+
+
+class _FedByHand(Lexer):
+    """Lark wants a lexer's class, but the tokens are fed to it one by one."""
+
+    def __init__(self, configuration: object) -> None:
+        pass
+
+    def lex(self, *state: Any) -> Iterator[Any]:
+        return iter(())
+
+
+@cache
+def _lark() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    # The tables are a pickle, so they lie with this module's bytecode: whoever can write them can write that.
+    tables = Path(cache_from_source(__file__)).with_suffix(".lalr")
+    return Lark(grammar, parser="lalr", lexer=_FedByHand, transformer=_Builder(), cache=str(tables))

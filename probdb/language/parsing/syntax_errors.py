@@ -1,0 +1,78 @@
+"""What to say about text that does not parse."""
+
+import re
+from itertools import takewhile
+
+from probdb.errors import Error
+from probdb.language.parsing.lexer import ENDINGS, Token, tokens
+from probdb.language.source import Source
+
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+_BAD_WEIGHT = re.compile(r"[^\r\n()&|]*?:~?:")
+_OPEN_ENDED_REAL = re.compile(r"(?<=[0-9])\.[ \t]*[-+*/,)]")
+_WEIGHTS = "Left of :: stands a head or a plain probability. An expression goes on the right: F() :: 1 / 3."
+_WORDS = {"and": "&", "or": "|", "not": "~"}
+_FORMS = "A statement is a fact such as Seed('a', 1), or a rule such as ans(x) :- Seed(x, _) & x != 'b'."
+
+
+def unwritable(text: str) -> tuple[int, str] | None:
+    """The offset and a description of the first character that no database's text can hold."""
+    match = _UNWRITABLE.search(text)
+    return match and (match.start(), "a NUL character" if match[0] == "\0" else "bytes that are not UTF-8")
+
+
+def syntax_error(source: Source, token: Token, nesting: int) -> Error:
+    """Explain why the grammar refused `token`, from the tokens before it."""
+    before = list(takewhile(lambda other: other.at < token.at, tokens(source, nesting)))
+    opened: list[Token] = []
+    for other in before:
+        if other.type in ("OPEN", "USE"):
+            opened.append(other)
+        elif other.type == "_CLOSE":
+            opened.pop()
+
+    def text(one: Token) -> str:
+        return source.text[one.at : one.end]
+
+    for other in before:
+        if other.type == "VALUE" and "\n" in text(other):
+            hint = "Is its closing quote missing? A quote inside text is doubled, as in 'it''s'."
+            return source.error(other.at, "this text runs past the end of its line", hint)
+    if opened and _OPEN_ENDED_REAL.match(source.text, token.at):
+        hint = f"Write {text(before[-1])[:20]}.0."
+        return source.error(token.at, "a real needs digits on both sides of its point", hint)
+    if opened and token.type in ("$END", "_IF", "_DOT", "COIN", "CHOICE", "_GIVEN"):
+        hint = "// stands outside all parentheses." if token.type == "_GIVEN" else "Add the missing ')'."
+        return source.error(opened[-1].at, "this '(' is not closed", hint)
+    for other in [*before[-1:], token]:
+        if sign := _WORDS.get(text(other).lower()):
+            return source.error(other.at, f"unexpected {text(other)!r}", f"Write {sign} for it.")
+    if token.type == "$END":
+        last = before[-1]
+        return source.error(last.at, f"the program ends after {text(last)[:40]!r}", _hint(last, token, False))
+    hint = _hint(before[-1], token, bool(opened)) if before else _FORMS
+    if not opened and _BAD_WEIGHT.match(source.text, token.at):
+        hint = _WEIGHTS
+    return source.error(token.at, f"unexpected {text(token)[:40]!r}", hint)
+
+
+def _hint(last: Token, token: Token, in_parentheses: bool) -> str:
+    if last.type == "_DOT" and token.type == "NUMBER":
+        return "A real has digits on both sides of its point."
+    if last.type not in ENDINGS:
+        return f"Something is missing after {last.value!r}, or there is a sign too many."
+    if token.type == "_CLOSE" and not in_parentheses:
+        return "It closes no '('."
+    if token.type == "SEMICOLON":
+        return "'Or' is written |, and a statement ends in a dot or in nothing."
+    if token.type == "_GIVEN":
+        return "A rule has one //, in its body. Division is written /."
+    if token.type == "CHOICE" and token.value == "^":
+        return "^ stands for :~:, after a head. A power is written **."
+    if token.type == "COMPARE":
+        return "A comparison has two sides and stands in a body, joined to the rest by &: 0 < x & x < 9."
+    if in_parentheses:
+        return "Is a comma, an & or a ')' missing before it?"
+    if last.type == "NAME":
+        return f"A relation needs parentheses, as in {last.value.name}(), and literals are joined by &."
+    return _FORMS

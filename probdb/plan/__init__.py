@@ -1,0 +1,1 @@
+"""A plan's nodes, and what is known of them without running it."""

@@ -1,0 +1,1 @@
+"""The tests of a conditional rule, as sums over studies."""

@@ -1,0 +1,1 @@
+"""Lifted inference: a formula over independent events to a safe plan."""

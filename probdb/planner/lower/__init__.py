@@ -1,0 +1,1 @@
+"""Formulas and safe plans as joins, aggregates and arithmetic."""

@@ -1,0 +1,57 @@
+"""Selections from a program's own facts are made while planning, which keeps the SQL short."""
+
+from collections.abc import Sequence
+from itertools import product
+from math import isfinite
+
+from probdb.logic.terms import Call, Const, Scalar, Term
+from probdb.plan.nodes import Column, Select, Table, Values
+
+_MOST_ROWS = 100
+
+
+class _NeedsSql(Exception):
+    pass
+
+
+def precomputed(select: Select) -> Table:
+    """The rows themselves, if the select only picks from a few constants, or joins single rows of them.
+
+    Rules without variables, as in a Bayesian network, would otherwise take a statement each.
+    """
+    tables = [
+        source.table.rows
+        for source in select.sources
+        if isinstance(source.table, Values) and source.join == "inner" and not source.on
+    ]
+    are_single = all(len(table) == 1 for table in tables)
+    is_short = len(tables) == 1 and 0 < len(tables[0]) <= _MOST_ROWS
+    if select.group or len(tables) < len(select.sources) or not (are_single or is_short):
+        return select
+    try:
+        rows = []
+        for sources in product(*tables):
+            # Outputs first: an aggregate needs SQL even where no row is kept.
+            row = tuple(_value(output, sources, are_single) for output in select.outputs)
+            if all(_value(condition, sources, are_single) for condition in select.where):
+                rows.append(row)
+    except _NeedsSql:
+        return select
+    return Values(tuple(dict.fromkeys(rows) if select.distinct else rows), select.types)
+
+
+def _value(term: Term, rows: Sequence[tuple[Scalar, ...]], computes: bool) -> Scalar:
+    match term:
+        case Column(source, index) if (value := rows[source][index]) == value:  # in SQL, NaN equals itself
+            return value
+        case Const(value) if value == value:
+            return value
+        case Call("==", (left, right)):
+            return _value(left, rows, computes) == _value(right, rows, computes)
+        case Call("or", args):
+            return any(_value(arg, rows, computes) for arg in args)
+        case Call("precedes" | "-" as operator, (left, right)) if computes:
+            one, other = _value(left, rows, computes), _value(right, rows, computes)
+            if isinstance(one, float) and isinstance(other, float) and isfinite(one - other):
+                return one < other if operator == "precedes" else one - other
+    raise _NeedsSql

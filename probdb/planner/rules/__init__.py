@@ -1,0 +1,1 @@
+"""Rewrites of a whole program, before it is planned."""

@@ -1,0 +1,162 @@
+"""The answer to a query."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from probdb.errors import Error
+from probdb.render.files import check_output, write_all
+from probdb.render.space import Space
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+    from nibabel import Nifti1Image
+
+    from probdb.render.drawing.figure import Picture
+    from probdb.render.maps import Maps
+    from probdb.store import Snapshot
+
+_PREVIEW_ROWS = 15
+_SQL_WITH_AN_ORDER = re.compile(r"\b(order\s+by|describe|summarize|show|explain|pragma)\b", re.IGNORECASE)
+
+
+class Result:
+    """A table that can become a frame, an image, a picture or a file, also once its database is closed.
+
+    `provenance` says how it was made, and goes into every file. `probabilistic` is whether the last
+    column holds the marginals of a probabilistic relation, and `ordered` whether the rows are to
+    stay in the order that they have.
+    """
+
+    usual_values: tuple[str, ...] = ("z_score", "prob", "prob_with_zeros")
+
+    def __init__(
+        self,
+        table: pa.Table,
+        snapshot: Snapshot | Space,
+        provenance: Mapping[str, Any],
+        *,
+        probabilistic: bool = False,
+        ordered: bool = False,
+    ) -> None:
+        if len(set(table.column_names)) < table.num_columns:
+            from probdb.render.columns import distinct_names
+
+            table = table.rename_columns(distinct_names(table.column_names))
+        self._table = table
+        self.space = snapshot if isinstance(snapshot, Space) else Space.of(snapshot)
+        self.provenance = provenance
+        self.probabilistic = probabilistic
+        self._ordered = ordered or bool(_SQL_WITH_AN_ORDER.search(provenance.get("sql", "")))
+
+    def __len__(self) -> int:
+        return int(self._table.num_rows)
+
+    def __repr__(self) -> str:
+        from probdb.render.text import plain_table
+
+        return plain_table(self.head(_PREVIEW_ROWS), len(self))
+
+    def _repr_html_(self) -> str:
+        from probdb.render.text import html_table
+
+        return html_table(self.head(_PREVIEW_ROWS), len(self))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.__arrow_c_stream__(requested_schema)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._table.column_names)
+
+    def to_arrow(self) -> pa.Table:
+        """The rows as the engine gave them: no copy, and no order unless SQL asked for one."""
+        return self._table
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A frame with the best rows first."""
+        return self.head(None).to_pandas()
+
+    def head(self, rows: int | None = 10) -> pa.Table:
+        """The best rows, by `z_score` or else `prob`; with None, all of them. An SQL order is kept."""
+        from probdb.render.rows import best_first
+
+        if rows is not None and rows < 0:
+            raise Error(f"rows is a number of 0 or more, not {rows}")
+        if self._ordered:
+            return self._table.slice(0, rows)
+        return best_first(self._table, rows).slice(0, rows)
+
+    def annexes(self) -> dict[str, pa.Table]:
+        """Further tables that are saved with this one, by name."""
+        return {}
+
+    def maps(self, value: str | None = None) -> Maps:
+        from probdb.render.columns import value_column
+        from probdb.render.maps import maps_of
+
+        value = value_column(self._table, value, self.usual_values)
+        return maps_of(self._table, self.space, value, self.provenance.get("atlas"))
+
+    def to_nifti(self, value: str | None = None) -> Nifti1Image:
+        """An image of a column: by default `z_score`, else `prob`, else the last number.
+
+        Further key columns make it 4D, and `volume_labels` then names its volumes.
+        """
+        from probdb.render.nifti import image_of
+
+        return image_of(self.maps(value), self.provenance)
+
+    def volume_labels(self, value: str | None = None) -> pd.DataFrame:
+        """The keys of each volume of `to_nifti(value)`."""
+        from probdb.render.nifti import volume_table
+
+        return volume_table(self.maps(value)).to_pandas()
+
+    def plot(
+        self,
+        kind: str | None = None,
+        value: str | None = None,
+        *,
+        title: str | None = None,
+        label: str | None = None,
+        top: int | None = None,
+        threshold: float | None = None,
+        centre: float | None = None,
+        x: str | None = None,
+        y: str | None = None,
+        colour: str | None = None,
+    ) -> Picture:
+        """A Matplotlib figure: bars, lines, scatter, slices, glass or surface; by default, one that fits.
+
+        `value` is the column to show and `label` its name in the picture. `top` is the number of bars in
+        a panel. A brain hides magnitudes below `threshold` or, without one, rows with `q_value` ≥ 0.05.
+        Its scale diverges about `centre`, or about 0 if any value is negative.
+        `x` and `y` are the columns of a scatter plot or of lines, and `colour` classes a scatter's points.
+        """
+        from probdb.render.drawing.figure import Options
+        from probdb.render.drawing.pictures import draw
+
+        return draw(self, kind, Options(value, title, label, top, threshold, centre, x, y, colour))
+
+    def save(
+        self, path: str | os.PathLike[str], value: str | None = None, kind: str | None = None, **plot: Any
+    ) -> list[Path]:
+        """Write the format that the suffix names. Gives that file and those written beside it.
+
+        A picture takes the arguments of `plot`.
+        """
+        from probdb.render.saving import writers
+
+        target = Path(path).expanduser()
+        check_output(target, value, kind, **plot)
+        if not self.columns:
+            raise Error("the statement gives no table, so there is nothing to save", file=str(target))
+        files = writers(self, target, value, {"kind": kind, **plot})
+        write_all(files)
+        return list(files)

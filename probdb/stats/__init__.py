@@ -1,0 +1,1 @@
+"""Null distributions, corrections and resampling. They know nothing of Datalog."""

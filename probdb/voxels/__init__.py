@@ -1,0 +1,1 @@
+"""Compiled kernels over a mask's voxels. They know nothing of plans."""

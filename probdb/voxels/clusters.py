@@ -1,0 +1,134 @@
+"""Clusters of face-connected voxels, and their peaks.
+
+Observed and permuted maps go through the same comparison, `at_least`, and the same labelling, `label`.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from probdb.voxels.geometry.mask import Floats, Integers, Lattice
+from probdb.voxels.jit import kernel
+
+PEAK_DISTANCE_MM = 8.0
+_BLOCK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """`voxels` and `peaks` are places in a map. The highest peak comes first."""
+
+    voxels: Integers
+    peaks: Integers
+
+
+def find_clusters(lattice: Lattice, selected: NDArray[np.bool_], heights: Floats) -> list[Cluster]:
+    """The clusters of the `selected` voxels, largest first, each with the local maxima of `heights`."""
+    voxels = np.flatnonzero(selected)
+    if not len(voxels):
+        return []
+    labels = label(lattice.positions[voxels], lattice.strides)
+    members = np.split(voxels[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
+    is_summit = _summits(lattice, voxels, labels, heights)
+    clusters = [Cluster(own, _apart(own[is_summit[own]], heights, lattice)) for own in members]
+    return sorted(clusters, key=lambda cluster: (-len(cluster.voxels), -heights[cluster.peaks[0]]))
+
+
+def numbered(clusters: list[Cluster], lattice: Lattice) -> NDArray[np.int32]:
+    """A map of the clusters' numbers, from 1."""
+    numbers = np.zeros(lattice.size, np.int32)
+    for number, cluster in enumerate(clusters, 1):
+        numbers[cluster.voxels] = number
+    return numbers
+
+
+def _summits(lattice: Lattice, voxels: Integers, labels: Integers, heights: Floats) -> NDArray[np.bool_]:
+    """Where no voxel of the same cluster among the 26 around is higher."""
+    positions = lattice.positions[voxels]
+    owner, height = np.full(len(lattice.inside), -1, np.int32), lattice.volume(heights)
+    owner[positions] = labels
+    is_summit = np.zeros(lattice.size, bool)
+    for offset in np.array(list(product((-1, 0, 1), repeat=3))) @ lattice.strides:
+        beside = positions + offset
+        stays = (owner[beside] != owner[positions]) | (height[beside] <= height[positions])
+        positions, voxels = positions[stays], voxels[stays]
+    is_summit[voxels] = True
+    return is_summit
+
+
+def _apart(summits: Integers, heights: Floats, lattice: Lattice) -> Integers:
+    """The summits from the highest down, without those near one that is kept."""
+    remaining, kept = summits[np.argsort(-heights[summits], kind="stable")], []
+    while len(remaining):
+        kept.append(remaining[0])
+        places = lattice.grid.coordinates()[remaining]
+        remaining = remaining[np.linalg.norm(places - places[0], axis=1) >= PEAK_DISTANCE_MM]
+    return np.array(kept)
+
+
+@kernel
+def at_least(volume: NDArray[Any], inside: NDArray[np.bool_], threshold: int) -> tuple[Integers, int]:
+    """The positions inside the mask whose bin is `threshold` or more, and the highest bin there."""
+    positions = np.empty(1024, np.int64)
+    count, top = 0, 0
+    keep = inside.view(np.uint8)
+    for start in range(0, len(keep), _BLOCK):
+        values, kept = volume[start : start + _BLOCK], keep[start : start + _BLOCK]
+        highest = volume.dtype.type(0)
+        for index in range(len(kept)):
+            highest = max(highest, volume.dtype.type(values[index] * kept[index]))
+        top = max(top, int(highest))
+        if highest < threshold:
+            continue
+        if count + _BLOCK > len(positions):
+            positions = np.concatenate((positions, positions))
+        for index in range(len(kept)):
+            if values[index] >= threshold and kept[index]:
+                positions[count] = start + index
+                count += 1
+    return positions[:count], top
+
+
+@kernel
+def label(positions: Integers, strides: Integers) -> Integers:
+    """A cluster number, from 0, for each of the ascending positions in a lattice's flat volume."""
+    parent = np.arange(len(positions))
+    for stride in strides:
+        behind = 0
+        for index in range(len(positions)):
+            while positions[behind] < positions[index] - stride:
+                behind += 1
+            if positions[behind] == positions[index] - stride:
+                one, other = _root(parent, behind), _root(parent, index)
+                parent[max(one, other)] = min(one, other)
+    labels, count = np.empty_like(parent), 0
+    for index in range(len(parent)):
+        if parent[index] == index:
+            labels[index] = count
+            count += 1
+        else:
+            labels[index] = labels[parent[index]]
+    return labels
+
+
+@kernel
+def _root(parent: Integers, index: int) -> int:
+    while parent[index] != index:
+        parent[index] = parent[parent[index]]
+        index = parent[index]
+    return index
+
+
+@kernel
+def largest(positions: Integers, weights: Floats, strides: Integers) -> tuple[float, float]:
+    """The largest size and the largest summed weight of any cluster of the positions."""
+    sizes, masses = np.zeros(len(positions)), np.zeros(len(positions))
+    size = mass = 0.0
+    for index, own in enumerate(label(positions, strides)):
+        sizes[own] += 1
+        masses[own] += weights[index]
+        size, mass = max(size, sizes[own]), max(mass, masses[own])
+    return size, mass

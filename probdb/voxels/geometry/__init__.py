@@ -1,0 +1,1 @@
+"""The grid, the mask and the places of peaks in them."""

@@ -1,0 +1,1 @@
+"""Spheres round peaks, as runs of consecutive voxels."""

@@ -1,0 +1,67 @@
+"""The voxels that lie inside, or outside, the runs of several owners at once."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from probdb.voxels.geometry.planes import Ints
+from probdb.voxels.jit import kernel
+from probdb.voxels.spheres.runs import PlaneRuns, plane_runs
+
+
+class Region(NamedTuple):
+    """For each row, the voxels of a plane that are inside its owner's runs, or else those outside."""
+
+    runs: PlaneRuns
+    owners: Ints
+    positive: bool
+
+
+def intersection(regions: Sequence[Region], size: int) -> Region:
+    region, *others = regions
+    for other in others:
+        rows = len(region.owners)
+        most = sum(int((runs.starts[of + 1] - runs.starts[of]).sum()) for runs, of, _ in (region, other))
+        starts, edges = np.zeros(rows + 1, np.int64), np.empty(most + 2 * rows + 1, region.runs.edges.dtype)
+        _intersect(*region.runs, *region[1:], *other.runs, *other[1:], size, starts, edges)
+        region = Region(plane_runs(starts, edges), np.arange(rows), True)
+    return region
+
+
+@kernel
+def _intersect(
+    starts_a: Ints,
+    edges_a: NDArray[Any],
+    owners_a: Ints,
+    positive_a: bool,
+    starts_b: Ints,
+    edges_b: NDArray[Any],
+    owners_b: Ints,
+    positive_b: bool,
+    size: int,
+    starts: Ints,
+    edges: NDArray[Any],
+) -> None:
+    """A merge without branches, as it can't be foreseen whose edge comes next."""
+    used = 0
+    for row in range(len(owners_a)):
+        a, end_a = starts_a[owners_a[row]], starts_a[owners_a[row] + 1]
+        b, end_b = starts_b[owners_b[row]], starts_b[owners_b[row] + 1]
+        in_a, in_b = not positive_a, not positive_b
+        inside = in_a & in_b
+        edges[used] = 0
+        used += inside
+        while ((a < end_a) | (b < end_b)) & ((a < end_a) | in_a) & ((b < end_b) | in_b):
+            next_a = np.int64(edges_a[np.uint64(a)]) if a < end_a else size + 1
+            next_b = np.int64(edges_b[np.uint64(b)]) if b < end_b else size + 1
+            turns_a, turns_b = bool(next_a <= next_b), bool(next_b <= next_a)
+            a, b = a + turns_a, b + turns_b
+            in_a, in_b = in_a ^ turns_a, in_b ^ turns_b
+            edges[np.uint64(used)] = min(next_a, next_b)
+            used += inside ^ (in_a & in_b)
+            inside = in_a & in_b
+        edges[used] = size
+        used += inside
+        starts[row + 1] = used

@@ -1,0 +1,1 @@
+"""Weights that fall with the distance from a peak."""

@@ -1,0 +1,165 @@
+"""Permutations of one ALE: every focus moves to a random voxel of the mask."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from probdb.progress import progress
+from probdb.stats.correction import Maxima
+from probdb.voxels.clusters import at_least, largest
+from probdb.voxels.geometry.mask import Integers, Lattice
+from probdb.voxels.jit import chunks, in_threads, kernel
+from probdb.voxels.simd import LANES, raise_levels
+from probdb.voxels.weighted.activation import Experiment, bin_width, kernel_peak, to_bins
+
+Bar = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
+
+_ROWS_PER_CHUNK = 5_000_000
+_PILOT_VOXELS = 1_000_000
+_SLAB_VOXELS = 45_000  # their sums and levels fit in a core's own cache
+
+
+@dataclass(frozen=True, eq=False)
+class _Stamp:
+    """A kernel around a voxel's centre, in bins: rows of `LANES` values along z.
+
+    `starts` has the steps along x, y and z from the centre to each row, in ascending order.
+    """
+
+    starts: Integers
+    rows: Integers
+    reach: float
+
+
+class Relocation:
+    """The maps, in bins, of these experiments with their foci at random voxels."""
+
+    def __init__(self, experiments: Sequence[Experiment], lattice: Lattice, union: bool) -> None:
+        sigmas, kinds = np.unique([experiment.sigma for experiment in experiments], return_inverse=True)
+        stamps = [_stamp(sigma, lattice) for sigma in sigmas]
+        foci = np.array([len(experiment.foci) for experiment in experiments])
+        margin = max(1, int(max(stamp.reach for stamp in stamps) / min(lattice.grid.step)))
+        self._lattice = Lattice(lattice.grid, margin)
+        self._kinds = np.repeat(kinds, foci)
+        self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
+
+        rows = np.concatenate([stamp.rows for stamp in stamps]).ravel()
+        self._top = int(rows.max(initial=0))
+        self._rows = rows.astype(np.uint16 if 16 * self._top < 2**16 else np.uint32)
+        self._sum_type = _narrowest_type(stamps, np.bincount(kinds, foci), lattice.size)
+        self._offsets = np.concatenate([stamp.starts for stamp in stamps]) @ self._lattice.strides
+        bounds = np.cumsum([0, *(len(stamp.rows) for stamp in stamps)])
+        planes = np.arange(-margin, margin + 2)
+        before = [np.searchsorted(stamp.starts[:, 0], planes) for stamp in stamps]
+        self._first_rows = (bounds[:-1, None] + before).astype(np.uint64)
+        cost = int(foci @ np.diff(bounds)[kinds]) + len(self._lattice.inside) // LANES
+        # The chunks don't depend on the number of threads, so neither does the result.
+        self._chunk = max(1, _ROWS_PER_CHUNK // cost)
+
+    def maxima(self, threshold: int, count: int, seed: int, bar: Bar = progress) -> Maxima:
+        """The largest cluster of bins from `threshold` up, and the highest bin, in `count` permutations."""
+        inside, strides = self._lattice.inside, self._lattice.strides
+
+        def run(permutations: range) -> list[tuple[float, float, float]]:
+            found = []
+            for total in self._volumes(permutations, seed):
+                above, top = at_least(total, inside, threshold)
+                found.append((*largest(above, total[above] - (threshold - 1.0), strides), float(top)))
+            return found
+
+        rows = []
+        with bar("Permuting foci", count) as advance:
+            for part in in_threads(run, chunks(count, self._chunk)):
+                rows += part
+                advance(len(part))
+        return Maxima(*np.array(rows).T)
+
+    def threshold_for(self, share: float, seed: int) -> int:
+        """The lowest bin that no more than this share of the voxels reach, from a few permutations."""
+        positions = self._lattice.positions
+
+        def run(permutations: range) -> list[NDArray[Any]]:
+            return [total[positions] for total in self._volumes(permutations, seed)]
+
+        count = min(200, math.ceil(_PILOT_VOXELS / len(positions)))
+        values = np.concatenate([one for part in in_threads(run, chunks(count, self._chunk)) for one in part])
+        reaching = np.cumsum(np.bincount(values)[::-1])
+        return int((reaching > share * len(values)).sum())
+
+    def _volumes(self, permutations: range, seed: int) -> Iterator[NDArray[Any]]:
+        """The flat volume of each permutation, in one array that is filled anew."""
+        lattice, random = self._lattice, np.random.default_rng([seed, permutations.start])
+        size, plane = len(lattice.inside) + LANES, lattice.strides[0]
+        total, levels = np.empty(size, self._sum_type), np.zeros(size, self._rows.dtype)
+        stamps = self._owners, self._kinds, self._rows, self._offsets, self._first_rows, self._top
+        thickness = max(1, _SLAB_VOXELS // plane)
+        for drawn in random.integers(lattice.size, size=(len(permutations), len(self._owners))):
+            _stamp_all(lattice.positions[drawn], *stamps, plane, thickness, total, levels)
+            yield total
+
+
+def _stamp(sigma: float, lattice: Lattice) -> _Stamp:
+    peak, width = kernel_peak(sigma, lattice), bin_width(lattice)
+    reach = sigma * math.sqrt(2 * max(0.0, math.log(2 * peak / width)))
+    x, y, z = (np.arange(-int(reach / step), int(reach / step) + 1) for step in lattice.grid.step)
+    steps = np.stack(np.meshgrid(x, y, z, indexing="ij"), axis=-1).reshape(-1, len(z), 3)
+    squares = ((steps * lattice.grid.step) ** 2).sum(axis=-1)
+    scores = -np.log1p(-peak * np.exp(-squares / (2 * sigma**2)))
+    lines = to_bins(scores.ravel(), width).reshape(scores.shape)
+    first, lengths = (lines > 0).argmax(axis=1), (lines > 0).sum(axis=1)
+    line, piece = np.nonzero(np.arange(0, len(z), LANES) < lengths[:, None])
+    start = first[line] + piece * LANES
+    rows = np.pad(lines, [(0, 0), (0, LANES)])[line[:, None], start[:, None] + np.arange(LANES)]
+    return _Stamp(steps[line, start], rows, reach)
+
+
+def _narrowest_type(stamps: list[_Stamp], foci: NDArray[Any], voxels: int) -> type[np.unsignedinteger[Any]]:
+    """16 bits are twice as quick. By Chernoff's bound a sum passes `ceiling` with probability exp(−40)."""
+    mean = sum(count * stamp.rows.sum() for stamp, count in zip(stamps, foci, strict=True)) / voxels
+    ceiling = (math.e - 1) * mean + 40 * max(stamp.rows.max(initial=0) for stamp in stamps)
+    return np.uint16 if ceiling < 2**16 else np.uint32
+
+
+@kernel
+def _stamp_all(
+    centres: Integers,
+    owners: Integers,
+    kinds: Integers,
+    rows: NDArray[Any],
+    offsets: Integers,
+    first_rows: NDArray[np.uint64],
+    top: int,
+    plane: int,
+    thickness: int,
+    total: NDArray[Any],
+    levels: NDArray[Any],
+) -> None:
+    """Fill `total`, a slab of planes at a time, with the sum over the owners of the maximum of their stamps.
+
+    `levels` holds the present owner's maximum above a floor. The next owner's floor is higher by `top`, the
+    highest value of a row, which hides what came before without the cost of clearing it.
+    `first_rows[kind, margin + step]` is a stamp's first row that is `step` or more planes from its centre.
+    """
+    margin, planes = first_rows.shape[1] // 2 - 1, centres // plane
+    highest_floor = (1 << 8 * levels.itemsize) - 1 - top  # with np.iinfo, loading this would import SciPy
+    total[:] = 0
+    for slab in range(margin, len(total) // plane - margin, thickness):
+        owner, floor = -1, highest_floor + 1
+        for focus in range(len(centres)):
+            start = slab - planes[focus] + margin
+            first, stop = max(start, 0), min(start + thickness, 2 * margin + 1)
+            if first >= stop:
+                continue
+            if owners[focus] != owner:
+                owner, floor = owners[focus], floor + top
+            if floor > highest_floor:
+                levels[slab * plane : (slab + thickness) * plane] = 0
+                floor = 0
+            centre, kind = centres[focus], kinds[focus]
+            for row in range(first_rows[kind, first], first_rows[kind, stop]):
+                raise_levels(total, levels, centre + offsets[row], rows, np.int64(row) * LANES, floor)

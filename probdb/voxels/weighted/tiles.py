@@ -1,0 +1,221 @@
+"""Weighted balls as tiles of four voxels along z, each stamped by one vector operation.
+
+This serves the usual map: one cover, with few distinct balls and finite numbers. The plane is padded so
+that no tile needs a check of bounds, and a tile's voxels outside its ball have the weight 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from probdb.arrays.groups import number_tuples
+from probdb.engine.operators.weights import WeightedBalls
+from probdb.voxels.geometry.lattice import LatticeBalls
+from probdb.voxels.geometry.planes import Floats, Ints, Plane
+from probdb.voxels.jit import kernel
+from probdb.voxels.weighted.stamps import Entries
+
+_WIDTH = 4
+_MOST_WEIGHTS = 2**23
+_WIDEST_MARGIN = 64
+_MAX, _SUM, _ANY = range(3)
+_VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """Profile p has the tiles `starts[p, slab]:starts[p, slab + 1]` in a slab of the stencil."""
+
+    starts: Ints
+    jumps: Ints  # from a ball's centre to each tile
+    weights: Floats
+    of_rank: Floats  # empty, unless what is stamped is a rank or a count, from 1, and these are their values
+    mode: int
+    pad: int
+    shape: tuple[int, int]  # of a padded plane
+
+    def centres(self, lattice: LatticeBalls) -> Ints:
+        return (lattice.steps[:, 1] + self.pad) * self.shape[1] + lattice.steps[:, 2] + self.pad
+
+    def in_mask(self, padded: Floats, plane: Plane) -> Floats:
+        height, width = plane.mask.shape
+        image = padded.reshape(-1, *self.shape)[:, self.pad :, self.pad :][:, :height, :width]
+        return image[:, plane.mask]
+
+
+def tiles_of(balls: WeightedBalls, extent: tuple[int, ...]) -> Tiles | None:
+    stencil, profiles = balls.lattice.stencil, balls.lattice.profiles
+    is_small = len(profiles.sure) * len(stencil.columns) <= _MOST_WEIGHTS and stencil.margin <= _WIDEST_MARGIN
+    if not (
+        balls.is_finite and is_small and len(stencil.columns) and (profiles.sure == profiles.possible).all()
+    ):
+        return None
+    weights, of_rank = balls.weights, np.zeros(0) if balls.of_count is None else balls.of_count
+    if balls.combine == "max" and (balls.needs_ranks or balls.span[0] < 0):
+        values, ranks = balls.ranks
+        weights, of_rank = (ranks + 1) * balls.lattice.cells(), np.concatenate(([0], values))
+    pad, slabs = 2 * stencil.margin, len(stencil.ends)
+    shape = extent[1] + 2 * pad, ((extent[2] + 2 * pad) // _WIDTH + 2) * _WIDTH
+    slab = np.arange(slabs).repeat(stencil.ends[:, -1] - stencil.ends[:, 0])
+    columns, examples = number_tuples([slab, stencil.dy + pad], len(slab))
+    lowest = np.full(len(examples), pad)
+    np.minimum.at(lowest, columns, stencil.dz)
+    piece, lane = np.divmod(stencil.dz - lowest[columns], _WIDTH)
+    tile, first = number_tuples([columns, piece], len(slab))
+    table = np.zeros((len(weights), len(first), _WIDTH))
+    table[:, tile, lane] = weights[:, stencil.columns]
+    profile, kept = np.nonzero(table.any(axis=2))
+    edges = np.arange(len(weights))[:, None] * slabs + np.arange(slabs + 1)
+    starts = np.searchsorted(profile * slabs + slab[first][kept], edges)
+    jumps = (stencil.dy * shape[1] + stencil.dz - lane)[first][kept]
+    mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY}[balls.combine]
+    return Tiles(starts, jumps, table[profile, kept].ravel(), of_rank, mode, pad, shape)
+
+
+def owner_sums(
+    tiles: Tiles,
+    lattice: LatticeBalls,
+    centres: Ints,
+    owners: Ints,
+    entries: Entries,
+    powers: Ints,
+    plane: Plane,
+) -> Floats:
+    """At each voxel of a plane, the sums of the entries times their owners' values or their squares."""
+    sums = np.zeros((len(powers), tiles.shape[0] * tiles.shape[1]))
+    balls = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_ball, centres
+    stencil = tiles.starts, tiles.jumps, tiles.weights
+    _owner_sums(
+        owners, lattice.centres.starts, balls, stencil, tiles.of_rank, tiles.mode, *entries, powers, sums
+    )
+    return tiles.in_mask(sums, plane)
+
+
+def scaled_sum(tiles: Tiles, lattice: LatticeBalls, centres: Ints, scales: Floats, plane: Plane) -> Floats:
+    """At each voxel of a plane, the sum of the balls' weights times their scales."""
+    sums = np.zeros(tiles.shape[0] * tiles.shape[1])
+    balls = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_ball, centres
+    _scaled_sum(balls, (tiles.starts, tiles.jumps, tiles.weights), scales, sums)
+    return np.asarray(tiles.in_mask(sums, plane)[0])
+
+
+def _lanewise(operation: Callable[[Any, Any, Any, Any], Any]) -> Any:
+    """f(target, i, source, j, scale) sets the tile target[i] from itself, source[j] and the scale."""
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def function(_typing: Any, target: Any, _i: Any, source: Any, _j: Any, _scale: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            def tile(kind: Any, array: Any, index: Any) -> Any:
+                data = context.make_array(kind)(context, builder, array).data
+                return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+
+            old, new, scales = (
+                tile(target, *arguments[:2]),
+                tile(source, *arguments[2:4]),
+                _VECTOR(ir.Undefined),
+            )
+            for lane in range(_WIDTH):
+                scales = builder.insert_element(scales, arguments[4], ir.IntType(32)(lane))
+            result = operation(builder, builder.load(old, align=8), builder.load(new, align=8), scales)
+            builder.store(result, old, align=8)
+            return context.get_dummy_value()
+
+        return types.none(target, types.int64, source, types.int64, types.float64), generate
+
+    return function
+
+
+_larger = _lanewise(lambda b, old, new, _: b.select(b.fcmp_ordered(">", new, old), new, old))
+_either = _lanewise(lambda b, old, new, one: b.fadd(old, b.fmul(new, b.fsub(one, old))))
+_add = _lanewise(lambda b, old, new, scale: b.fadd(old, b.fmul(new, scale)))
+_add_square = _lanewise(lambda b, old, new, scale: b.fadd(old, b.fmul(b.fmul(new, new), scale)))
+_fill = _lanewise(lambda _b, _old, _new, value: value)
+
+
+@kernel
+def _owner_sums(
+    owners: Ints,
+    ball_starts: Ints,
+    balls: tuple[Ints, NDArray[np.uint32], Ints, Ints],
+    stencil: tuple[Ints, Ints, Floats],
+    of_rank: Floats,
+    mode: int,
+    entry_starts: Ints,
+    maps: Ints,
+    values: Floats,
+    powers: Ints,
+    sums: Floats,
+) -> None:
+    """An owner's tiles are stamped, and then each is added and cleared, so that no voxel counts twice."""
+    (slabs, layers, profiles, centres), (starts, jumps, weights) = balls, stencil
+    size = sums.shape[1]
+    levels, flat = np.zeros(size), sums.reshape(-1)
+    stamped = np.empty(size, np.int64)
+    for row, owner in enumerate(owners):
+        count = 0
+        for ball in range(np.uint64(ball_starts[owner]), np.uint64(ball_starts[owner + 1])):
+            slab = slabs[layers[ball]]
+            if slab < 0:
+                continue
+            centre, profile = centres[ball], np.uint64(profiles[ball])
+            first, last = (
+                np.uint64(starts[profile, np.uint64(slab)]),
+                np.uint64(starts[profile, np.uint64(slab + 1)]),
+            )
+            count = count if count + np.int64(last - first) <= size else size
+            for tile in range(first, last):
+                at, own = centre + jumps[tile], np.int64(tile) * _WIDTH
+                if mode == _MAX:
+                    _larger(levels, at, weights, own, 1.0)
+                elif mode == _SUM:
+                    _add(levels, at, weights, own, 1.0)
+                else:
+                    _either(levels, at, weights, own, 1.0)
+                if count < size:
+                    stamped[np.uint64(count)] = at
+                    count += 1
+        if count == size:  # With so many tiles, it is quicker to go through the whole plane.
+            count = size // _WIDTH
+            stamped[:count] = np.arange(count) * _WIDTH
+        first_entry, last_entry = np.uint64(entry_starts[row]), np.uint64(entry_starts[row + 1])
+        if last_entry - first_entry == 1 and powers[maps[first_entry]] == 1 and not len(of_rank):
+            start, value = maps[first_entry] * size, values[first_entry]
+            for index in range(np.uint64(count)):
+                at = stamped[index]
+                _add(flat, start + at, levels, at, value)
+                _fill(levels, at, levels, at, 0.0)
+            continue
+        for index in range(np.uint64(count)):
+            at = stamped[index]
+            if len(of_rank):
+                for voxel in range(np.uint64(at), np.uint64(at + _WIDTH)):
+                    levels[voxel] = of_rank[np.uint64(np.int64(levels[voxel]))]
+            for entry in range(first_entry, last_entry):
+                if powers[np.uint64(maps[entry])] == 1:
+                    _add(flat, maps[entry] * size + at, levels, at, values[entry])
+                else:
+                    _add_square(flat, maps[entry] * size + at, levels, at, values[entry])
+            _fill(levels, at, levels, at, 0.0)
+
+
+@kernel
+def _scaled_sum(
+    balls: tuple[Ints, NDArray[np.uint32], Ints, Ints],
+    stencil: tuple[Ints, Ints, Floats],
+    scales: Floats,
+    sums: Floats,
+) -> None:
+    (slabs, layers, profiles, centres), (starts, jumps, weights) = balls, stencil
+    for ball, scale in enumerate(scales):
+        slab = slabs[layers[ball]]
+        if slab >= 0 and scale != 0:
+            for tile in range(
+                np.uint64(starts[profiles[ball], slab]), np.uint64(starts[profiles[ball], slab + 1])
+            ):
+                _add(sums, centres[ball] + jumps[tile], weights, np.int64(tile) * _WIDTH, scale)

@@ -1,0 +1,225 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage, stats
+
+from probdb import Error, LimitError
+from probdb.analyses.ale import contrast as contrasts
+from probdb.analyses.ale import robustness
+from probdb.analyses.ale.contrast import contrast, correct_difference, resolution_warnings
+from probdb.analyses.ale.estimation import correct, estimate
+from probdb.stats.correction import Method, critical_value, false_discovery_q, permutation_p
+from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.weighted import relocation
+from probdb.voxels.weighted.activation import Experiment, bin_width
+from tests.analyses.ale import synthetic
+from tests.analyses.ale.synthetic import LATTICE, LEFT, RIGHT
+
+CORRECTIONS = ["cluster-size", "cluster-mass", "voxel", "fdr"]
+
+
+def bins_of(experiment, lattice=LATTICE, union=False):
+    return np.rint(-np.log1p(-synthetic.modelled(experiment, lattice, union)) / bin_width(lattice))
+
+
+def largest_cluster(selected, weights, lattice=LATTICE):
+    volume = np.asarray(lattice.grid.image(selected).dataobj)
+    labels = ndimage.label(volume)[0][lattice.grid.mask][selected]
+    return np.bincount(labels).max(initial=0), np.bincount(labels, weights[selected]).max(initial=0)
+
+
+def near(cluster, centre):
+    return np.linalg.norm(LATTICE.grid.coordinates()[cluster.peaks[0]] - centre) < 7
+
+
+@pytest.mark.parametrize(
+    ("union", "step", "radius", "count", "sigma", "threshold"),
+    [
+        (False, (3, 3, 3), 30, 8, None, 1200),
+        (True, (3, 3, 3), 30, 8, None, 1200),
+        (False, (4, 3, 1.5), 30, 8, None, 1200),
+        (True, (3, 3, 3), 9, 150, None, 2**16),  # the sums overflow 16 bits
+        (False, (3, 3, 3), 9, 150, None, 40_000),  # the floors do
+        (False, (3, 3, 3), 9, 8, 2.0, 9000),  # the rows nearly do
+    ],
+)
+def test_a_permutation_is_the_ale_of_the_moved_foci(
+    monkeypatch, union, step, radius, count, sigma, threshold
+):
+    monkeypatch.setattr(relocation, "_SLAB_VOXELS", 2000)
+    lattice = Lattice(Grid.from_image(synthetic.sphere(step, radius)))
+    made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
+    maxima = relocation.Relocation(made, lattice, union).maxima(threshold, 3, seed=5)
+    for index, drawn in enumerate(
+        np.random.default_rng([5, 0]).integers(lattice.size, size=(3, len(made), 6))
+    ):
+        foci = lattice.grid.coordinates()[drawn]
+        if union:
+            moved = [
+                replace(one, foci=focus[None]) for one, own in zip(made, foci, strict=True) for focus in own
+            ]
+        else:
+            moved = [replace(one, foci=own) for one, own in zip(made, foci, strict=True)]
+        bins = sum(bins_of(one, lattice) for one in moved)
+        size, mass = largest_cluster(bins >= threshold, bins - threshold + 1, lattice)
+        assert size and (maxima.size[index], maxima.mass[index], maxima.voxel[index]) == (
+            size,
+            mass,
+            bins.max(),
+        )
+
+
+def test_a_seed_gives_one_result_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr(relocation, "_ROWS_PER_CHUNK", 50_000)
+    monkeypatch.setattr(contrasts, "_SUMS_PER_CHUNK", 1_000_000)
+    made = synthetic.experiments()
+
+    def run(threads, seed):
+        monkeypatch.setenv("PROBDB_THREADS", threads)
+        method = Method(permutations=100, seed=seed, cluster_p=0.02)
+        fit, difference = estimate(made, LATTICE, method), contrast(made[:9], made[9:], LATTICE, method)
+        return [fit.maxima.mass.tolist(), difference.maxima.mass.tolist(), fit.scores.tolist()]
+
+    first = run("1", 1)
+    assert first == run("2", 1) == run("5", 1)
+    assert all(one != other for one, other in zip(first[:2], run("1", 2), strict=False))
+
+
+def test_a_permutation_p_is_never_0_and_counts_ties():
+    assert permutation_p([9, 3, 0], np.array([1.0, 3, 3])).tolist() == [1 / 4, 3 / 4, 1]
+
+
+def test_the_critical_size_is_the_first_that_survives():
+    maxima, method = np.random.default_rng(0).integers(0, 60, 199).astype(float), Method()
+    size = critical_value(maxima, method)
+    assert permutation_p(size, maxima) <= 0.05 < permutation_p(size - 1, maxima)
+
+
+def test_one_nan_leaves_the_other_q_values_alone():
+    p = np.array([0.001, 0.2, 0.03, 0.04])
+    np.testing.assert_allclose(false_discovery_q(np.append(p, np.nan))[:-1], stats.false_discovery_control(p))
+
+
+@pytest.mark.parametrize("correction", CORRECTIONS)
+def test_each_correction_finds_what_was_planted(correction):
+    fit = estimate(synthetic.experiments(), LATTICE, Method(correction, 0.01, permutations=199))
+    (cluster,) = correct(fit).clusters
+    assert near(cluster, LEFT)
+    if fit.method.by_cluster:
+        assert fit.log_null[fit.threshold] < np.log(0.001) <= fit.log_null[fit.threshold - 1]
+        assert (fit.log10_p[cluster.voxels] < -3).all()
+
+
+def test_the_error_rate_on_random_foci():
+    found = dict.fromkeys(CORRECTIONS[:3], 0)
+    for seed in range(100):
+        fit = estimate(
+            synthetic.experiments(10, (), 4, seed), LATTICE, Method(alpha=0.2, permutations=19, seed=seed)
+        )
+        for name in found:
+            found[name] += bool(correct(replace(fit, method=replace(fit.method, correction=name))).clusters)
+    low, high = stats.binom.interval(0.999, 100, 0.2)
+    assert all(low <= count <= high for count in found.values()), found
+
+
+def test_crowded_foci_neither_hide_a_cluster_nor_make_false_ones():
+    def crowded(seed, planted=()):
+        made, random = synthetic.experiments(60, (), 2, seed), np.random.default_rng(seed)
+        foci = [one.foci.repeat(5, axis=0) + random.normal(0, 2, (10, 3)) for one in made]
+        made = [replace(one, foci=np.vstack([own, *planted])) for one, own in zip(made, foci, strict=True)]
+        return estimate(made, LATTICE, Method(permutations=19, seed=seed))
+
+    fit = crowded(0, [LEFT])
+    assert fit.permuted_threshold > fit.threshold
+    assert near(correct(fit).clusters[0], LEFT)
+    assert sum(bool(correct(crowded(seed)).clusters) for seed in range(20)) <= 2
+
+
+@pytest.mark.parametrize("cluster_p", [0.01, 0.1])
+def test_the_contrast_is_the_permutation_test_of_the_ale_difference(cluster_p):
+    first, second = synthetic.experiments(9), synthetic.experiments(14, [RIGHT], seed=1)
+    difference = contrast(first, second, LATTICE, Method(permutations=120, cluster_p=cluster_p, seed=3))
+    np.testing.assert_allclose(
+        difference.ale, synthetic.ale_map(first) - synthetic.ale_map(second), atol=1e-8
+    )
+
+    observed = np.arange(23)[:, None] < 9
+    groupings = np.hstack([observed, np.random.default_rng(3).permuted(observed.repeat(120, 1), axis=0)])
+    bins = np.array([bins_of(one) for one in first + second])
+    differences = np.exp(-(~groupings.T @ bins) * 1e-5) - np.exp(-(groupings.T @ bins) * 1e-5)
+    tails = [stats.rankdata(sign * differences, "max", axis=0) / 121 for sign in (-1, 1)]
+    np.testing.assert_allclose(difference.p, np.minimum(1, 2 * np.minimum(*tails)[0]))
+    np.testing.assert_array_equal(difference.forming, [tail[0] < cluster_p for tail in tails])
+    sizes = [
+        max(largest_cluster(tail[row] < cluster_p, bins[0])[0] for tail in tails) for row in range(1, 121)
+    ]
+    assert difference.maxima.size.tolist() == sizes
+
+
+@pytest.mark.parametrize("correction", CORRECTIONS)
+def test_the_contrast_finds_each_groups_own_place(correction):
+    shared = (0, 24, -9)
+    first, second = (
+        synthetic.experiments(25, [at, shared], seed=seed) for seed, at in enumerate([LEFT, RIGHT])
+    )
+    method = Method(correction, permutations=2000)
+    more, less = correct_difference(contrast(first, second, LATTICE, method))
+    assert near(more.clusters[0], LEFT) and near(less.clusters[0], RIGHT)
+    assert not any(near(cluster, shared) for cluster in more.clusters + less.clusters)
+
+
+def test_a_contrast_that_could_find_nothing_or_is_too_large_is_refused(monkeypatch):
+    made = synthetic.experiments()
+    with pytest.raises(Error, match="at least 1000 permutations"):
+        contrast(made[:10], made[10:], LATTICE, Method(permutations=999))
+    with pytest.raises(Error, match="two-sided"):
+        contrast(made[:10], made[10:], LATTICE, Method("fdr", permutations=30))
+    monkeypatch.setenv("PROBDB_MEMORY", "1MB")
+    with pytest.raises(LimitError):
+        contrast(made[:10], made[10:], LATTICE, Method())
+
+
+@pytest.mark.parametrize(
+    ("size", "method", "warning"),
+    [
+        (6, Method(), "only 924 ways"),
+        (7, Method(), None),
+        (3, Method("voxel"), "only 20 ways"),
+        (20, Method("fdr", permutations=9999), "at least 800 voxels"),
+        (20, Method("fdr", permutations=100_000), None),
+    ],
+)
+def test_a_contrast_with_too_coarse_p_values_is_pointed_out(size, method, warning):
+    found = resolution_warnings(size, size, 200_000, method)
+    assert [warning in text for text in found] == ([True] if warning else [])
+
+
+def test_contributions_are_the_jackknife():
+    made = [*synthetic.experiments(12), Experiment("elsewhere", np.array([[30.0, 0, 0], [500, 0, 0]]), 4.0)]
+    fit = estimate(made, LATTICE, Method(permutations=50))
+    clusters = correct(fit).clusters
+    parts, voxels = robustness.contributions(fit, clusters), clusters[0].voxels
+    without = [synthetic.ale_map(made[:index] + made[index + 1 :])[voxels] for index in range(13)]
+    np.testing.assert_allclose(parts.ale_drop[0], (1 - without / fit.ale[voxels]).mean(axis=1), atol=1e-6)
+    assert parts.share[0].sum() == pytest.approx(1)
+    assert parts.foci[0, -1] == 0 and parts.foci[0].sum() >= 10
+
+
+def test_a_cluster_of_few_experiments_is_the_less_robust():
+    made = synthetic.experiments(16, noise=1)
+    made[:4] = [replace(one, foci=np.vstack([one.foci, RIGHT])) for one in made[:4]]
+    fit = estimate(made, LATTICE, Method("voxel", permutations=39))
+    strong, weak = clusters = correct(fit).clusters
+    assert near(strong, LEFT) and near(weak, RIGHT)
+
+    retained = robustness.leave_one_out(fit, clusters)
+    assert retained[0].min() > 0.6
+    assert retained[1, :4].mean() < 0.6 < retained[1, 4:].mean()
+
+    firm, frail = robustness.fail_safe_n(fit, clusters, 100)
+    assert frail < firm == 100
+    noise = robustness._noise(fit, 100)
+    survives = [robustness._surviving(fit, made + noise[:n])[weak.voxels].any() for n in (frail, frail + 1)]
+    assert survives == [True, False]

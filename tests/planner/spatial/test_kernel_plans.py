@@ -1,0 +1,141 @@
+"""Whole programs give the same answers through the spatial kernels as through SQL alone."""
+
+import warnings
+
+import pytest
+
+from probdb.api.answering import answer
+from probdb.compilation import Question, checked_program, planned
+from probdb.errors import Error
+from probdb.plan.nodes import Total, tables_in
+from probdb.planner import planner
+from probdb.planner.planner import Methods
+from probdb.planner.spatial.pairs import makes_pairs
+from tests.planner.spatial.spatial_programs import HELPERS, check, compared, database, shown
+
+BALL = "PeakReported(a, b, c, s) & Voxel(x, y, z) & d == EUCLIDEAN(x, y, z, a, b, c) & d < 5"
+MAP = "ans(x, y, z, PROB) :- Near(x, y, z, s) // TopicAssociation('a', s) & SelectedStudy(s)"
+NOWHERE = "ans(PROB) :- Near(100, 0, 0, s) & SelectedStudy(s)"
+
+
+def run(text, kernels):
+    with database(0).session() as session, warnings.catch_warnings(action="ignore"):
+        return answer(session, Question(text + HELPERS), Methods(kernels)).to_arrow()
+
+
+@pytest.mark.parametrize("first", range(0, 40, 20))
+def test_random_programs(first):
+    without_pairs = 0
+    for seed in range(first, first + 20):
+        try:
+            without_pairs += check(seed)
+        except Exception as error:
+            error.add_note(f"seed {seed}:\n{shown(seed)}")
+            raise
+    assert without_pairs >= 14  # Some read only a few voxels, for which a join is the plan.
+
+
+def test_random_programs_where_sizes_choose_the_plan(monkeypatch):
+    monkeypatch.setattr(planner, "_LEAST_BALL_VOLUME", 3000)
+    monkeypatch.setattr(planner, "_FEW_VOXELS", 50)
+    assert 0 < sum(check(seed, "auto") for seed in range(100, 116)) < 16
+
+
+@pytest.mark.parametrize("kernels", ["always", "never"])
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        (
+            f"Near(x, y, z, s) :: exp(-d) :- {BALL}\n{MAP}",
+            r"two probabilities: Near\(.*'synthetic-.* gets both",
+        ),
+        (f"Near(x, y, z, s) :: max(d) :- {BALL}\n{MAP}", "a probability must be"),
+        (
+            f"Near(x, y, z, s) :: max(d) :- {BALL}\nans(x, y, z, PROB) :- Near(x, y, z, _)",
+            "a probability must be",
+        ),
+        (f"Near(x, y, z, s) :: n :- VoxelReported(x, y, z, s) & Size(s, n)\n{MAP}", "a probability must be"),
+        (f"Near(x, y, z, s) :: max(d / 4.5) :- {BALL}\n{NOWHERE}", "a probability must be"),
+        (f"Near(x, y, z, s) :: exp(-d) :- {BALL}\n{NOWHERE}", "two probabilities"),
+        (f"Near(x, y, z, s) :: sum(0.6 + d / 20) :- {BALL}\n{NOWHERE}", "a probability must"),
+        (
+            f"Near(x, y, z, s) :: n :- VoxelReported(x, y, z, s) & Size(s, n)\n{NOWHERE}",
+            "a probability must be",
+        ),
+        ("ans(x, y, z, prob_or(n)) :- VoxelReported(x, y, z, s) & Size(s, n)", "between 0 and 1"),
+    ],
+)
+def test_bad_probabilities_are_refused(program, message, kernels):
+    with pytest.raises(Error, match=message):
+        run(program, kernels)
+
+
+@pytest.mark.parametrize(
+    ("weight", "is_proved"),
+    [
+        ("exp(-(d / 4) ** 2 / 2)", True),
+        ("1 - d / 5", True),
+        ("1 - d / 4.9", False),
+        ("abs(d - 2) / 3", False),
+    ],
+)
+def test_seeds_need_no_kernel_where_the_weight_is_plainly_a_probability(weight, is_proved):
+    asked = Question(f"Near(x, y, z, s) :: max({weight}) :- {BALL}\n{NOWHERE}")
+    with database(0).session() as session, warnings.catch_warnings(action="ignore"):
+        plan = planned(session, checked_program(session, asked), Methods("always"))
+    assert any("every voxel" in check.subject for check in plan.checks) != is_proved
+
+
+def test_arithmetic_on_an_extreme_of_a_sum_is_applied_to_the_sum():
+    rules = (
+        f"Density(x, y, z, s, sum(exp(-d))) :- {BALL}\n"
+        "Raised(x, y, z, s, 2 + max(m)) :- Density(x, y, z, s, m)\n"
+        "ans(x, y, z, sum(v)) :- Raised(x, y, z, s, v)"
+    )
+    assert compared(Question(rules), 0)[1]
+
+
+def test_a_rule_needs_no_aggregate_where_its_balls_agree():
+    program = f"Near(x, y, z, s) :: 0.5 + 0 * d :- {BALL}\n{MAP}"
+    found, expected = (
+        run(program, kernels).sort_by([(axis, "ascending") for axis in "xyz"])
+        for kernels in ("always", "never")
+    )
+    assert len(expected) and found["prob"].to_pylist() == pytest.approx(
+        expected["prob"].to_pylist(), rel=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        f"Near(x, y, z, s) :- {BALL} & z >= 0\n"
+        "ans(x, y, z, PROB) :- Near(x, y, z, s) & ~Near(-x, y, z, s) & SelectedStudy(s)",
+        "ans(r, count(x, y, z)) :- VoxelReported(x, y, z, _) & RegionWeight(r, x, y, z, _)",
+        "ans(x, y, z) :- Voxel(x, y, z) & Study(s) & ~VoxelReported(x, y, z, s)",
+    ],
+)
+def test_conditions_on_the_voxel_leave_the_sum_to_the_kernel(program):
+    with database(0).session() as session:
+        assert not makes_pairs(
+            planned(session, checked_program(session, Question(program)), Methods("always"))
+        )
+    found, expected = (run(program, kernels).to_pylist() for kernels in ("always", "never"))
+    assert expected and len(found) == len(expected)
+
+
+@pytest.mark.parametrize("weight", ["max(exp(-d))", "0.8"])
+def test_a_map_given_one_of_its_own_voxels_takes_the_kernel(weight):
+    seeded = "ans(x, y, z, PROB) :- Near(x, y, z, s) // Near(0, 0, 0, s) & SelectedStudy(s)"
+    with database(0).session() as session, warnings.catch_warnings(action="ignore"):
+        program = checked_program(session, Question(f"Near(x, y, z, s) :: {weight} :- {BALL}\n{seeded}"))
+        tables = tables_in(planned(session, program, Methods("always")).result)
+    assert any(isinstance(table, Total) and table.covers for table in tables)
+
+
+def test_a_computed_radius_is_known_to_be_the_corpus_at_that_radius():
+    asked = Question(f"Near(x, y, z, s) :: max(exp(-d)) :- {BALL} * $k / 2\n{MAP}", {"k": 3})
+    with database(0).session() as session:
+        plan = planned(session, checked_program(session, asked), Methods("always"))
+    totals = [table for table in tables_in(plan.result) if isinstance(table, Total)]
+    assert [cover.balls.corpus_radius for total in totals for cover in total.covers] == [7.5]
