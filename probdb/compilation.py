@@ -13,7 +13,18 @@ from probdb.engine.stages import is_stage
 from probdb.errors import LimitError, warn
 from probdb.language import check_program
 from probdb.logic.program import Program
-from probdb.plan.nodes import Derived, Fixpoint, Lineage, Overlap, Plan, Product, Scan, Total, tables_in
+from probdb.plan.nodes import (
+    Derived,
+    Fixpoint,
+    Lineage,
+    MatMul,
+    NearestJoin,
+    Plan,
+    RegionOverlap,
+    Scan,
+    VoxelMap,
+    tables_in,
+)
 from probdb.plan.properties import StoredTable
 from probdb.planner.planner import Methods, Planner
 from probdb.planner.rules.demand import push_constants
@@ -127,11 +138,11 @@ def explanation(plan: Plan) -> str:
 
 def _stage_in_words(table: object) -> str | None:
     match table:
-        case Total(covers=(_, *_)):
+        case VoxelMap():
             return "A spatial kernel sums over studies at each voxel, without making the pairs."
-        case Product():
+        case MatMul():
             return "A matrix product sums over studies for each pair of keys."
-        case Overlap():
+        case RegionOverlap() | NearestJoin():
             return "A spatial kernel sums over the voxels near each study, without making the pairs."
         case Fixpoint(relations):
             names = ", ".join(dict.fromkeys(relation.name.partition("#")[0] for relation in relations))

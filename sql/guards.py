@@ -9,9 +9,8 @@ from dataclasses import replace
 from probdb.logic.graphs import sharing
 from probdb.logic.terms import ORDERINGS, Call, Term
 from probdb.plan.nodes import Column, Select, Source
-from probdb.plan.properties import columns_in
+from probdb.plan.properties import columns_in, rewritten
 from probdb.plan.scalars import may_fail
-from probdb.planner.lower.block import rewritten
 
 
 def with_guarded_keys(node: Select) -> Select:

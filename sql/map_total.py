@@ -1,4 +1,4 @@
-"""A map's `Total` as SQL over the stored edges of the corpus's balls. map_total.sql has the method."""
+"""A map's `VoxelSum` as SQL over the stored edges of the corpus's balls. map_total.sql has the method."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
-from probdb.plan.nodes import Total
+from probdb.plan.nodes import VoxelSum
 from probdb.sql.expressions import Tree, name
 from probdb.sql.selects import subquery
 
@@ -35,11 +35,11 @@ class Edges:
         return self.name, "studies", "voxels"
 
 
-def edges_of(total: Total) -> Edges | None:
+def edges_of(total: VoxelSum) -> Edges | None:
     """None if the sum is not over plain balls round the corpus's peaks."""
-    if len(total.covers) != 1 or total.fold != "sum":
+    if len(total.neighbourhoods) != 1:
         return None
-    balls = total.covers[0].balls
+    balls = total.neighbourhoods[0].spheres
     if (
         balls.weight
         or balls.made_from
@@ -50,18 +50,18 @@ def edges_of(total: Total) -> Edges | None:
     return Edges(balls.corpus_radius, balls.closed)
 
 
-def map_total(total: Total, terms: Tree) -> Tree:
+def map_total(total: VoxelSum, terms: Tree) -> Tree:
     """`terms` is the query of `total.terms`."""
     edges = edges_of(total)
     assert edges
-    [cover] = total.covers
+    [cover] = total.neighbourhoods
     columns = [f"t0.c{place}" for place in range(total.picks, len(total.terms.types))]
     keys, values = columns[: total.keys], columns[total.keys :]
     # Where a row is needed even if its sums are 0, a further part counts the terms.
     parts = values if total.sparse and values else [*values, "1e0"]
     fields = ", ".join(f"k{place} := {key}" for place, key in enumerate(keys or ["TRUE"]))
     long_terms = f"""
-        SELECT t0.c{cover.owner[0]} AS study, struct_pack({fields}) AS keys,
+        SELECT t0.c{cover.group[0]} AS study, struct_pack({fields}) AS keys,
             unnest(range({len(parts)})) AS part, unnest([{", ".join(parts)}]) AS value
         FROM $terms AS t0"""
     lanes = _filled(

@@ -13,6 +13,7 @@ from probdb.plan.nodes import (
     Derived,
     FalseDiscovery,
     Fixpoint,
+    GroupSum,
     Scan,
     Select,
     Source,
@@ -20,11 +21,11 @@ from probdb.plan.nodes import (
     Total,
     Union,
     Values,
+    VoxelSum,
     inputs,
     tables_in,
 )
-from probdb.plan.properties import columns_of
-from probdb.planner.lower.block import is_selection
+from probdb.plan.properties import columns_of, is_selection
 from probdb.sql.expressions import Tree, column, function, literal, name, typed
 from probdb.sql.guards import with_guarded_keys
 from probdb.sql.map_total import map_total
@@ -32,7 +33,7 @@ from probdb.sql.selects import Named, aliased, select, subquery
 
 
 def to_sql(tree: Tree, *, pretty: bool = False, dialect: str | None = "duckdb") -> str:
-    """But for a map's `Total`, a plan needs no `dialect`, and loading one takes longer than a small query."""
+    """But for a `VoxelSum`, a plan needs no `dialect`, and loading one takes longer than a small query."""
     generator = Dialect.get_or_raise(dialect).generator(pretty=pretty, normalize_functions=False)
     return generator.generate(tree, copy=False)
 
@@ -158,9 +159,9 @@ class _Writer:
                 outputs = [aliased(column("t0", field), f"c{place}") for place, field in enumerate(fields)]
                 source = exp.Table(this=call, alias=exp.TableAlias(this=name("t0")))
                 return exp.Select(expressions=outputs, from_=exp.From(this=source))
-        assert isinstance(table, Total)
-        if table.covers:
-            return map_total(table, self.query(table.terms))
+            case VoxelSum():
+                return map_total(table, self.query(table.terms))
+        assert isinstance(table, GroupSum)
         kept = columns_of(table.terms)[table.picks :]
         sums = (Aggregate("sum", (value,), REAL) for value in kept[table.keys :])
         # Grouping by a constant leaves no row where there is no term.

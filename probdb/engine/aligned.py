@@ -6,10 +6,9 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from probdb.logic.terms import Term
-from probdb.plan.nodes import Column, Scan, Select, Source, Table, Total
-from probdb.plan.properties import columns_of
+from probdb.plan.nodes import Column, Scan, Select, Source, Table, VoxelMap
+from probdb.plan.properties import columns_of, rewritten
 from probdb.plan.scalars import test
-from probdb.planner.lower.block import rewritten
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,7 +20,7 @@ def side_by_side(
     maps = {
         at: (data[source.table], 3 + source.table.keys)
         for at, source in enumerate(select.sources)
-        if isinstance(source.table, Total) and source.table in data and source.join in ("inner", "left")
+        if isinstance(source.table, VoxelMap) and source.table in data and source.join in ("inner", "left")
     }
     for (one, (left, width)), (other, (right, other_width)) in combinations(maps.items(), 2):
         first, second = select.sources[one], select.sources[other]

@@ -29,7 +29,7 @@ from probdb.plan.nodes import (
     inputs,
     tables_in,
 )
-from probdb.planner.lower.block import is_selection
+from probdb.plan.properties import is_selection
 from probdb.settings import Limits
 from probdb.sql.functions import called_in
 from probdb.sql.quoting import identifier, literal

@@ -11,10 +11,9 @@ from probdb.engine.runner import Runner
 from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import REAL, Aggregate, Call, Term
-from probdb.plan.nodes import Column, Select, Table, Total, tables_in
-from probdb.plan.properties import columns_in, columns_of, is_grouped
+from probdb.plan.nodes import Column, Select, Table, VoxelSum, tables_in
+from probdb.plan.properties import columns_in, columns_of, is_grouped, rewritten
 from probdb.plan.scalars import may_fail
-from probdb.planner.lower.block import rewritten
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,20 +31,20 @@ class Side(NamedTuple):
 
 class Folding(NamedTuple):
     select: Select
-    total: Total
+    total: VoxelSum
     values: Sequence[Column]
     where: Sequence[Term]  # on the values
     keys: Side
     voxels: Side
 
 
-def folded_total(table: Table) -> Total | None:
+def folded_total(table: Table) -> VoxelSum | None:
     """The maps, if the table groups arithmetic on them by what it knows of their keys and their voxels."""
     folding = _folding(table) if isinstance(table, Select) and table.group else None
     return folding.total if folding else None
 
 
-def fold(select: Select, total: Total, runner: Runner) -> "pa.Table":
+def fold(select: Select, total: VoxelSum, runner: Runner) -> "pa.Table":
     from probdb.engine.operators.folding import folded
 
     folding = _folding(select)
@@ -57,13 +56,8 @@ def fold(select: Select, total: Total, runner: Runner) -> "pa.Table":
 def _folding(grouping: Select) -> Folding | None:
     select = _with_its_join(grouping)
     tables = [source.table for source in select.sources]
-    total = next((each for each in tables if isinstance(each, Total) and each.covers and each.keys), None)
-    if (
-        total is None
-        or total.fold != "sum"
-        or select.distinct
-        or any(source.join != "inner" for source in select.sources)
-    ):
+    total = next((each for each in tables if isinstance(each, VoxelSum) and each.keys), None)
+    if total is None or select.distinct or any(source.join != "inner" for source in select.sources):
         return None
     at = tables.index(total)
     aggregates = [output for output in select.outputs if output not in select.group]

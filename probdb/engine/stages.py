@@ -9,11 +9,12 @@ from probdb.plan.nodes import (
     FalseDiscovery,
     Fixpoint,
     Lineage,
-    Overlap,
+    MatMul,
+    NearestJoin,
     Precise,
-    Product,
+    RegionOverlap,
     Table,
-    Total,
+    VoxelMap,
     inputs,
     tables_in,
 )
@@ -30,15 +31,13 @@ def is_stage(table: Table) -> bool:
     if isinstance(table, Fixpoint):
         return table.invents or len(table.relations) > 1
     if isinstance(table, FalseDiscovery):
-        return any(isinstance(each, Total) and each.covers for each in tables_in(table))
-    return isinstance(table, Lineage | Overlap | Precise | Product) or (
-        isinstance(table, Total) and bool(table.covers)
-    )
+        return any(isinstance(each, VoxelMap) for each in tables_in(table))
+    return isinstance(table, Lineage | MatMul | NearestJoin | Precise | RegionOverlap | VoxelMap)
 
 
 def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table, "pa.Table"]]:
     """The rows of each, but for a fixpoint, whose rows stay in DuckDB."""
-    if totals := [stage for stage in stages if isinstance(stage, Total)]:
+    if totals := [stage for stage in stages if isinstance(stage, VoxelMap)]:
         yield from zip(totals, run_totals(totals, runner), strict=True)
     if lineages := [stage for stage in stages if isinstance(stage, Lineage)]:
         from probdb.engine.lineage.stage import run_lineages
@@ -46,13 +45,17 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
         yield from zip(lineages, run_lineages(lineages, runner), strict=True)
     for stage in stages:
         match stage:
-            case Overlap():
+            case RegionOverlap():
                 yield stage, run_overlap(stage, runner)
+            case NearestJoin():
+                from probdb.engine.operators.nearest import nearest
+
+                yield stage, nearest(stage, runner)
             case FalseDiscovery(table, p_value):
                 from probdb.engine.false_discovery import with_q_values
 
                 yield stage, with_q_values(runner.fetch(table), p_value)
-            case Product():
+            case MatMul():
                 from probdb.engine.operators.products import run_product
 
                 yield stage, run_product(stage, runner)

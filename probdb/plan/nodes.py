@@ -84,91 +84,131 @@ DISTANCE = Var("distance#", REAL)
 COUNT = Var("count#", INT)
 
 
-class Balls(Node):
-    """A value for each owner (usually a study) at each voxel, from the balls round the owner's centres.
+class Spheres(Node):
+    """Gives each group of centres (usually a study's peaks) a value at every voxel.
 
-    `centres` has the owner's columns, then x, y, z and the radius, then whatever `weight` reads.
-    Without a `weight` the value is 1 in any ball and 0 outside. With one, the value is
-    `combine` of `weight` over the balls that hold the voxel, or 0 outside.
-    A ball doesn't count where its weight is NULL. With `by`, "max" takes the weight of the ball whose `by`
-    is largest. In a sum, and if the weight may be NULL, a voxel whose value is 0 counts as outside.
-    With "count", the value is `weight` of COUNT, the number of balls that hold the voxel.
+    `centres` has `keys` columns that name the group, then x, y, z and the radius, then any columns that
+    `weight` reads. The value is 0 outside the group's spheres. Inside, it is 1 if there is no `weight`,
+    and otherwise combines the weights of the spheres that contain the voxel:
+
+    - "max" takes the largest weight or, given `by`, the weight of the sphere with the largest `by`.
+    - "sum" and "prob_or" add the weights, or take their noisy-or.
+    - "count" evaluates `weight` on COUNT, the number of those spheres.
+
+    A sphere is ignored where its weight is NULL. In a sum, and whenever the weight may be NULL, a voxel
+    whose value is 0 counts as outside.
     """
 
     centres: Table
-    owners: int
+    keys: int
     closed: bool  # whether a voxel at exactly the radius is inside
-    weight: Term | None = None  # of DISTANCE and Column(0, i) of `centres`
+    weight: Term | None = None  # reads DISTANCE, and `centres` through Column(0, i)
     combine: Literal["max", "prob_or", "sum", "count"] = "max"
     probability_of: Span | None = None  # the rule to blame for a weight outside [0, 1]
     corpus_radius: float | None = None  # set if `centres` is every study's reported peaks, at this radius
     by: Term | None = None
-    one_value_of: str | None = None  # the relation to blame if an owner's balls disagree at a voxel
-    made_from: "Balls | None" = None  # whose probabilities these weights rest on, and are to be checked
+    one_value_of: str | None = None  # the relation to blame if a group's spheres disagree at a voxel
+    made_from: "Spheres | None" = None  # the probabilities that these weights come from, to be checked too
 
 
-class Cover(Node):
-    """The value of `balls`, or 1 minus it, for the owner that the columns `owner` name."""
+class Neighbourhood(Node):
+    """A factor in a sum: the value of one group's spheres at the voxel, or 1 minus that value."""
 
-    balls: Balls
-    owner: tuple[int, ...]
+    spheres: Spheres
+    group: tuple[int, ...]  # the columns of the sum's input that name the group
     positive: bool = True
 
 
 class Total(Table):
-    """Sums of per-study terms. Evidence, subsamples and the spatial kernel all build on this node.
+    """The base of the operators that aggregate a table of terms, usually one term per study.
 
-    `terms` has `picks` columns that are summed over, `keys` columns that are kept, and then the
-    values (reals of any sign). The result has the keys and each value's sum, for each key with a term.
-
-    With `covers`, each term counts at each voxel of the mask times the product of the covers there,
-    raised to `power`. The result then starts with x, y and z. It has a row where some term's
-    product is not 0; where `sparse`, rows whose sums are all 0 may be left out as well.
-
-    Another `fold` takes one cover and one value, and is of their product for the terms whose balls hold
-    the voxel. There is no row where it is NULL.
+    `terms` has `picks` columns that are aggregated away, `keys` columns that are kept, and then the values
+    (reals of any sign). Resampling works by reweighting the terms of the totals that have a `choice`.
     """
 
     terms: Table
     picks: int
     keys: int
-    choice: str | None = None  # the choice whose tuple the first columns are
-    covers: tuple[Cover, ...] = ()
-    power: int = 1
-    sparse: bool = True
-    fold: Literal["sum", "median", "std"] = "sum"
+    choice: str | None = None  # the choice, such as SelectedStudy, whose tuple the first columns hold
 
     @property
     def types(self) -> tuple[str, ...]:
-        return (REAL,) * (3 if self.covers else 0) + self.terms.types[self.picks :]
+        return self.terms.types[self.picks :]
 
 
-class Overlap(Table):
-    """For each owner and key, the number of voxels inside the owner's balls, and the sums of their values.
+class GroupSum(Total):
+    """A GROUP BY in SQL: the keys and the sum of each value, for every key that has a term."""
 
-    `voxels` has x, y and z (voxels of the mask), `keys` columns, and then the values (reals). The result
-    has the owner's columns, the keys, that number (as a real, never 0) and the sums, or another `fold`.
-    Balls with a weight multiply the values by theirs. "hazard" sums −ln(1 − value).
 
-    With "nearest", `voxels` has any points and no values, and the number is their least distance from the
-    owner's centres, which all have one radius. There is a row where that distance is not beyond it.
+class VoxelMap(Total):
+    """The base of the totals that are taken at every voxel of the mask. Their rows start with x, y and z."""
+
+    neighbourhoods: tuple[Neighbourhood, ...] = ()
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return (REAL, REAL, REAL, *self.terms.types[self.picks :])
+
+
+class VoxelSum(VoxelMap):
+    """At each voxel, the sum of the terms, each times the product of its neighbourhoods to the `power`.
+
+    There is a row wherever that product is not 0 for some term. If `sparse`, a row whose sums are all 0
+    may be left out as well.
     """
 
-    balls: Balls
+    power: int = 1
+    sparse: bool = True
+
+
+class VoxelSummary(VoxelMap):
+    """At each voxel, the median or standard deviation of the terms whose spheres contain it.
+
+    It takes one value and one neighbourhood, which multiplies the value. A NULL result has no row.
+    """
+
+    statistic: Literal["median", "std"] = "median"
+
+
+class RegionOverlap(Table):
+    """How much of each region lies inside each group's spheres.
+
+    `voxels` has x, y and z (voxels of the mask), `keys` columns that name the region, and then values
+    (reals). The result has the group, the region, the number of voxels inside (a real, never 0), and each
+    value reduced over those voxels. Weighted spheres multiply the values by their own.
+    "hazard" sums −ln(1 − value).
+    """
+
+    spheres: Spheres
     voxels: Table
     keys: int
-    fold: Literal["sum", "min", "max", "hazard", "nearest"] = "sum"
-    within: tuple[Cover, ...] = ()  # further balls of the same owner, if none of them has a weight
-    wanted: Table | None = None  # of owners; the others may be left out
+    reduce_op: Literal["sum", "min", "max", "hazard"] = "sum"
+    within: tuple[Neighbourhood, ...] = ()  # further unweighted spheres of the same group, to intersect with
+    wanted: Table | None = None  # the groups that are needed; others may be left out
 
     @property
     def types(self) -> tuple[str, ...]:
         keys, values = self.voxels.types[3 : 3 + self.keys], self.voxels.types[3 + self.keys :]
-        return (*self.balls.centres.types[: self.balls.owners], *keys, REAL, *values)
+        return (*self.spheres.centres.types[: self.spheres.keys], *keys, REAL, *values)
 
 
-class Product(Table):
-    """For each pair of a left key and a right key, the sum over the picks of the product of their values.
+class NearestJoin(Table):
+    """For each group of centres and each set of points, the least distance between the two.
+
+    `points` has x, y and z, and then the columns that name the set. All the spheres have one radius, and a
+    pair that is further apart than that has no row.
+    """
+
+    spheres: Spheres
+    points: Table
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return (*self.spheres.centres.types[: self.spheres.keys], *self.points.types[3:], REAL)
+
+
+class MatMul(Table):
+    """A matrix product: for each left key and right key, the sum over the picks of their values' product.
 
     Each side has `picks` columns, then its keys, then one positive value.
     """
@@ -176,7 +216,7 @@ class Product(Table):
     left: Table
     right: Table
     picks: int
-    keeps_right: bool = False  # whether it only selects from a stored table, and is worth keeping
+    keeps_right: bool = False  # whether `right` only selects from a stored table, and is worth keeping
 
     @property
     def types(self) -> tuple[str, ...]:

@@ -1,31 +1,35 @@
 """What is known of a table without reading it: its keys, its rough size and where its columns come from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 
 from probdb.logic.node import per_node
-from probdb.logic.terms import INT, TEXT, Aggregate, Call, Const, Param, Term
+from probdb.logic.terms import INT, TEXT, Aggregate, Call, Const, Param, Term, Var
 from probdb.plan.nodes import (
     Column,
     Derived,
     FalseDiscovery,
     Fixpoint,
     Lineage,
-    Overlap,
-    Product,
+    MatMul,
+    NearestJoin,
+    RegionOverlap,
     Scan,
     Select,
     Table,
     Total,
     Union,
     Values,
+    VoxelMap,
 )
-from probdb.plan.scalars import has_aggregate
+from probdb.plan.scalars import has_aggregate, size
 
 _UNKNOWN_ROWS = 100_000
 _ROWS_PER_CONSTANT = 50
 _DEEPEST = 24
+_LARGEST_INLINED_TERM = 6
+_MOST_INLINED_CONDITIONS = 24  # or each rule of a long chain would repeat all those before it
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,29 @@ def columns_of(table: Table, source: int = 0) -> tuple[Column, ...]:
     return tuple(Column(source, index, kind) for index, kind in enumerate(table.types))
 
 
+def is_selection(table: Table) -> bool:
+    if not isinstance(table, Select) or len(table.where) > _MOST_INLINED_CONDITIONS:
+        return False
+    return len(table.sources) == 1 and is_row_by_row(table)
+
+
+def is_row_by_row(select: Select) -> bool:
+    is_light = all(size(term) <= _LARGEST_INLINED_TERM for term in select.outputs)
+    return is_light and not (select.distinct or is_grouped(select))
+
+
+def rewritten(terms: Iterable[Term], done: dict[Term, Term]) -> tuple[Term, ...]:
+    """`done` starts with a term for each variable and column, and gains what is rewritten on the way."""
+
+    def rewrite(term: Term) -> Term:
+        if term not in done:
+            assert not isinstance(term, Var | Column), f"{term} is not bound"
+            done[term] = term.with_children(rewrite) if isinstance(term, Call | Aggregate) else term
+        return done[term]
+
+    return tuple(map(rewrite, terms))
+
+
 class Properties:
     def __init__(self, stored: Mapping[str, StoredTable]) -> None:
         self.stored = stored
@@ -86,10 +113,10 @@ class Properties:
             case FalseDiscovery(inner):
                 return self.unique(inner, columns - {width - 1}, depth)
             case Total():
-                return columns.issuperset(range(table.keys + (3 if table.covers else 0)))
-            case Overlap():
-                return columns.issuperset(range(table.balls.owners + table.keys))
-            case Product():
+                return columns.issuperset(range(table.keys + 3 * isinstance(table, VoxelMap)))
+            case RegionOverlap():
+                return columns.issuperset(range(table.spheres.keys + table.keys))
+            case MatMul() | NearestJoin():
                 return columns.issuperset(range(width - 1))
             case Lineage():
                 return columns.issuperset(range(width - 2))
@@ -182,8 +209,8 @@ class Properties:
         match origin:
             case Scan(name):
                 return self.stored[name].lattice == at and (self.stored[name].in_mask or not in_mask)
-            case Total(covers=covers):
-                return bool(covers) and at == (0, 1, 2)
+            case VoxelMap():
+                return at == (0, 1, 2)
             case Union(parts):
                 return all(self.on_lattice(part, at, in_mask=in_mask) for part in parts)
         return False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from probdb.logic.node import per_node
 from probdb.logic.terms import ARITHMETIC, BOOL, INT, ORDERINGS, REAL, Aggregate, Call, Const, Term, const
 
-NONE, ALL = const(0.0), const(1.0)
+ZERO, ONE = const(0.0), const(1.0)
 
 _NEVER_NULL = {*ARITHMETIC, *ORDERINGS, "!=", "euclidean", "floor", "abs", "exp", "least", "greatest"}
 _NEVER_NULL |= {"sqrt", "ln", "pi", "pow", "sign", "log1p"}
@@ -24,7 +24,7 @@ def test(function: str, *args: Term | float) -> Term:
 
 
 def positive(number: Term) -> Term:
-    return test("precedes", NONE, number)
+    return test("precedes", ZERO, number)
 
 
 def when(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
@@ -32,23 +32,23 @@ def when(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
 
 
 def product(factors: Iterable[Term]) -> Term:
-    kept = [factor for factor in factors if factor is not ALL]
-    if NONE in kept:
-        return NONE
-    return _balanced(lambda left, right: real("*", left, right), kept) if kept else ALL
+    kept = [factor for factor in factors if factor is not ONE]
+    if ZERO in kept:
+        return ZERO
+    return _balanced(lambda left, right: real("*", left, right), kept) if kept else ONE
 
 
 def added(terms: Iterable[Term]) -> Term:
-    kept = [term for term in terms if term is not NONE]
-    return _balanced(lambda left, right: real("+", left, right), kept) if kept else NONE
+    kept = [term for term in terms if term is not ZERO]
+    return _balanced(lambda left, right: real("+", left, right), kept) if kept else ZERO
 
 
 def any_of(chances: Iterable[Term]) -> Term:
     """The probability that any of independent events happens, without rounding small ones away."""
-    kept = [chance for chance in chances if chance is not NONE]
-    if not kept or ALL in kept:
-        return ALL if kept else NONE
-    return _balanced(lambda rest, one: added([one, product([real("-", ALL, one), rest])]), kept)
+    kept = [chance for chance in chances if chance is not ZERO]
+    if not kept or ONE in kept:
+        return ONE if kept else ZERO
+    return _balanced(lambda rest, one: added([one, product([real("-", ONE, one), rest])]), kept)
 
 
 def _balanced(combine: Callable[[Term, Term], Term], terms: list[Term]) -> Term:
@@ -61,7 +61,7 @@ def _balanced(combine: Callable[[Term, Term], Term], terms: list[Term]) -> Term:
 
 def at_most_one(probability: Term) -> Term:
     """Rounding can take a sum of probabilities just past 1."""
-    return probability if isinstance(probability, Const) else real("least", probability, ALL)
+    return probability if isinstance(probability, Const) else real("least", probability, ONE)
 
 
 @per_node

@@ -12,7 +12,7 @@ from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.span import Span
 from probdb.logic.terms import ANY, Call, Const, Term, Var, cast
 from probdb.plan.costs import heaviest
-from probdb.plan.nodes import Balls, Check, Choice, Plan, Scan, Select, Table, Values
+from probdb.plan.nodes import Check, Choice, Plan, Scan, Select, Spheres, Table, Values
 from probdb.plan.properties import Properties, StoredTable
 from probdb.plan.scalars import has_aggregate
 from probdb.planner.lifted.circuit import Circuit, Counted, counted_size, subtracts
@@ -56,7 +56,7 @@ class Planner:
         self.properties = Properties(stored)
         self.checks: list[Check] = []
         self.chance_tables: dict[tuple[Circuit, tuple[Var, ...], bool], Table] = {}
-        self.balls: dict[Spread, Balls] = {}
+        self.balls: dict[Spread, Spheres] = {}
         self.span = program.relations[program.result].span
         self.methods = methods
         self._numbers = count()
@@ -298,10 +298,10 @@ class Planner:
     def voxel_union(self, circuit: Circuit, bound: tuple[Var, ...], happens: bool) -> Table | None:
         return kernels.voxel_union(self, circuit, bound, happens)
 
-    def wants_kernel(self, found: Balls) -> bool:
+    def wants_kernel(self, found: Spheres) -> bool:
         if self.methods.kernels != "auto":
             return self.is_eager
-        radius = found.centres.outputs[found.owners + 3] if isinstance(found.centres, Select) else None
+        radius = found.centres.outputs[found.keys + 3] if isinstance(found.centres, Select) else None
         reach = min(float(radius.value), 200) if isinstance(radius, Const) else _COMPUTED_RADIUS
         return self.properties.rows(found.centres) * reach**3 >= _LEAST_BALL_VOLUME
 

@@ -18,7 +18,18 @@ from probdb.logic.formulas import Atom, Formula
 from probdb.logic.node import walk
 from probdb.logic.program import Program
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param, Scalar
-from probdb.plan.nodes import Overlap, Plan, Select, Source, Total, Union, tables_in
+from probdb.plan.nodes import (
+    NearestJoin,
+    Plan,
+    RegionOverlap,
+    Select,
+    Source,
+    Table,
+    Union,
+    VoxelMap,
+    VoxelSum,
+    tables_in,
+)
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import test
 from probdb.planner.optimize.distance import MASK
@@ -64,7 +75,7 @@ def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
         # SQL checks the probabilities that the plan reads; only a kernel could check those of other voxels.
         plan = replace(plan, checks=tuple(check for check in plan.checks if not is_left_to_kernel(check)))
         spatial = _spatial(plan)
-        edges = [edges_of(node) if isinstance(node, Total) else None for node in spatial]
+        edges = [edges_of(node) if isinstance(node, VoxelSum) else None for node in spatial]
         if all(edges) and not any(map(is_in_recursion, spatial)):
             return plan, set(filter(None, edges))
     return compilation.planned(session, program, Methods("never"), lasting=True), set()
@@ -130,7 +141,14 @@ def _fast_at_default_radius(
 ) -> tuple[Plan, set[Edges]]:
     """Two plans in one. A macro's arguments are constants, so DuckDB drops the other before it runs."""
     maps = _spatial(compilation.planned(session, program, Methods("always"), lasting=True))
-    read = walk(*(cover.balls.centres for node in maps if isinstance(node, Total) for cover in node.covers))
+    read = walk(
+        *(
+            cover.spheres.centres
+            for node in maps
+            if isinstance(node, VoxelMap)
+            for cover in node.neighbourhoods
+        )
+    )
     radii = [node for node in read if isinstance(node, Param) and node.name in question.params]
     if not radii:
         return general, set()
@@ -151,9 +169,9 @@ def _from_the_prelude(program: Program) -> list[str]:
     return sorted(relation.name for relation in prelude_relations() if relation.name in program.relations)
 
 
-def _spatial(plan: Plan) -> list[Total | Overlap]:
+def _spatial(plan: Plan) -> list[Table]:
     tables = tables_in(checked(plan.result, plan.checks))
-    return [node for node in tables if isinstance(node, Overlap) or (isinstance(node, Total) and node.covers)]
+    return [node for node in tables if isinstance(node, VoxelMap | RegionOverlap | NearestJoin)]
 
 
 def _default(parameter: Param, question: Question) -> Scalar:

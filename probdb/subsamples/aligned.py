@@ -17,7 +17,7 @@ from probdb.engine.false_discovery import q_values
 from probdb.logic.terms import INT, Call, Term
 from probdb.plan.nodes import Column, FalseDiscovery, Select, Source, Table
 from probdb.plan.properties import columns_of, is_grouped
-from probdb.plan.scalars import NONE, may_fail, test
+from probdb.plan.scalars import ZERO, may_fail, test
 from probdb.subsamples.arrays import UNDEFINED, held, numbered, whole_numbers
 from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables
 from probdb.subsamples.vectors import ALWAYS, Cell, is_fixed, only_if, substituted, vectors_of
@@ -111,8 +111,8 @@ class _Alignment:
             return block.sums(total)
 
         places = range(len(total.types) - len(keys))
-        values = [Cell(matrices, place, row) if sums.count else NONE for place in places]
-        return _Aligned(skeleton, (*keys, *values), test("or", *(test("!=", each, NONE) for each in values)))
+        values = [Cell(matrices, place, row) if sums.count else ZERO for place in places]
+        return _Aligned(skeleton, (*keys, *values), test("or", *(test("!=", each, ZERO) for each in values)))
 
     def _false_discovery(self, node: FalseDiscovery) -> _Aligned:
         inner = self._input(node.table)

@@ -13,15 +13,17 @@ from probdb.logic.terms import INT, const
 from probdb.plan.nodes import (
     Column,
     FalseDiscovery,
+    GroupSum,
     Select,
     Source,
     Table,
     Total,
     Union,
     Values,
+    VoxelMap,
 )
 from probdb.plan.properties import columns_of, is_grouped
-from probdb.plan.scalars import ALL, product, test
+from probdb.plan.scalars import ONE, product, test
 from probdb.sql.statement import is_in_recursion
 from probdb.subsamples.arrays import as_real, held, whole_numbers
 from probdb.subsamples.variation import (
@@ -77,15 +79,15 @@ def indistinct_rows() -> Error:
 
 def _takes_one_draw(table: Table) -> bool:
     if isinstance(table, Total):
-        return bool(table.covers) and not has_fixed_terms(table)
+        return isinstance(table, VoxelMap) and not has_fixed_terms(table)
     return not isinstance(table, Select | Union | FalseDiscovery)
 
 
 def _members(total: Total, bench: Workbench) -> Total:
     """Each study of a subsample, with the factor on its terms."""
     *study, _, _ = columns_of(bench.studies.table)
-    terms = Select((Source(bench.studies.table),), (*study, *study, ALL))
-    return Total(terms, len(study), len(study), total.choice)
+    terms = Select((Source(bench.studies.table),), (*study, *study, ONE))
+    return GroupSum(terms, len(study), len(study), total.choice)
 
 
 class _Rewriting:
@@ -125,10 +127,10 @@ class _Rewriting:
                 return self._false_discovery(table)
             case Total(choice=str()):
                 return self.drawn(self._masked(table))
-            case Total(terms, picks, keys, covers=()):
+            case GroupSum(terms, picks, keys):
                 *columns, draw = columns_of(rows := self._input(terms))
                 keyed = Select((Source(rows),), (draw, *columns[picks:]))
-                draw, *columns = columns_of(sums := Total(keyed, 0, keys + 1))
+                draw, *columns = columns_of(sums := GroupSum(keyed, 0, keys + 1))
                 return Select((Source(sums),), (*columns, draw))
         each = [self._in_one_draw(table, draw) for draw in range(len(self._block.draws))]
         parts = tuple(Select((Source(one),), (*columns_of(one), const(n))) for n, one in enumerate(each))

@@ -9,7 +9,7 @@ from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
 from probdb.plan.nodes import Select, Source, Table, Total
 from probdb.plan.properties import columns_of
-from probdb.plan.scalars import NONE, may_be_null, positive, real, test
+from probdb.plan.scalars import ZERO, may_be_null, positive, real, test
 from probdb.planner.lifted.circuit import Choose, Circuit
 from probdb.planner.lifted.coins import key_of
 from probdb.planner.lower.block import Block
@@ -128,7 +128,7 @@ def _filled(estimate: Estimate, rows: Table, drawn: Table) -> Table:
     count = len(estimate.types) - len(estimate.measures)
     keys, found = columns_of(rows)[:count], columns_of(drawn, 1)
     values: list[Term] = [
-        real("coalesce", value, NONE) if name in PROBABILITIES else value
+        real("coalesce", value, ZERO) if name in PROBABILITIES else value
         for name, value in zip(estimate.measures, found[count:], strict=True)
     ]
     on = tuple(test("==", other, key) for other, key in zip(found, keys, strict=False))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from probdb.engine.arithmetic import operands
 from probdb.logic.node import walk
 from probdb.logic.terms import REAL, Aggregate, Const, Term
-from probdb.plan.nodes import Column, Select, Total
+from probdb.plan.nodes import Column, Select, Total, VoxelMap
 from probdb.plan.properties import columns_of
 
 
@@ -39,13 +39,13 @@ def summands_of(select: Select) -> list[Term]:
 
 
 def voxel_columns(select: Select) -> list[Term]:
-    maps = (at for at, total in enumerate(totals_of(select)) if total.covers)
+    maps = (at for at, total in enumerate(totals_of(select)) if isinstance(total, VoxelMap))
     return [Column(at, axis, REAL) for at in maps for axis in range(3)]
 
 
 def value_columns(select: Select, at: int) -> tuple[Term, ...]:
     total = totals_of(select)[at]
-    return columns_of(total, at)[3 * bool(total.covers) + total.keys :]
+    return columns_of(total, at)[3 * isinstance(total, VoxelMap) + total.keys :]
 
 
 def operands_of(select: Select) -> set[Term]:

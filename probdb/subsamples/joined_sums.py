@@ -15,7 +15,7 @@ from probdb.arrays.groups import Groups, group
 from probdb.engine.arithmetic import computed
 from probdb.engine.execution import Execution
 from probdb.logic.terms import INT, Const, Term
-from probdb.plan.nodes import Select, Source, Total
+from probdb.plan.nodes import Select, Source, Total, VoxelMap
 from probdb.plan.properties import columns_of
 from probdb.subsamples.arrays import held, slices, whole_numbers
 from probdb.subsamples.join_shape import operands_of, summands_of, totals_of, value_columns, voxel_columns
@@ -47,7 +47,9 @@ class _Join:
 def joined_sums(select: Select, studies: Studies, runner: Execution) -> Sums:
     """For a table of which `is_joined_sum` holds."""
     totals = totals_of(select)
-    parts = [(read_maps if total.covers else read_sums)(total, studies, runner) for total in totals]
+    parts = [
+        (read_maps if isinstance(total, VoxelMap) else read_sums)(total, studies, runner) for total in totals
+    ]
     join = _join(select, totals, parts, runner)
     tables = {at: part for at, part in enumerate(parts) if isinstance(part, Sums)}
     for at, part in enumerate(parts):
@@ -60,7 +62,7 @@ def _join(select: Select, totals: Sequence[Total], parts: Sequence[Sums | Maps],
     """SQL joins stand-ins that have a total's keys, and a row's number in each other column."""
     sources, numbers = [], []
     for at, (total, part) in enumerate(zip(totals, parts, strict=True)):
-        number, axes = from_numpy(np.arange(part.count)), 3 * bool(total.covers)
+        number, axes = from_numpy(np.arange(part.count)), 3 * isinstance(total, VoxelMap)
         types = (*[INT] * axes, *total.types[axes : axes + total.keys], INT)
         sources.append(Source(held(runner, [*[number] * axes, *part.keys, number], types)))
         numbers.append(columns_of(sources[-1].table, at)[-1])

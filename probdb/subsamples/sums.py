@@ -10,7 +10,7 @@ from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import group, reals
 from probdb.engine.execution import Execution
 from probdb.engine.operators.draws import drawn_total
-from probdb.plan.nodes import Total
+from probdb.plan.nodes import Total, VoxelSum
 from probdb.subsamples.studies import Draws, Studies
 from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
 
@@ -39,10 +39,11 @@ class Maps:
 
 
 def read_sums(total: Total, studies: Studies, runner: Execution) -> Sums:
-    return (_by_voxel if total.covers else _by_key)(total, studies, runner)
+    return (_by_voxel if isinstance(total, VoxelSum) else _by_key)(total, studies, runner)
 
 
 def read_maps(total: Total, studies: Studies, runner: Execution) -> Maps:
+    assert isinstance(total, VoxelSum)
     drawn = drawn_total(total, runner)
     keys, owners = drawn.terms.keys, _study_numbers(drawn.terms.table, studies)
 

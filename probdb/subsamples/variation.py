@@ -10,12 +10,14 @@ from probdb.plan.nodes import (
     FalseDiscovery,
     Fixpoint,
     Lineage,
-    Overlap,
+    NearestJoin,
     Precise,
+    RegionOverlap,
     Select,
     Table,
     Total,
     Union,
+    VoxelMap,
     inputs,
     tables_in,
 )
@@ -95,9 +97,13 @@ def _origins(table: Table, known: Callable[[Table], tuple[Origin, ...]]) -> tupl
         case FalseDiscovery(inner):
             return padded(known(inner))
         case Total(terms, picks, keys):
-            return padded([*[None] * (3 if table.covers else 0), *known(terms)[picks : picks + keys]])
-        case Overlap(balls, voxels, keys):
-            return padded([*known(balls.centres)[: balls.owners], *known(voxels)[3 : 3 + keys]])
+            return padded(
+                [*[None] * (3 if isinstance(table, VoxelMap) else 0), *known(terms)[picks : picks + keys]]
+            )
+        case RegionOverlap(balls, voxels, keys):
+            return padded([*known(balls.centres)[: balls.keys], *known(voxels)[3 : 3 + keys]])
+        case NearestJoin(balls, points):
+            return padded([*known(balls.centres)[: balls.keys], *known(points)[3:]])
         case Lineage() | Precise():
             return padded([None] * (len(table.types) - 2))
     assert isinstance(table, Fixpoint)

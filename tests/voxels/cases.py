@@ -93,14 +93,12 @@ def ball_values(balls, runner):
     """For each owner, its value at each voxel and 1 minus that."""
     voxels, weights = runner.snapshot.grid.coordinates(), {}
     for row in rows_of(runner.tables[balls.centres]):
-        *centre, radius = row[balls.owners : balls.owners + 4]
+        *centre, radius = row[balls.keys : balls.keys + 4]
         dx, dy, dz = (voxels - centre).T
         distance = np.sqrt(dx * dx + dy * dy + dz * dz)
         inside = distance <= radius if balls.closed else distance < radius
         weight = evaluate(balls.weight, row, distance) if balls.weight else 1.0
-        weights.setdefault(row[: balls.owners], []).append(
-            np.ma.array(weight * np.ones(len(dx)), mask=~inside)
-        )
+        weights.setdefault(row[: balls.keys], []).append(np.ma.array(weight * np.ones(len(dx)), mask=~inside))
     values = {}
     for owner, each in weights.items():
         stacked = np.ma.stack(each)
@@ -123,11 +121,11 @@ def expected_total(node, runner):
     """For each (keys, x, y, z) at which a term counts: the sums, and the sums of their terms' sizes."""
     voxels = runner.snapshot.grid.coordinates()
     absent = np.zeros(len(voxels)), np.ones(len(voxels))
-    covers = [(cover, ball_values(cover.balls, runner)) for cover in node.covers]
+    covers = [(cover, ball_values(cover.spheres, runner)) for cover in node.neighbourhoods]
     terms = {}
     for row in rows_of(runner.tables[node.terms]):
         factors = np.array(
-            [of.get(tuple(row[i] for i in cover.owner), absent)[not cover.positive] for cover, of in covers]
+            [of.get(tuple(row[i] for i in cover.group), absent)[not cover.positive] for cover, of in covers]
         )
         key, values = row[node.picks : node.picks + node.keys], np.array(row[node.picks + node.keys :])
         terms.setdefault(key, []).append((factors, values))
@@ -156,7 +154,7 @@ def assert_total(result, node, runner):
     sums, sizes = (np.array(part) for part in zip(*expected.values(), strict=True))
     actual = np.array([found.get(place, [0] * sums.shape[1]) for place in expected])
     # Sums of whole counts are exact. Those of real weights are as good as SQL's, which cancellation spoils.
-    weighted = any(cover.balls.weight for cover in node.covers)
+    weighted = any(cover.spheres.weight for cover in node.neighbourhoods)
     slack = 1e-12 * np.nan_to_num(sizes, posinf=0) * weighted
     close = np.isclose(actual, sums, rtol=1e-9, atol=slack, equal_nan=True)
     assert close.all(), (actual[~close], sums[~close])

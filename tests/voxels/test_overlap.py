@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from probdb.engine.operators import run_overlap
-from probdb.plan.nodes import Balls, Overlap
+from probdb.plan.nodes import RegionOverlap, Spheres
 from tests.voxels.cases import Runner, ball_values, box, random_centres, random_grid, random_radii, rows_of
 
 
@@ -14,7 +14,7 @@ def test_random_overlaps_equal_their_definition(seed):
     count, owners, keys, sums = rng.integers(1, 30), *rng.integers(3, size=3).tolist()
     names = [rng.choice(["a", "b", "c"], count), rng.integers(3, size=count)][:owners]
     xyz = random_centres(rng, grid, count, on_lattice=False)
-    balls = Balls(runner.table(*names, *xyz.T, random_radii(rng, grid, count)), owners, bool(seed % 2))
+    balls = Spheres(runner.table(*names, *xyz.T, random_radii(rng, grid, count)), owners, bool(seed % 2))
     voxels = rng.integers(len(grid.coordinates()), size=rng.integers(1, 300))
     labels = [voxels // 20, rng.random(len(voxels)) < 0.2][:keys]
     values = [10 ** rng.uniform(-30, 0, len(voxels)), rng.choice([-2, 3, np.inf], len(voxels))][:sums]
@@ -26,7 +26,7 @@ def test_random_overlaps_equal_their_definition(seed):
             if inside[voxel]:
                 group = (*owner, *row[3 : 3 + keys])
                 expected[group] = expected.get(group, 0) + np.array([1, *row[3 + keys :]])
-    rows = rows_of(run_overlap(Overlap(balls, table, keys), runner))
+    rows = rows_of(run_overlap(RegionOverlap(balls, table, keys), runner))
     assert [row[: owners + keys] for row in rows] == sorted(expected)
     for row in rows:
         assert row[owners + keys :] == pytest.approx(tuple(expected[row[: owners + keys]]), rel=1e-12, abs=0)
@@ -35,6 +35,6 @@ def test_random_overlaps_equal_their_definition(seed):
 @pytest.mark.parametrize(("centres", "voxels"), [(0, 1), (1, 0), (0, 0)])
 def test_no_centres_or_no_voxels(centres, voxels):
     runner = Runner(box((2, 2, 2)))
-    balls = Balls(runner.table(pa.array(["s"] * centres, pa.string()), *np.zeros((4, centres))), 1, True)
-    node = Overlap(balls, runner.table(*np.zeros((5, voxels))), 1)
+    balls = Spheres(runner.table(pa.array(["s"] * centres, pa.string()), *np.zeros((4, centres))), 1, True)
+    node = RegionOverlap(balls, runner.table(*np.zeros((5, voxels))), 1)
     assert run_overlap(node, runner).shape == (0, 4)

@@ -12,7 +12,7 @@ from probdb.engine import operators
 from probdb.engine.operators import run_source, run_totals
 from probdb.errors import LimitError
 from probdb.loading.corpus import store_corpus
-from probdb.plan.nodes import DISTANCE, Balls, Cover, Total
+from probdb.plan.nodes import DISTANCE, Neighbourhood, Spheres, VoxelSum
 from probdb.sql.functions import create_functions
 from probdb.store import Store
 from probdb.voxels.geometry.centres import squared_bounds
@@ -47,8 +47,10 @@ def test_voxels_are_inside_exactly_when_duckdb_says_so(operator):
     columns = [pa.array(column, pa.float64()) for column in zip(*balls, strict=True)]
     owners = np.arange(len(balls))
     centres = runner.table(owners, *columns)
-    cover = Cover(Balls(centres, 1, operator == "<="), (0,))
-    (result,) = run_totals([Total(runner.table(owners, owners + 1.0), 0, 1, covers=(cover,))], runner)
+    cover = Neighbourhood(Spheres(centres, 1, operator == "<="), (0,))
+    (result,) = run_totals(
+        [VoxelSum(runner.table(owners, owners + 1.0), 0, 1, neighbourhoods=(cover,))], runner
+    )
 
     with duckdb.connect() as connection:
         create_functions(connection, ["euclidean"])
@@ -77,16 +79,21 @@ def corpus_map(runner, radius, studies=slice(None), closed=False, weight=None):
         peaks = connection.sql(
             f"SELECT study, x, y, z, {radius}::DOUBLE FROM reported_peaks"
         ).to_arrow_table()
-    balls = Balls(runner.hold(peaks), 1, closed, weight, corpus_radius=radius)
+    balls = Spheres(runner.hold(peaks), 1, closed, weight, corpus_radius=radius)
     names = [*sorted(set(peaks["study"].to_pylist()))[studies], "without peaks"]
-    return Total(runner.table(names, np.linspace(0.1, 1, len(names))), 1, 0, covers=(Cover(balls, (0,)),))
+    return VoxelSum(
+        runner.table(names, np.linspace(0.1, 1, len(names))),
+        1,
+        0,
+        neighbourhoods=(Neighbourhood(balls, (0,)),),
+    )
 
 
 def needs_centres(node, runner):
     """Also checks the result."""
     runner.fetched.clear()
     assert_total(run_totals([node], runner)[0], node, runner)
-    return node.covers[0].balls.centres in runner.fetched
+    return node.neighbourhoods[0].spheres.centres in runner.fetched
 
 
 def run_file(runner):

@@ -10,7 +10,7 @@ from probdb.engine.operators.draws import drawn_total
 from probdb.errors import Error, LimitError
 from probdb.logic.span import Span
 from probdb.logic.terms import REAL
-from probdb.plan.nodes import DISTANCE, Balls, Column, Cover, Total
+from probdb.plan.nodes import DISTANCE, Column, Neighbourhood, Spheres, VoxelSum
 from tests.voxels.cases import (
     Runner,
     assert_total,
@@ -36,12 +36,12 @@ def random_balls(rng, runner, weighted):
     columns = [*owner_columns(rng.integers(OWNERS - 2, size=count))[:owners], *xyz.T]
     centres = runner.table(*columns, random_radii(rng, grid, count), rng.choice([0.3, 0.9, 1e-20, 0], count))
     if not weighted:
-        return Balls(centres, owners, bool(rng.integers(2)))
+        return Spheres(centres, owners, bool(rng.integers(2)))
     falling = call("/", 0.95, call("+", 1.0, DISTANCE))
     weight = [falling, call("*", falling, Column(0, owners + 4, REAL)), call("-", 0.96, falling)][
         rng.integers(3)
     ]
-    return Balls(centres, owners, bool(rng.integers(2)), weight, str(rng.choice(["max", "prob_or", "sum"])))
+    return Spheres(centres, owners, bool(rng.integers(2)), weight, str(rng.choice(["max", "prob_or", "sum"])))
 
 
 def random_values(rng, count):
@@ -63,11 +63,11 @@ def random_total(rng, runner, all_balls, signs):
     key_columns = [rng.choice(["b", "a", "é", "B"], count), rng.integers(-1, 2, count) * 0.5][:keys]
     values = [random_values(rng, count) for _ in range(rng.integers(1, 4))]
     covers = tuple(
-        Cover(balls, tuple((2 * rng.integers(2) + np.arange(balls.owners)).tolist()), positive)
+        Neighbourhood(balls, tuple((2 * rng.integers(2) + np.arange(balls.keys)).tolist()), positive)
         for balls, positive in zip(all_balls, signs, strict=True)
     )
     terms = runner.table(*picks, *key_columns, *values)
-    return Total(terms, 4, keys, None, covers, int(rng.integers(1, 4)), bool(rng.integers(2)))
+    return VoxelSum(terms, 4, keys, None, covers, int(rng.integers(1, 4)), bool(rng.integers(2)))
 
 
 def random_totals(seed, weighted_share):
@@ -113,7 +113,7 @@ def test_draws_equal_reruns_on_the_drawn_terms(seed):
     voxels = list(map(tuple, runner.snapshot.grid.coordinates().tolist()))
     for draw in 0, 10:
         terms = runner.hold(total.terms.table.filter(drawn[draw]))
-        (rerun,) = run_totals([Total(terms, 4, node.keys, None, node.covers, node.power)], runner)
+        (rerun,) = run_totals([VoxelSum(terms, 4, node.keys, None, node.neighbourhoods, node.power)], runner)
         rows = {row[:3]: row[3 + node.keys :] for row in rows_of(rerun) if row[3 : 3 + node.keys] == name}
         expected = [rows.get(voxel, [0] * len(sums)) for voxel in voxels]
         np.testing.assert_allclose(sums[:, draw].T, expected, rtol=1e-9)
@@ -124,8 +124,10 @@ def on_a_line(runner, values, *, x=None, radius=3.0, keys=(), **options):
     count = len(values)
     owners, zeros = np.arange(count), np.zeros(count)
     centres = runner.table(owners, owners * 2.0 if x is None else x, zeros, zeros, zeros + radius)
-    cover = Cover(Balls(centres, 1, False, **options), (0,))
-    return Total(runner.table(owners, *keys, pa.array(values, pa.float64())), 1, len(keys), covers=(cover,))
+    cover = Neighbourhood(Spheres(centres, 1, False, **options), (0,))
+    return VoxelSum(
+        runner.table(owners, *keys, pa.array(values, pa.float64())), 1, len(keys), neighbourhoods=(cover,)
+    )
 
 
 def sums_of(node, runner):
@@ -154,23 +156,27 @@ def test_values_that_cancel_leave_an_exact_zero():
     runner = Runner(box((1, 1, 1)))
     node = on_a_line(runner, [0.1, 1e-30, -0.1, 1e20, -1e-30, -1e20], radius=100)
     assert sums_of(node, runner) == []
-    assert sums_of(Total(node.terms, 1, 0, covers=node.covers, sparse=False), runner) == [0]
+    assert sums_of(VoxelSum(node.terms, 1, 0, neighbourhoods=node.neighbourhoods, sparse=False), runner) == [
+        0
+    ]
 
 
 def test_many_keys_with_all_terms_or_with_few():
     rng = np.random.default_rng(0)
     runner = Runner(box((20, 2, 2)))
-    covers = on_a_line(runner, [1.0] * 20).covers
+    covers = on_a_line(runner, [1.0] * 20).neighbourhoods
     owners = np.concatenate([np.tile(np.arange(20), 19), rng.integers(20, size=1500)])
     keys = np.concatenate([np.arange(19).repeat(20), np.arange(19, 1519)])
-    node = Total(runner.table(owners, keys, rng.random(len(keys))), 1, 1, covers=covers)
+    node = VoxelSum(runner.table(owners, keys, rng.random(len(keys))), 1, 1, neighbourhoods=covers)
     assert_total(run_totals([node], runner)[0], node, runner)
 
 
 def test_planes_of_more_than_65535_voxels():
     runner = Runner(box((1, 260, 260), 1.0))
     centres = runner.table([0.0, 0.0], [258.0, 3.0], [250.0, 4.0], [4.0, 2.0])
-    node = Total(runner.table([0.25]), 0, 0, covers=(Cover(Balls(centres, 0, True), ()),))
+    node = VoxelSum(
+        runner.table([0.25]), 0, 0, neighbourhoods=(Neighbourhood(Spheres(centres, 0, True), ()),)
+    )
     assert_total(run_totals([node], runner)[0], node, runner)
 
 
@@ -182,8 +188,8 @@ def test_no_terms_or_no_centres(weight):
     (result,) = run_totals([empty], runner)
     assert result.shape == (0, 5)
     for positive, expected in (True, []), (False, [2.0] * 3):
-        cover = Cover(empty.covers[0].balls, (0,), positive)
-        assert sums_of(Total(runner.table([0], [2.0]), 1, 0, covers=(cover,)), runner) == expected
+        cover = Neighbourhood(empty.neighbourhoods[0].spheres, (0,), positive)
+        assert sums_of(VoxelSum(runner.table([0], [2.0]), 1, 0, neighbourhoods=(cover,)), runner) == expected
 
 
 def test_text_keys_are_dictionary_encoded_and_may_come_so():
@@ -212,9 +218,9 @@ def test_an_infinite_weight_meets_zero_as_in_sql():
 def test_an_improper_probability_blames_its_rule_even_without_a_term(weight, combine, shown):
     runner = Runner(box((3, 1, 1)))
     centres = runner.table([7, 7], [0.0, 4.0], [0.0, 0.0], [0.0, 0.0], [3.0, 3.0])
-    cover = Cover(Balls(centres, 1, False, weight, combine, RULE), (0,))
+    cover = Neighbourhood(Spheres(centres, 1, False, weight, combine, RULE), (0,))
     with pytest.raises(Error, match=f"gives {shown}\n") as raised:
-        run_totals([Total(runner.table([0], [1.0]), 1, 0, covers=(cover,))], runner)
+        run_totals([VoxelSum(runner.table([0], [1.0]), 1, 0, neighbourhoods=(cover,))], runner)
     assert raised.value.line == 3
 
 
@@ -222,8 +228,8 @@ def test_an_improper_weight_at_a_distance_that_never_occurs_is_no_fault():
     runner = Runner(replace(box((2, 2, 1)), read_mask=lambda: np.array([[[1], [0]], [[1], [1]]], bool)))
     weight = call("/", 1.0, DISTANCE)
     centres = runner.table([0.0], [2.0], [0.0], [2.5])
-    cover = Cover(Balls(centres, 0, False, weight, "max", RULE), ())
-    assert sums_of(Total(runner.table([1.0]), 0, 0, covers=(cover,)), runner) == [0.5, 0.5]
+    cover = Neighbourhood(Spheres(centres, 0, False, weight, "max", RULE), ())
+    assert sums_of(VoxelSum(runner.table([1.0]), 0, 0, neighbourhoods=(cover,)), runner) == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("keys", [40, 400])
@@ -252,6 +258,8 @@ def test_weighted_balls_well_inside_the_image(step, combine, positive):
     runner = Runner(box((3, 14, 15), step))
     xyz = rng.integers((0, 3, 3), (3, 11, 12), (12, 3)) * step
     centres = runner.table(np.arange(12) % 2, *xyz.T, rng.choice([2, 3], 12) * step)
-    balls = Balls(centres, 1, True, call("/", 0.9, call("+", 1.0, DISTANCE)), combine)
-    node = Total(runner.table([0, 1], [0.3, 2.0]), 1, 0, covers=(Cover(balls, (0,), positive),))
+    balls = Spheres(centres, 1, True, call("/", 0.9, call("+", 1.0, DISTANCE)), combine)
+    node = VoxelSum(
+        runner.table([0, 1], [0.3, 2.0]), 1, 0, neighbourhoods=(Neighbourhood(balls, (0,), positive),)
+    )
     assert_total(run_totals([node], runner)[0], node, runner)

@@ -10,25 +10,24 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from probdb.engine.runner import Runner
-    from probdb.plan.nodes import Overlap, Total
+    from probdb.plan.nodes import RegionOverlap, VoxelMap
     from probdb.store.snapshot import Snapshot
 
 # With fewer peaks, building the runs takes a query less time than starting numba would take the load.
 STORED_FROM_PEAKS = 50_000
 
 
-def run_totals(nodes: "Sequence[Total]", runner: "Runner") -> "list[pa.Table]":
+def run_totals(nodes: "Sequence[VoxelMap]", runner: "Runner") -> "list[pa.Table]":
     """Each node's rows, sorted by its keys, x, y and z. Nodes with the same covers share their passes."""
     from probdb.engine.operators.totals import totals
 
     return totals(nodes, runner)
 
 
-def run_overlap(node: "Overlap", runner: "Runner") -> "pa.Table":
-    from probdb.engine.operators.nearest import nearest
+def run_overlap(node: "RegionOverlap", runner: "Runner") -> "pa.Table":
     from probdb.engine.operators.overlap import overlap
 
-    return (nearest if node.fold == "nearest" else overlap)(node, runner)
+    return overlap(node, runner)
 
 
 def store_runs(snapshot: "Snapshot") -> None:

@@ -1,4 +1,4 @@
-"""One `Total` under many 0/1 weightings of its terms, as subsamples need it."""
+"""One `VoxelSum` under many 0/1 weightings of its terms, as subsamples need it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from probdb.engine.operators.factors import Product
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.terms import Terms, read_terms
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Total
+from probdb.plan.nodes import VoxelSum
 from probdb.voxels.geometry.planes import Floats, Plane
 from probdb.voxels.spheres.fixed_point import Summand
 
@@ -35,6 +35,6 @@ class DrawnTotal:
         return maps.reshape(len(whole), len(drawn), maps.shape[1])
 
 
-def drawn_total(node: Total, runner: Runner) -> DrawnTotal:
+def drawn_total(node: VoxelSum, runner: Runner) -> DrawnTotal:
     product, (terms,) = read_terms([node], Geometry(runner))
     return DrawnTotal(terms, product)

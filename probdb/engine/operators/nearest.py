@@ -11,7 +11,7 @@ from probdb.arrays.groups import Groups, group, in_groups, reals
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.operators.rows import within_memory
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Overlap
+from probdb.plan.nodes import NearestJoin
 from probdb.voxels.geometry.centres import squared_bounds
 from probdb.voxels.geometry.planes import Floats, Ints, in_time, require_memory
 from probdb.voxels.jit import chunks, kernel
@@ -38,15 +38,15 @@ class _Boxes(NamedTuple):
     highs: Floats
 
 
-def nearest(node: Overlap, runner: Runner) -> pa.Table:
-    centres, points = runner.fetch(node.balls.centres), runner.fetch(node.voxels)
-    at = node.balls.owners
+def nearest(node: NearestJoin, runner: Runner) -> pa.Table:
+    centres, points = runner.fetch(node.spheres.centres), runner.fetch(node.points)
+    at = node.spheres.keys
     owners = _sets(centres.columns[:at], centres.columns[at : at + 3])
     keys = _sets(points.columns[3:], points.columns[:3])
     if not (len(centres) and len(points)):
         none = np.zeros(0, np.int64)
         return result_table([*owners.names.columns(none), *keys.names.columns(none), from_numpy(none + 0.0)])
-    (bound,) = squared_bounds(reals(centres.column(at + 3)[:1]), node.balls.closed)
+    (bound,) = squared_bounds(reals(centres.column(at + 3)[:1]), node.spheres.closed)
     if bound == np.inf:
         require_memory(8 * len(node.types) * owners.names.count * keys.names.count, "the distances", _HINT)
     # Boxes save the more, the larger the sets that they are round.

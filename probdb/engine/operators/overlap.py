@@ -1,4 +1,4 @@
-"""`Overlap` nodes: how much of each set of voxels lies in each owner's balls."""
+"""`RegionOverlap` nodes: how much of each set of voxels lies in each owner's balls."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from probdb.engine.operators.factors import Factor, region_of
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.rows import within_memory
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Cover, Overlap
+from probdb.plan.nodes import Neighbourhood, RegionOverlap
 from probdb.plan.scalars import may_be_null
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.planes import Floats, Ints, Plane, Planes, in_time, planes_of
@@ -36,31 +36,31 @@ class _Rows(NamedTuple):
     values: Floats  # [column, row]
 
 
-def overlap(node: Overlap, runner: Runner) -> pa.Table:
+def overlap(node: RegionOverlap, runner: Runner) -> pa.Table:
     planes, table = planes_of(runner.snapshot.grid), runner.fetch(node.voxels)
     keys, key_numbers = group(table.columns[3 : 3 + node.keys], len(table))
     voxels = _voxel_numbers(table.columns[:3], planes.grid)
     asked = [np.ones(len(table)), *map(reals, table.columns[3 + node.keys :])]
-    weight = node.balls.weight
-    is_plain = node.fold == "sum" and not weight  # Then a sum of 1s is the number of voxels.
+    weight = node.spheres.weight
+    is_plain = node.reduce_op == "sum" and not weight  # Then a sum of 1s is the number of voxels.
     origins = [0 if is_plain and (column == 1).all() else at for at, column in enumerate(asked)]
     computed, places = np.unique(origins, return_inverse=True)
     rows = _sorted_rows(voxels, key_numbers, np.stack([asked[at] for at in computed]), planes, is_plain)
     reached = [plane for plane in planes if rows.starts[plane.first] < rows.starts[plane.first + plane.size]]
-    geometry, fold = Geometry(runner), _FOLDS.index(node.fold)
-    known = geometry.owners(node.balls)
+    geometry, fold = Geometry(runner), _FOLDS.index(node.reduce_op)
+    known = geometry.owners(node.spheres)
     wanted = _wanted(node, known, runner)
     depth = 1 + rows.values.size // planes.voxels
     size = max(1, min(_OWNERS_PER_TASK // depth, _SUMS_PER_TASK // (len(computed) * keys.count + 1)))
-    holds_zeros = node.fold in ("min", "max") and weight is not None and not may_be_null(weight)
+    holds_zeros = node.reduce_op in ("min", "max") and weight is not None and not may_be_null(weight)
     if weight:
-        weighted = geometry.weighted(node.balls)
+        weighted = geometry.weighted(node.spheres)
         size = min([size, *map(stamp_rows, reached)])
 
         def pieces_of(owners: Ints, plane: Plane) -> _Pieces:
             return np.arange(len(owners)), *stamp(weighted, owners, True, planes, plane)[:3]
     else:
-        factors = [Factor(np.arange(known.count), True, geometry.source(node.balls).runs(wanted))]
+        factors = [Factor(np.arange(known.count), True, geometry.source(node.spheres).runs(wanted))]
         factors += [_factor(cover, known, geometry) for cover in node.within]
 
         def pieces_of(owners: Ints, plane: Plane) -> _Pieces:
@@ -84,16 +84,16 @@ def overlap(node: Overlap, runner: Runner) -> pa.Table:
     return within_memory(pieces, "the overlaps", "Ask for fewer sets of voxels at once").combine_chunks()
 
 
-def _wanted(node: Overlap, owners: Groups, runner: Runner) -> Ints:
+def _wanted(node: RegionOverlap, owners: Groups, runner: Runner) -> Ints:
     if node.wanted is None:
         return np.arange(owners.count)
     table = runner.fetch(node.wanted)
     return np.setdiff1d(owners.find(table.columns, len(table)), [owners.count])
 
 
-def _factor(cover: Cover, owners: Groups, geometry: Geometry) -> Factor:
-    runs, columns = geometry.source(cover.balls).runs(), owners.columns(np.arange(owners.count))
-    found = runs.owners.find([pa.chunked_array([columns[at]]) for at in cover.owner], owners.count)
+def _factor(cover: Neighbourhood, owners: Groups, geometry: Geometry) -> Factor:
+    runs, columns = geometry.source(cover.spheres).runs(), owners.columns(np.arange(owners.count))
+    found = runs.owners.find([pa.chunked_array([columns[at]]) for at in cover.group], owners.count)
     return Factor(found, cover.positive, runs)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from probdb.engine.operators.weights import WeightedBalls
 from probdb.errors import Error
 from probdb.logic.span import Span
-from probdb.plan.nodes import Balls
+from probdb.plan.nodes import Spheres
 from probdb.voxels.geometry.planes import Ints, Plane, Planes, in_time
 from probdb.voxels.jit import chunks
 from probdb.voxels.weighted.stamps import stamp, stamp_rows
@@ -36,7 +36,7 @@ def check_probabilities(balls: WeightedBalls, rule: Span | None, planes: Planes,
         raise rule.error(message) if rule else Error(message)
 
 
-def check_one_value(balls: WeightedBalls, node: Balls, planes: Planes, deadline: float) -> None:
+def check_one_value(balls: WeightedBalls, node: Spheres, planes: Planes, deadline: float) -> None:
     """A rule without an aggregate must not give a voxel and an owner two probabilities."""
     name, rule = node.one_value_of, node.probability_of
     if not (name and rule):

@@ -1,4 +1,4 @@
-"""Runs a `Product` as a matrix product, which is about ten times as quick as joining and grouping."""
+"""Runs a `MatMul` as a matrix product, which is about ten times as quick as joining and grouping."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from probdb.arrays.recent import recall, remember
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.errors import LimitError
-from probdb.plan.nodes import Product, Scan, tables_in
+from probdb.plan.nodes import MatMul, Scan, tables_in
 
 _LEAST_DENSE_SHARE = 0.2
 _BYTES_PER_RESULT = 40
@@ -36,7 +36,7 @@ class _Matrix:
         return int(self.values.nbytes if isinstance(self.values, np.ndarray) else 12 * self.values.nnz)
 
 
-def run_product(product: Product, runner: Runner) -> pa.Table:
+def run_product(product: MatMul, runner: Runner) -> pa.Table:
     right, terms = _right_side(product, runner), runner.fetch_coded(product.left)
     left = _matrix(terms, right.picks, right.picks.find(terms.columns[: product.picks], len(terms)))
     most = min(int(left.filled @ right.filled), left.keys.count * right.keys.count)
@@ -55,7 +55,7 @@ def run_product(product: Product, runner: Runner) -> pa.Table:
     return result_table([*left.keys.columns(rows), *right.keys.columns(columns), from_numpy(values)])
 
 
-def _right_side(product: Product, runner: Runner) -> _Matrix:
+def _right_side(product: MatMul, runner: Runner) -> _Matrix:
     def build() -> _Matrix:
         terms = runner.fetch_coded(product.right)
         return _matrix(terms, *_numbered(terms.columns[: product.picks], len(terms)))

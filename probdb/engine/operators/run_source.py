@@ -10,7 +10,7 @@ from probdb.arrays.recent import recall, remember
 from probdb.engine.operators import STORED_FROM_PEAKS
 from probdb.engine.operators.run_file import STORED_RADIUS, read_runs, write_runs
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Balls
+from probdb.plan.nodes import Spheres
 from probdb.voxels.geometry.centres import Centres, centres_of
 from probdb.voxels.geometry.planes import Ints, planes_of
 from probdb.voxels.spheres.runs import Runs, build_runs
@@ -22,7 +22,7 @@ _FEW_BALLS = 0.2  # of all: these are built for one query alone, which is quicke
 class RunSource:
     """The owners of some balls, which are known before their runs have to be."""
 
-    balls: Balls
+    balls: Spheres
     runner: Runner
     key: Hashable
     content: Runs | Centres
@@ -52,7 +52,7 @@ class RunSource:
         return remember(self.key, runs)
 
 
-def run_source(balls: Balls, runner: Runner) -> RunSource:
+def run_source(balls: Spheres, runner: Runner) -> RunSource:
     snapshot = runner.snapshot
     if balls.corpus_radius is None:
         centres = centres_of(balls, runner)
@@ -64,5 +64,5 @@ def run_source(balls: Balls, runner: Runner) -> RunSource:
     return RunSource(balls, runner, key, runs or centres_of(balls, runner))
 
 
-def _is_stored(balls: Balls) -> bool:
+def _is_stored(balls: Spheres) -> bool:
     return balls.corpus_radius == STORED_RADIUS and not balls.closed

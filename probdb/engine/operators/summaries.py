@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from probdb.engine.operators.factors import Product
 from probdb.engine.operators.rows import Maps
 from probdb.engine.operators.terms import Terms
+from probdb.plan.nodes import VoxelSummary
 from probdb.plan.scalars import may_be_null
 from probdb.voxels.geometry.planes import Floats, Ints, Plane, in_time, require_memory
 from probdb.voxels.jit import chunks, kernel
@@ -19,7 +20,8 @@ def summary_map(terms: Terms, key: int, product: Product) -> Maps:
     (factor,), (summand,) = product.factors, terms.summands(terms.of_key(key))
     order = np.lexsort((summand.rows, summand.values))  # so that, without weights, each list is sorted
     owners, values = factor.owners[summand.rows[order]], summand.values[order]
-    weight, is_median = terms.node.covers[0].balls.weight, terms.node.fold == "median"
+    assert isinstance(terms.node, VoxelSummary)
+    weight, is_median = terms.node.neighbourhoods[0].spheres.weight, terms.node.statistic == "median"
 
     def listed(plane: Plane) -> tuple[Ints, Floats]:
         if factor.runs:

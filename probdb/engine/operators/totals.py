@@ -1,4 +1,4 @@
-"""`Total` nodes with covers, as tables."""
+"""`VoxelMap` nodes as tables."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
@@ -14,7 +14,7 @@ from probdb.engine.operators.rows import Maps, as_tables, nonzero_voxels, rows_t
 from probdb.engine.operators.summaries import summary_map
 from probdb.engine.operators.terms import Terms, read_terms
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Total
+from probdb.plan.nodes import VoxelMap, VoxelSum, VoxelSummary
 from probdb.voxels.geometry.planes import require_memory
 from probdb.voxels.jit import chunks, in_threads
 from probdb.voxels.spheres.fixed_point import Summand
@@ -31,18 +31,18 @@ class _Key(NamedTuple):
     number: int
 
 
-def totals(nodes: Sequence[Total], runner: Runner) -> list[pa.Table]:
-    alike: dict[object, list[Total]] = {}
+def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:
+    alike: dict[object, list[VoxelMap]] = {}
     for node in dict.fromkeys(nodes):
-        covers = ((cover.balls, cover.positive) for cover in node.covers)
-        alike.setdefault((node.fold == "sum", *covers), []).append(node)
+        covers = ((cover.spheres, cover.positive) for cover in node.neighbourhoods)
+        alike.setdefault((type(node), *covers), []).append(node)
     geometry, spent = Geometry(runner), 0
-    results: dict[Total, pa.Table] = {}
+    results: dict[VoxelMap, pa.Table] = {}
     for fused in alike.values():
         product, all_terms = read_terms(fused, geometry)
         keys = [_Key(terms, number) for terms in all_terms for number in range(terms.keys.count)]
         _refuse_too_many(keys, product, spent)
-        pieces: dict[Total, list[pa.Table]] = {node: [] for node in fused}
+        pieces: dict[VoxelMap, list[pa.Table]] = {node: [] for node in fused}
         for batch in _batches(keys, product):
             computed = zip(batch, _compute(batch, product), strict=True)
             for terms, own in groupby(computed, lambda pair: pair[0].terms):
@@ -61,7 +61,12 @@ def maps_by_key(terms: Terms, product: Product) -> Iterator[Maps]:
         yield from _compute(batch, product)
 
 
-def _row_bytes(node: Total) -> int:
+def _needs_witness(node: VoxelMap) -> bool:
+    """Whether a further map must tell where there are terms, as their sums may be 0 there."""
+    return isinstance(node, VoxelSum) and not node.sparse
+
+
+def _row_bytes(node: VoxelMap) -> int:
     return 8 * len(node.types) - 4 * node.keys
 
 
@@ -85,7 +90,7 @@ def _batches(keys: Sequence[_Key], product: Product) -> Iterator[list[_Key]]:
     batch: list[_Key] = []
     maps = 0
     for key in keys:
-        needed = len(key.terms.values) + (not key.terms.node.sparse)
+        needed = len(key.terms.values) + _needs_witness(key.terms.node)
         if batch and maps + needed > room:
             yield batch
             batch, maps = [], 0
@@ -96,7 +101,7 @@ def _batches(keys: Sequence[_Key], product: Product) -> Iterator[list[_Key]]:
 
 
 def _compute(keys: Sequence[_Key], product: Product) -> list[Maps]:
-    if keys[0].terms.node.fold != "sum":
+    if isinstance(keys[0].terms.node, VoxelSummary):
         return [summary_map(terms, key, product) for terms, key in keys]
     summands: list[Summand] = []
     numbers: dict[tuple[bytes, bytes, int], int] = {}
@@ -112,7 +117,7 @@ def _compute(keys: Sequence[_Key], product: Product) -> list[Maps]:
     wanted = []
     for terms, key in keys:
         own = terms.summands(chosen := terms.of_key(key))
-        if terms.node.sparse:
+        if not _needs_witness(terms.node):
             witnesses = own
         else:
             positive = [summand for summand in own if not product.is_weighted and summand.values.min() > 0]

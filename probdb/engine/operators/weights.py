@@ -15,7 +15,7 @@ from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.logic.node import walk
 from probdb.logic.terms import INT, REAL, Term, cast, replace_terms
-from probdb.plan.nodes import COUNT, DISTANCE, Balls, Column, Select, Source
+from probdb.plan.nodes import COUNT, DISTANCE, Column, Select, Source, Spheres
 from probdb.plan.properties import columns_in
 from probdb.plan.scalars import may_be_null
 from probdb.voxels.geometry.centres import centres_of, read_centres
@@ -70,7 +70,7 @@ class WeightedBalls:
         return np.concatenate([np.flatnonzero(nulls), present[np.argsort(order.take(present))]])
 
 
-def weigh(node: Balls, runner: Runner) -> WeightedBalls:
+def weigh(node: Spheres, runner: Runner) -> WeightedBalls:
     assert node.weight
     if node.combine == "count":
         return _counted(node.weight, _lattice(node, [], False, runner), runner)
@@ -134,7 +134,7 @@ def _slices(lattice: LatticeBalls, cells: int) -> list[slice]:
     return [slice(some.start, some.stop) for some in chunks(count, 1 + cells // width)]
 
 
-def _lattice(node: Balls, read: list[Column], by_distance: bool, runner: Runner) -> LatticeBalls:
+def _lattice(node: Spheres, read: list[Column], by_distance: bool, runner: Runner) -> LatticeBalls:
     # Rounding must not depend on the order in which the rows came.
     in_order = node.combine != "max"
     place = partial(
@@ -142,9 +142,7 @@ def _lattice(node: Balls, read: list[Column], by_distance: bool, runner: Runner)
     )
     if read:
         table = runner.fetch(node.centres)
-        return place(
-            read_centres(table, node.owners, node.closed), [table.column(each.index) for each in read]
-        )
+        return place(read_centres(table, node.keys, node.closed), [table.column(each.index) for each in read])
     if node.corpus_radius is None:
         return place(centres_of(node, runner), [])
     key = LatticeBalls, runner.snapshot.cache.key, node.corpus_radius, node.closed, in_order

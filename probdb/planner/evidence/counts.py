@@ -8,7 +8,7 @@ from probdb.logic.formulas import Atom, Defined, Formula, Not, conjoin, ordered
 from probdb.logic.program import Relation, Rule
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Term, Var, const
 from probdb.plan.nodes import Check, FalseDiscovery, Table, Values
-from probdb.plan.scalars import NONE, positive, real
+from probdb.plan.scalars import ZERO, positive, real
 from probdb.planner.evidence import statistics
 from probdb.planner.evidence.statistics import Side
 from probdb.planner.lifted import circuit as c
@@ -105,11 +105,11 @@ def evidence_table(
     stratified = None
     if planner.program.strata:
         (expected, variance), _ = block.lookup(_by_strata(studies, events, kept, rule), variables)
-        stratified = real("coalesce", expected, NONE), real("coalesce", variance, NONE)
+        stratified = real("coalesce", expected, ZERO), real("coalesce", variance, ZERO)
     (both,), _ = block.lookup(
         studies.sums(studies.event(joint, "both sides"), variables, squares=False)[0], variables
     )
-    values = statistics.evidence(real("coalesce", both, NONE), sides[0], sides[1], size.count, stratified)
+    values = statistics.evidence(real("coalesce", both, ZERO), sides[0], sides[1], size.count, stratified)
 
     names = [name for name in values if name in wanted or (name == "p_value" and "q_value" in wanted)]
     table = block.select([*variables, *(values[name] for name in names)], distinct=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from probdb.logic.terms import TEXT, Call, Term, Var
-from probdb.plan.scalars import ALL, NONE, added, at_most_one, product, real, test, when
+from probdb.plan.scalars import ONE, ZERO, added, at_most_one, product, real, test, when
 
 _LEAST_DISPERSION = 1e-9
 
@@ -29,13 +29,13 @@ def evidence(
     if stratified:  # Cochran–Mantel–Haenszel
         expected, variance = stratified
         excess = real("-", k, expected)
-        w = when(test(">", variance, NONE), real("/", product([excess, excess]), variance), NONE)
+        w = when(test(">", variance, ZERO), real("/", product([excess, excess]), variance), ZERO)
     else:
         excess = real("-", product([k, total]), product([n, m]))
         w = real("/", lrt, dispersion)
     log10_p = real("chi2_log10_p", w)
     log10_jab = real(
-        "log10_jab10", w, real("greatest", ALL, real("/", _information(k, n, m, total), dispersion))
+        "log10_jab10", w, real("greatest", ONE, real("/", _information(k, n, m, total), dispersion))
     )
     otherwise = at_most_one(real("/", _cell(real("-", m, k)), real("-", total, n)))
     return {
@@ -47,7 +47,7 @@ def evidence(
         "prob_otherwise": when(test("<", n, total), otherwise, float("nan")),
         "lrt": lrt,
         "dispersion": dispersion,
-        "z_score": product([when(test("<", excess, NONE), -1, ALL), real("sqrt", w)]),
+        "z_score": product([when(test("<", excess, ZERO), -1, ONE), real("sqrt", w)]),
         "p_value": real("pow", 10, log10_p),
         "log10_p": log10_p,
         "log10_bfb": real("log10_bfb", log10_p),
@@ -62,26 +62,26 @@ def stratum_terms(event: Side, given: Side, size: Term) -> tuple[Term, Term]:
     def spread(side: Side) -> Term:
         return _cell(real("-", side.sums[-1], real("/", product([side.count, side.count]), size)))
 
-    variance = real("/", product([spread(event), spread(given)]), real("greatest", real("-", size, ALL), ALL))
+    variance = real("/", product([spread(event), spread(given)]), real("greatest", real("-", size, ONE), ONE))
     return real("/", product([event.count, given.count]), size), variance
 
 
 def _dispersion(side: Side, total: Term) -> Term:
     """The variance of a side's probability, over that of a 0/1 outcome with the same mean."""
     if len(side.sums) == 1:
-        return ALL
+        return ONE
     mean = real("/", side.count, total)
-    factor = real("/", real("-", real("/", side.sums[1], side.count), mean), real("-", ALL, mean))
-    return when(test("and", test(">=", factor, _LEAST_DISPERSION), test("<", mean, ALL)), factor, ALL)
+    factor = real("/", real("-", real("/", side.sums[1], side.count), mean), real("-", ONE, mean))
+    return when(test("and", test(">=", factor, _LEAST_DISPERSION), test("<", mean, ONE)), factor, ONE)
 
 
 def _information(k: Term, n: Term, m: Term, total: Term) -> Term:
     """On the log odds ratio: 1 / Σ (1 / cell), of the observed or expected table, whichever gives more."""
     cells = [k, real("-", n, k), real("-", m, k), real("-", added([total, k]), added([n, m]))]
-    observed = real("/", ALL, added(real("/", ALL, _cell(cell)) for cell in cells))
+    observed = real("/", ONE, added(real("/", ONE, _cell(cell)) for cell in cells))
     margins = product([n, m, real("-", total, n), real("-", total, m)])
     return real("greatest", observed, real("/", margins, product([total] * 3)))
 
 
 def _cell(count: Term) -> Term:
-    return real("greatest", NONE, count)
+    return real("greatest", ZERO, count)

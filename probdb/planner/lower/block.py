@@ -4,17 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from probdb.logic.formulas import TRUE, Atom, Equal, Formula, ordered
-from probdb.logic.terms import ANY, Aggregate, Call, Const, Term, Var, cast
-from probdb.plan.nodes import Column, Select, Source, Table, Total, Values
-from probdb.plan.properties import columns_of, is_grouped
-from probdb.plan.scalars import may_be_null, size, test
+from probdb.logic.terms import ANY, Const, Term, Var, cast
+from probdb.plan.nodes import Column, Select, Source, Table, Total, Values, VoxelMap
+from probdb.plan.properties import columns_of, is_row_by_row, is_selection, rewritten
+from probdb.plan.scalars import may_be_null, test
 from probdb.planner.lower.constant_tables import precomputed
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
 
-_LARGEST_INLINED_TERM = 6
-_MOST_INLINED_CONDITIONS = 24  # or each rule of a long chain would repeat all those before it
 _LONGEST_LIST = 20
 
 
@@ -144,33 +142,14 @@ class Block:
         return rewritten(terms, dict[Term, Term](self._values.items()))
 
 
-def is_selection(table: Table) -> bool:
-    if not isinstance(table, Select) or len(table.where) > _MOST_INLINED_CONDITIONS:
-        return False
-    return len(table.sources) == 1 and _is_row_by_row(table)
-
-
 def _is_quotient(select: Select) -> bool:
     sums = [
         source.table
         for source in select.sources
         if isinstance(source.table, Total) and source.join == "inner"
     ]
-    return len(sums) == len(select.sources) and any(total.covers for total in sums) and _is_row_by_row(select)
-
-
-def _is_row_by_row(select: Select) -> bool:
-    is_light = all(size(term) <= _LARGEST_INLINED_TERM for term in select.outputs)
-    return is_light and not (select.distinct or is_grouped(select))
-
-
-def rewritten(terms: Iterable[Term], done: dict[Term, Term]) -> tuple[Term, ...]:
-    """`done` starts with a term for each variable and column, and gains what is rewritten on the way."""
-
-    def rewrite(term: Term) -> Term:
-        if term not in done:
-            assert not isinstance(term, Var | Column), f"{term} is not bound"
-            done[term] = term.with_children(rewrite) if isinstance(term, Call | Aggregate) else term
-        return done[term]
-
-    return tuple(map(rewrite, terms))
+    return (
+        len(sums) == len(select.sources)
+        and any(isinstance(total, VoxelMap) for total in sums)
+        and is_row_by_row(select)
+    )

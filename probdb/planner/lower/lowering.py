@@ -22,7 +22,7 @@ from probdb.logic.formulas import (
 )
 from probdb.logic.terms import REAL, Aggregate, Call, Term, Var, const
 from probdb.plan.nodes import CANCELLED, Table, Values
-from probdb.plan.scalars import ALL, NONE, added, any_of, at_most_one, positive, product, real, test, when
+from probdb.plan.scalars import ONE, ZERO, added, any_of, at_most_one, positive, product, real, test, when
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import Coin, is_random, key_of, possible
 from probdb.planner.lower.block import Block
@@ -46,7 +46,7 @@ class Summand:
     """A probability to a power, times a term."""
 
     power: int = 1
-    times: Term = ALL
+    times: Term = ONE
 
 
 def chances(planner: "Planner", circuit: c.Circuit, variables: Sequence[Var], happens: bool = True) -> Table:
@@ -197,7 +197,7 @@ def _any_row(
     block = Block(planner)
     block.join(events, (*variables, p := planner.fresh("p", REAL)))
     folded = Aggregate("prob_or" if happens else "prob_and", (at_most_one(p),), REAL)
-    result = folded if kept else real("coalesce", folded, NONE if happens else ALL)
+    result = folded if kept else real("coalesce", folded, ZERO if happens else ONE)
     return block.select([*kept, result], group=kept, distinct=False)
 
 
@@ -234,22 +234,22 @@ class _Arithmetic:
 
     def number(self, circuit: c.Circuit, happens: bool) -> Term:
         if (circuit, happens) not in self._done:
-            self._done[circuit, happens] = NONE if self._block.is_empty else self._number(circuit, happens)
+            self._done[circuit, happens] = ZERO if self._block.is_empty else self._number(circuit, happens)
         return self._done[circuit, happens]
 
     def _number(self, circuit: c.Circuit, happens: bool) -> Term:
         planner, block = self._planner, self._block
         kept = ordered(circuit.variables)
-        impossible = NONE if happens else ALL
+        impossible = ZERO if happens else ONE
         match circuit:
             case c.Leaf(Atom(relation, args) as atom) if is_random(atom):
                 return self._looked_up(planner.table(relation), args, 0 if happens else 1, impossible)
             case c.Leaf(formula):
                 if formula is TRUE or formula in block.holding:
-                    return ALL if happens else NONE
+                    return ONE if happens else ZERO
                 if circuit is c.ZERO or negate(formula) in block.holding:
                     return impossible
-                return when(holds(block, formula), ALL if happens else NONE, impossible)
+                return when(holds(block, formula), ONE if happens else ZERO, impossible)
             case c.Complement(inner):
                 return self.number(inner, not happens)
             case c.Either() if united := _table(planner, circuit, happens):
@@ -296,17 +296,17 @@ class _Arithmetic:
     def _chosen(self, choose: c.Choose, happens: bool) -> Term:
         planner = self._planner
         event = choose.picked if happens else c.complement(choose.picked)
-        picked: Term = NONE
+        picked: Term = ZERO
         if event is not c.ZERO:
             alone = is_limited(planner, event, choose.atom)
             kept = ordered((event.variables | choose.atom.variables).difference(choose.bound))
             table = _picked(planner, choose, event, TRUE if alone else self._block.context(kept))
-            picked = self._looked_up(table, kept, 0, NONE)
+            picked = self._looked_up(table, kept, 0, ZERO)
         otherwise = self.number(choose.otherwise, happens)
-        if otherwise is NONE:
+        if otherwise is ZERO:
             return picked
         assert isinstance(choose.atom.relation, Coin)
-        no_pick = self._looked_up(planner.no_pick(choose.atom.relation), key_of(choose.atom), 0, ALL)
+        no_pick = self._looked_up(planner.no_pick(choose.atom.relation), key_of(choose.atom), 0, ONE)
         return added([picked, product([no_pick, otherwise])])
 
     def _signed(self, signed: c.Signed, happens: bool) -> Term:
@@ -320,7 +320,7 @@ class _Arithmetic:
             (float(scale * factor), number)
             for factor, number in zip(signed.coefficients, numbers, strict=True)
         ]
-        terms += [(float(constant), ALL)] if constant and not in_unions else []
+        terms += [(float(constant), ONE)] if constant and not in_unions else []
         value = added(product([const(factor), number]) for factor, number in terms)
         if all(factor > 0 for factor, _ in terms):
             return value

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from probdb.logic.formulas import Atom, Formula, conjoin, ordered
 from probdb.logic.terms import REAL, Term
 from probdb.plan.nodes import Precise, Step
-from probdb.plan.scalars import ALL, NONE
+from probdb.plan.scalars import ONE, ZERO
 from probdb.planner.lifted import circuit as c
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def precise(
         kept = ordered(circuit.variables)
         match circuit:
             case c.Leaf(formula):
-                drawn, chances = (formula, (ALL, NONE)) if c.is_sure(circuit) else with_chances(formula)
+                drawn, chances = (formula, (ONE, ZERO)) if c.is_sure(circuit) else with_chances(formula)
                 return Step("coin", (), planner.rows(conjoin([within, drawn]), [*kept, *chances]), kept)
             case c.Some(bound, inner):
                 table = planner.rows(conjoin([within, support(inner)]), kept + bound)

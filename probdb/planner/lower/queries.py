@@ -7,7 +7,7 @@ from probdb.logic.node import walk
 from probdb.logic.program import Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
 from probdb.plan.nodes import Table
-from probdb.plan.scalars import NONE, at_most_one, may_be_null, positive, real, test
+from probdb.plan.scalars import ZERO, at_most_one, may_be_null, positive, real, test
 from probdb.planner.evidence.counts import evidence_table
 from probdb.planner.lifted.circuit import Circuit
 from probdb.planner.lower.block import Block
@@ -87,5 +87,5 @@ def _probability(
     if rule.with_zeros:
         block.is_empty |= not block.known.issuperset(variables)
         (found,), _ = block.lookup(numerator, variables)
-        top = real("coalesce", found, NONE)
+        top = real("coalesce", found, ZERO)
     return block, at_most_one(real("/", top, given))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import ordered
 from probdb.logic.terms import REAL, Term, Var
-from probdb.plan.nodes import Table, Total
+from probdb.plan.nodes import GroupSum, Table
 from probdb.plan.scalars import product
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lower.block import Block
@@ -37,4 +37,4 @@ def plain_total(
     """The variables that are not summed over, in their usual order, and the sums."""
     kept = ordered(circuit.variables.difference(summed))
     picks = summed if choice else ()
-    return Total(terms(planner, circuit, [*picks, *kept], summands), len(picks), len(kept), choice)
+    return GroupSum(terms(planner, circuit, [*picks, *kept], summands), len(picks), len(kept), choice)

@@ -9,7 +9,7 @@ from probdb.logic.program import Fact, Relation, Rule
 from probdb.logic.span import Span
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Const, Term, Var, cast, const
 from probdb.plan.nodes import CHOICE_SLACK, Check, Table, Values
-from probdb.plan.scalars import ALL, NONE, has_aggregate, positive, real, test, when
+from probdb.plan.scalars import ONE, ZERO, has_aggregate, positive, real, test, when
 from probdb.planner.lifted.coins import possible
 from probdb.planner.lower.block import Block
 from probdb.planner.lower.joins import union
@@ -44,7 +44,7 @@ def coin_table(planner: "Planner", statements: Statements) -> tuple[Table, list[
     ]
     parts += [_weighted(planner, statements, rule, columns, checks) for rule in statements.rules]  # type: ignore[misc]
     table = union(parts, (*types, REAL), distinct=False)
-    chances: list[Term] = [p, real("-", ALL, p)]
+    chances: list[Term] = [p, real("-", ONE, p)]
     if relation.choice_keys is not None:
         table = planner.rows(Atom(table, (*columns, p)), (*columns, p))
         checks += _one_each(planner, table, columns, relation, relation.span, "weights")
@@ -75,16 +75,16 @@ def no_pick(planner: "Planner", choice: Table, keys: int) -> Table:
     total = Aggregate("sum", (p,), REAL)
     block = Block(planner)
     block.join(choice, (*columns, p))
-    rest = when(test("<", total, 1 - CHOICE_SLACK), real("-", ALL, total), NONE)
+    rest = when(test("<", total, 1 - CHOICE_SLACK), real("-", ONE, total), ZERO)
     return block.select([*columns[:keys], rest], group=columns[:keys], distinct=False)
 
 
 def _uniform(planner: "Planner", tuples: Table, columns: tuple[Var, ...], keys: int) -> Table:
     size = planner.fresh("size", INT)
     sizes = planner.aggregated(Atom(tuples, columns), [*columns[:keys], Aggregate("count", (), INT)])
-    share = real("/", ALL, size)
+    share = real("/", ONE, size)
     body = conjoin([Atom(tuples, columns), Atom(sizes, (*columns[:keys], size))])
-    return planner.rows(body, [*columns, share, real("-", ALL, share)])
+    return planner.rows(body, [*columns, share, real("-", ONE, share)])
 
 
 def _weighted(
@@ -106,7 +106,7 @@ def _weighted(
     if not is_sound and not planner.properties.is_probability(table, len(columns)):
         block = Block(planner)
         block.join(table, (*columns, p := planner.fresh("p", REAL)))
-        block.keep(test("not", test("and", test(">=", p, NONE), test("<=", p, ALL))))
+        block.keep(test("not", test("and", test(">=", p, ZERO), test("<=", p, ONE))))
         faults = block.select([_text(*_shown(name, columns), " gets ", p)], distinct=False)
         hint = "Scale the expression, or add a condition that leaves such rows out."
         checks.append(

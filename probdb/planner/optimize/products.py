@@ -20,13 +20,13 @@ from probdb.logic.formulas import (
 from probdb.logic.graphs import sharing
 from probdb.logic.node import walk
 from probdb.logic.terms import INT, REAL, Aggregate, Term, Var, cast
-from probdb.plan.nodes import Product, Scan, Select, Source, Table
+from probdb.plan.nodes import MatMul, Scan, Select, Source, Table
+from probdb.plan.properties import is_selection
 from probdb.plan.scalars import has_aggregate, may_fail
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import is_random
 from probdb.planner.lifted.simplify import simplify
 from probdb.planner.lower.aggregation import aggregates_in
-from probdb.planner.lower.block import is_selection
 from probdb.planner.lower.joins import union
 from probdb.planner.lower.lowering import Summand, chances, is_limited, support
 from probdb.planner.lower.totals import plain_total
@@ -116,7 +116,7 @@ def _product(planner: "Planner", circuit: c.Circuit, summed: Sequence[Var]) -> T
         if not (is_worth and left.stands_alone() and right.stands_alone()):
             continue
         if is_kept or planner.is_eager or (left.is_long() and right.is_long()):
-            product = Product(left.matrix(), right.matrix(), len(summed), keeps_right=is_kept)
+            product = MatMul(left.matrix(), right.matrix(), len(summed), keeps_right=is_kept)
             sums = Atom(product, (*left.keys, *right.keys, total := planner.fresh("sum", REAL)))
             body = conjoin([sums, *(part.formula for part in comparisons)])
             return planner.rows(body, (*ordered(left.keys + right.keys), total), distinct=False)

@@ -21,7 +21,7 @@ from probdb.logic.formulas import (
 )
 from probdb.logic.terms import ORDERINGS, REAL, Aggregate, Call, Term, Var, replace_terms
 from probdb.plan.nodes import Table
-from probdb.plan.scalars import ALL, NONE, at_most_one, positive, real, test, when
+from probdb.plan.scalars import ONE, ZERO, at_most_one, positive, real, test, when
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lower.block import Block
 from probdb.planner.optimize.reordering import may_be_reordered
@@ -89,7 +89,7 @@ def none_of_the_others(block: Block, failures: Table, keys: tuple[Var, ...], own
     """`failures` has the keys, a value and its 1 − p. The product of all but one is a difference of logs."""
 
     def zero_and_log(failure: Term) -> tuple[Term, Term]:
-        return when(positive(failure), NONE, ALL), real("ln", when(positive(failure), failure, ALL))
+        return when(positive(failure), ZERO, ONE), real("ln", when(positive(failure), failure, ONE))
 
     group = Block(block.planner)
     group.join(failures, (*keys, own, failure := block.planner.fresh("q", REAL)))
@@ -97,7 +97,7 @@ def none_of_the_others(block: Block, failures: Table, keys: tuple[Var, ...], own
     totals, _ = block.lookup(group.select([*keys, *sums], group=keys, distinct=False), keys)
     (left_out,), _ = block.lookup(failures, (*keys, own))
     zeros, logs = (
-        real("-", real("coalesce", total, NONE), share)
-        for total, share in zip(totals, zero_and_log(real("coalesce", left_out, ALL)), strict=True)
+        real("-", real("coalesce", total, ZERO), share)
+        for total, share in zip(totals, zero_and_log(real("coalesce", left_out, ONE)), strict=True)
     )
-    return when(positive(zeros), NONE, at_most_one(real("exp", logs)))
+    return when(positive(zeros), ZERO, at_most_one(real("exp", logs)))

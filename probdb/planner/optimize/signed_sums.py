@@ -24,7 +24,7 @@ from probdb.logic.formulas import (
     ordered,
 )
 from probdb.logic.terms import REAL, Term, Var, const
-from probdb.plan.nodes import Table, Total
+from probdb.plan.nodes import GroupSum, Table
 from probdb.plan.scalars import positive, product, test
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lower.joins import union
@@ -70,7 +70,9 @@ def signed_total(
         found = Atom(planner.total(core, summed, summands, choice), (*own, *grosses))
         signed = [product([const(float(sign)), each]) for each in grosses]
         tables.append(planner.rows(conjoin([found, domain]), [*kept, *grosses, *signed]))
-    sums = Atom(Total(union(tables, tables[0].types, distinct=False), 0, len(kept)), (*kept, *grosses, *nets))
+    sums = Atom(
+        GroupSum(union(tables, tables[0].types, distinct=False), 0, len(kept)), (*kept, *grosses, *nets)
+    )
 
     def where(condition: Term) -> Formula:
         return conjoin([sums, Test(condition)])

@@ -22,7 +22,7 @@ from probdb.logic.formulas import (
     with_parts,
 )
 from probdb.logic.terms import REAL, Call, Var, cast
-from probdb.plan.scalars import ALL, NONE, real
+from probdb.plan.scalars import ONE, ZERO, real
 from probdb.planner.lifted.coins import Coin, is_random
 from probdb.planner.lifted.simplify import flattened
 from probdb.planner.optimize.distance import Bound, Point, binders, distance_bounds, has_distance
@@ -158,7 +158,7 @@ def _with_fewer_columns(planner: "Planner", parts: list[Formula], local: list[Va
         if is_random(near.atom) or not fits_kernel(planner, near.spread):
             continue
         field = field_of(planner, near, [part for part in parts if part is not near.atom])
-        spread = field and field.named.issubset(local) and weighed(planner, field, ALL)
+        spread = field and field.named.issubset(local) and weighed(planner, field, ONE)
         if not (field and spread):
             continue
         centre = variables_of(spread.centre).intersection(local, spread.owners)
@@ -195,7 +195,7 @@ def _with_moved_axis(
                 continue
             moved = [substitute(p, {axis: value}) if p in moving else p for p in parts if p is not equality]
             is_needed = axis not in local or axis in variables_of(moved)
-            return [*moved, *[Equal(axis, real("+", value, NONE))] * is_needed]  # A voxel has no −0.
+            return [*moved, *[Equal(axis, real("+", value, ZERO))] * is_needed]  # A voxel has no −0.
     return None
 
 

@@ -88,7 +88,7 @@ def moves_exactly(planner: "Planner", near: Near) -> bool:
     assert isinstance(near.atom.relation, Ball | Coin) and near.atom.relation.spread
     balls = balls_of(planner, near.atom.relation.spread)
     lengths = [*shifts, *(length for axis in planner.properties.stored[MASK].axes for length in axis)]
-    centre = tuple(range(balls.owners, balls.owners + 3))
+    centre = tuple(range(balls.keys, balls.keys + 3))
     return are_exact(lengths) and planner.properties.on_lattice(balls.centres, centre, in_mask=False)
 
 

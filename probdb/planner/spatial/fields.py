@@ -12,7 +12,7 @@ from probdb.logic.formulas import And, Equal, Formula, Not, Or, Test, conjoin, i
 from probdb.logic.node import walk
 from probdb.logic.terms import REAL, Call, Term, Var, cast, null, replace_terms
 from probdb.plan.nodes import COUNT, DISTANCE
-from probdb.plan.scalars import ALL, may_be_null, may_fail, real, test, when
+from probdb.plan.scalars import ONE, may_be_null, may_fail, real, test, when
 from probdb.planner.lifted.coins import is_random
 from probdb.planner.optimize.distance import binders, is_distance, sides_of
 from probdb.planner.spatial.balls import Near, has_ball
@@ -89,7 +89,7 @@ def weighed(planner: "Planner", field: Field, term: Term) -> Spread | None:
     if old and weight is old and not field.conditions:
         return spread
     conditions = [*field.conditions, *([test("present", old)] if old and may_be_null(old) else [])]
-    if weight is ALL and not conditions:
+    if weight is ONE and not conditions:
         return replace(spread, weight=None, by=None, combine="max")
     if conditions:
         weight = when(test("and", *conditions), weight, null(weight.type))
@@ -117,7 +117,7 @@ def pooled(planner: "Planner", spread: Spread, owners: Iterable[Var], combine: C
     is_associative = spread.combine == combine and spread.by in (None, spread.weight)
     if spread.combine == "count" or not (is_associative or has_one_ball_each(planner, spread)):
         return None
-    weight = spread.weight or (None if combine == "max" else ALL)
+    weight = spread.weight or (None if combine == "max" else ONE)
     return replace(spread, owners=kept, weight=weight, by=None, combine=combine)
 
 
@@ -128,7 +128,7 @@ def extreme(
     spread, kept = weighed(planner, field, term), tuple(owners)
     if spread is None:
         return None
-    weight = spread.weight or ALL
+    weight = spread.weight or ONE
     if set(kept) == set(spread.owners):
         return replace(spread, owners=kept, weight=weight)
     by = weight if function == "max" else _reversed(weight)

@@ -19,7 +19,7 @@ from probdb.logic.formulas import (
 from probdb.logic.node import Node
 from probdb.logic.terms import REAL, Term, Var, cast
 from probdb.plan.nodes import Table
-from probdb.plan.scalars import NONE, at_most_one, real
+from probdb.plan.scalars import ZERO, at_most_one, real
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.simplify import flattened, simplify
 from probdb.planner.lower.lowering import Summand
@@ -63,7 +63,7 @@ def kernel_total(
         if table is None:
             return None
         values = {summand: planner.fresh("sum", REAL) for summand in own}
-        outputs = [*kept, *(values.get(summand, NONE) for summand in summands)]
+        outputs = [*kept, *(values.get(summand, ZERO) for summand in summands)]
         tables.append(planner.rows(Atom(table, (*kept, *values.values())), outputs, distinct=False))
     return added_tables(planner, tables, kept, len(summands))
 
@@ -114,7 +114,7 @@ def hazard(chance: Term) -> Term:
 def chance_of(hazards: Term, happens: bool = True) -> Term:
     """The probability that some of the events happens, or that none does."""
     log = real("negate", hazards)
-    return real("-", NONE, real("expm1", log)) if happens else real("exp", log)
+    return real("-", ZERO, real("expm1", log)) if happens else real("exp", log)
 
 
 def voxel_union(

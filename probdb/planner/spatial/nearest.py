@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, is_safe, variables_of, with_parts
 from probdb.logic.graphs import sharing
 from probdb.logic.terms import REAL, Aggregate, Const, Term, Var, cast, const
-from probdb.plan.nodes import Balls, Overlap, Table
+from probdb.plan.nodes import NearestJoin, Spheres, Table
 from probdb.plan.scalars import test
 from probdb.planner.lifted.simplify import flattened
 from probdb.planner.optimize.distance import distance_bounds, is_distance, sides_of
@@ -46,7 +46,7 @@ def least_distance(planner: "Planner", body: Formula, keys: Sequence[Var], term:
         return None
     radius = bounds[0].radius if bounds else const(math.inf)
     xyz, abc = ([cast(axis, REAL) for axis in point] for point in points)
-    balls = Balls(
+    balls = Spheres(
         planner.rows(sides[1], [*own_keys[1], *abc, radius], distinct=False), len(own_keys[1]), True
     )
     voxels = planner.rows(sides[0], [*xyz, *own_keys[0]], distinct=False)
@@ -54,7 +54,7 @@ def least_distance(planner: "Planner", body: Formula, keys: Sequence[Var], term:
     if is_few or not planner.wants_kernel(balls):
         return None
     least = planner.fresh("distance", REAL)
-    found = Atom(Overlap(balls, voxels, len(own_keys[0]), "nearest"), (*own_keys[1], *own_keys[0], least))
+    found = Atom(NearestJoin(balls, voxels), (*own_keys[1], *own_keys[0], least))
     within = (Test(test("<=" if bound.closed else "<", least, bound.radius)) for bound in bounds)
     if keys:
         return planner.rows(conjoin([found, *within]), [*keys, least], distinct=False)

@@ -15,8 +15,8 @@ from probdb.logic.formulas import (
     variables_of,
 )
 from probdb.logic.terms import REAL, Aggregate, Term, Var
-from probdb.plan.nodes import Cover, Overlap, Table
-from probdb.plan.scalars import ALL, NONE, positive, product, real
+from probdb.plan.nodes import Neighbourhood, RegionOverlap, Table
+from probdb.plan.scalars import ONE, ZERO, positive, product, real
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lower.block import Block
 from probdb.planner.lower.joins import union
@@ -36,7 +36,7 @@ Fold = Literal["sum", "min", "max", "hazard"]
 class _Split(NamedTuple):
     near: Near
     inside: bool  # whether the voxels that count are in the balls, or outside them
-    within: tuple[Cover, ...]
+    within: tuple[Neighbourhood, ...]
     voxels: c.Circuit
     keys: tuple[Var, ...]
     rest: c.Circuit
@@ -50,13 +50,13 @@ def overlap_total(
     if split is None:
         return None
     private = split.voxels.variables.difference(split.keys)
-    of_voxel = [bool(each.times.variables & private) or each.times is ALL for each in summands]
+    of_voxel = [bool(each.times.variables & private) or each.times is ONE for each in summands]
     values = [each if own else Summand(each.power) for each, own in zip(summands, of_voxel, strict=True)]
     if not all(each.times.variables <= split.voxels.variables for each in values):
         return None
     if split.inside:
         overlap, sums = _overlap(planner, split, values, "sum")
-    elif c.is_sure(split.voxels) and all(each.times is ALL for each in values):
+    elif c.is_sure(split.voxels) and all(each.times is ONE for each in values):
         overlap, count = _uncovered(planner, split)  # Only whole numbers can be subtracted without loss.
         sums = [count] * (1 + len(values))
     else:
@@ -92,7 +92,7 @@ def _overlap(
     numbers = [planner.fresh(fold, REAL) for _ in range(len(values) + 1)]
     voxels = terms(planner, split.voxels, [*split.near.point, *split.keys], values)
     balls = balls_of(planner, split.near.spread)
-    overlap = Overlap(balls, voxels, len(split.keys), fold, split.within, _wanted(planner, split))
+    overlap = RegionOverlap(balls, voxels, len(split.keys), fold, split.within, _wanted(planner, split))
     return Atom(overlap, (*split.near.owner, *split.keys, *numbers)), numbers
 
 
@@ -122,7 +122,7 @@ def _uncovered(planner: "Planner", split: _Split) -> tuple[Formula, Var]:
     pairs = conjoin([Atom(sizes, (*split.keys, count)), support(planner, split.rest)])
     block.join(planner.rows(pairs, columns := (*owners, *split.keys, count)), columns)
     (covered,), _ = block.lookup(planner.table(overlap.relation), overlap.args[:-1])
-    block.keep(positive(left := real("-", count, real("coalesce", covered, NONE))))
+    block.keep(positive(left := real("-", count, real("coalesce", covered, ZERO))))
     return Atom(block.select([*columns[:-1], left], distinct=False), columns), count
 
 
@@ -166,15 +166,17 @@ def _literal(part: c.Circuit) -> tuple[Near | None, bool]:
 
 def _further_covers(
     planner: "Planner", parts: list[c.Circuit], first: Near
-) -> tuple[list[c.Circuit], tuple[Cover, ...]]:
+) -> tuple[list[c.Circuit], tuple[Neighbourhood, ...]]:
     """The parts without the same owner's other plain balls, such as the mirror image; and those."""
-    left, covers = list[c.Circuit](), list[Cover]()
+    left, covers = list[c.Circuit](), list[Neighbourhood]()
     for part in parts:
         near, inside = _literal(part)
         is_alike = near and (near.point, near.owner) == (first.point, first.owner)
         is_plain = near and not (near.spread.weight or first.spread.weight) and moves_exactly(planner, near)
         if near and is_alike and is_plain and (inside or not near.is_moved):
-            covers.append(Cover(balls_of(planner, near.spread), tuple(range(len(near.owner))), inside))
+            covers.append(
+                Neighbourhood(balls_of(planner, near.spread), tuple(range(len(near.owner))), inside)
+            )
             left += [c.Leaf(in_mask(planner, near.atom.args[:3]))] * near.is_moved
         else:
             left.append(part)

@@ -1,6 +1,6 @@
 """Whether a plan lists the voxels near each peak in SQL, which on a whole corpus takes a minute or more."""
 
-from probdb.plan.nodes import Overlap, Plan, Scan, Select, Table, Total, tables_in
+from probdb.plan.nodes import NearestJoin, Plan, RegionOverlap, Scan, Select, Table, Total, tables_in
 from probdb.planner.optimize.distance import MASK, has_distance
 from probdb.planner.spatial.spreads import CORPUS_PEAKS
 
@@ -21,4 +21,4 @@ def _joins_voxels_with_peaks(select: Select) -> bool:
 
 
 def _is_sql(table: Table) -> bool:
-    return not isinstance(table, Overlap | Total)
+    return not isinstance(table, NearestJoin | RegionOverlap | Total)

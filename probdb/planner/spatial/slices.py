@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from probdb.logic.formulas import Atom, Formula, conjoin
 from probdb.logic.node import Node
 from probdb.logic.terms import REAL, Call, Const, Term, cast, const
-from probdb.plan.nodes import DISTANCE, Check, Cover, Select, Source, Table, Total, Values
-from probdb.plan.scalars import ALL
+from probdb.plan.nodes import DISTANCE, Check, Neighbourhood, Select, Source, Table, Values, VoxelSum
+from probdb.plan.scalars import ONE
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import Coin
 from probdb.planner.optimize.distance import OPERATIONS
@@ -80,9 +80,10 @@ def is_left_to_kernel(check: Check) -> bool:
 def _no_rows_of_map(planner: "Planner", spread: Spread) -> Table:
     """A kernel checks the probabilities of all its balls, even for a map of no terms."""
     owners = tuple(owner.type for owner in spread.owners)
-    cover = Cover(balls_of(planner, spread), tuple(range(len(owners))))
+    cover = Neighbourhood(balls_of(planner, spread), tuple(range(len(owners))))
     return Select(
-        (Source(Total(Values((), (*owners, REAL)), len(owners), 0, covers=(cover,))),), (const(""),)
+        (Source(VoxelSum(Values((), (*owners, REAL)), len(owners), 0, neighbourhoods=(cover,))),),
+        (const(""),),
     )
 
 
@@ -91,7 +92,7 @@ def _is_surely_sound(spread: Spread) -> bool:
     if spread.one_value_of or spread.combine == "sum" or not isinstance(spread.radius, Const):
         return False
     try:
-        low, high = _range(spread.weight or ALL, float(spread.radius.value))
+        low, high = _range(spread.weight or ONE, float(spread.radius.value))
     except (ArithmeticError, ValueError):
         return False
     return low >= 0 and high <= 1

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from probdb.logic.formulas import Equal, Formula, Test, conjoin, conjuncts, ordered, variables_of
 from probdb.logic.terms import INT, REAL, Aggregate, Term, Var, cast, const, null
 from probdb.plan.nodes import Table
-from probdb.plan.scalars import ALL, NONE, may_be_null, positive, real, test, when
+from probdb.plan.scalars import ONE, ZERO, may_be_null, positive, real, test, when
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.simplify import flattened, simplify
 from probdb.planner.lower.block import Block
@@ -84,7 +84,7 @@ def _family(planner: "Planner", body: Formula, keys: list[Var], family: list[Agg
 
 def _added(planner: "Planner", body: Formula, keys: list[Var], aggregates: list[Aggregate]) -> Table | None:
     addends = {each: _addend(each) for each in aggregates}
-    summands = [Summand(1, times) for times in dict.fromkeys([ALL, *addends.values()])]
+    summands = [Summand(1, times) for times in dict.fromkeys([ONE, *addends.values()])]
     formula = simplify(body)
     if not formula.variables.issuperset(body.variables):
         return None
@@ -98,17 +98,17 @@ def _added(planner: "Planner", body: Formula, keys: list[Var], aggregates: list[
         summand.times: total if keys else Aggregate("sum", (total,), REAL)
         for summand, total in zip(summands, sums, strict=True)
     }
-    values = [_from_sums(each, totals[addend], totals[ALL]) for each, addend in addends.items()]
+    values = [_from_sums(each, totals[addend], totals[ONE]) for each, addend in addends.items()]
     return block.select([*keys, *values], distinct=False)
 
 
 def _addend(aggregate: Aggregate) -> Term:
     if aggregate.function == "count":
-        return ALL
+        return ONE
     number = cast(aggregate.args[0], REAL)
     if aggregate.function != "prob_or":
         return number
-    is_proper = test("and", test(">=", number, NONE), test("<=", number, ALL))
+    is_proper = test("and", test(">=", number, ZERO), test("<=", number, ONE))
     return when(is_proper, hazard(number), float("nan"))  # an error only if it reaches a group
 
 
@@ -126,7 +126,7 @@ def _extreme(planner: "Planner", body: Formula, keys: Sequence[Var], aggregate: 
     if found := spreading(planner, body, keys, aggregate):
         circuit = c.both([weight_leaf(found.columns[:3], found.spread), c.Leaf(found.condition)])
         table = voxel_total(planner, circuit, (), [Summand()], None)
-        return _Found(_in_order(planner, table, ordered(keys), keys), NONE) if table else None
+        return _Found(_in_order(planner, table, ordered(keys), keys), ZERO) if table else None
     _, parts = flattened([], body, has_ball)
     for cases, times in separated(planner, parts, aggregate.args[0], keys, function):
         if table := overlap_fold(planner, cases, keys, times, function):

@@ -13,7 +13,7 @@ from probdb.logic.node import walk
 from probdb.logic.program import Kind, Relation, Rule
 from probdb.logic.terms import INT, Aggregate, Term, Var, cast, const, null, replace_terms
 from probdb.plan.nodes import COUNT
-from probdb.plan.scalars import ALL, has_aggregate, may_be_null, test, when
+from probdb.plan.scalars import ONE, has_aggregate, may_be_null, test, when
 from probdb.planner.lifted.coins import Coin, Factors, is_random, possible
 from probdb.planner.lifted.simplify import flattened, groups, simplify
 from probdb.planner.lower.weights import Statements
@@ -125,7 +125,7 @@ def _combined(
         spread = extreme(planner, field, aggregate.args[0], owners, function)
         if spread is None or spread.weight is None or number is aggregate:
             return spread
-        if spread.combine != "max" or not replace_terms(number, {aggregate: ALL}).variables <= set(owners):
+        if spread.combine != "max" or not replace_terms(number, {aggregate: ONE}).variables <= set(owners):
             return None
         weight = replace_terms(number, {aggregate: cast(spread.weight, aggregate.type)})
         if may_be_null(spread.weight):

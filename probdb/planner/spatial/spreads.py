@@ -8,7 +8,7 @@ from probdb.logic.formulas import Formula, ordered, substitute, variables_of
 from probdb.logic.node import Node
 from probdb.logic.span import Span
 from probdb.logic.terms import REAL, Const, Term, Var, cast, replace_terms
-from probdb.plan.nodes import COUNT, DISTANCE, Balls, Column, Scan, Select, Table
+from probdb.plan.nodes import COUNT, DISTANCE, Column, Scan, Select, Spheres, Table
 from probdb.planner.optimize.distance import Point
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ Combine = Literal["max", "prob_or", "sum", "count"]
 
 
 class Spread(Node):
-    """One ball for each binding of `centres`. The other fields are as in `Balls`, but read variables."""
+    """One ball for each binding of `centres`. The other fields are as in `Spheres`, but read variables."""
 
     centres: Formula
     centre: Point
@@ -40,13 +40,13 @@ class Spread(Node):
         return variables_of([term for term in (self.weight, self.by) if term]) - {DISTANCE, COUNT}
 
 
-def balls_of(planner: "Planner", spread: Spread) -> Balls:
+def balls_of(planner: "Planner", spread: Spread) -> Spheres:
     if spread not in planner.balls:
         planner.balls[spread] = _balls(planner, spread)
     return planner.balls[spread]
 
 
-def _balls(planner: "Planner", spread: Spread) -> Balls:
+def _balls(planner: "Planner", spread: Spread) -> Spheres:
     outputs = [*spread.owners, *(cast(axis, REAL) for axis in spread.centre), spread.radius]
     told_apart = spread.reads if spread.combine == "max" else spread.centres.variables
     outputs += ordered(told_apart.difference(outputs))
@@ -57,7 +57,7 @@ def _balls(planner: "Planner", spread: Spread) -> Balls:
     if isinstance(spread.radius, Const) and is_all_of(centres, CORPUS_PEAKS) and isinstance(centres, Select):
         places = [column.index if isinstance(column, Column) else None for column in centres.outputs]
         corpus_radius = float(spread.radius.value) if places == [0, 1, 2, 3, None] else None
-    return Balls(
+    return Spheres(
         centres,
         len(spread.owners),
         spread.closed,

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Literal
 from probdb.logic.formulas import And, Atom, Formula, Not, Or, gives, ordered
 from probdb.logic.node import Node, walk
 from probdb.logic.terms import REAL, Aggregate, Var
-from probdb.plan.nodes import Cover, Table, Total
-from probdb.plan.scalars import ALL, NONE
+from probdb.plan.nodes import GroupSum, Neighbourhood, Table, VoxelSum, VoxelSummary
+from probdb.plan.scalars import ONE, ZERO
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import Coin, is_random
 from probdb.planner.lower.block import Block
@@ -202,22 +202,20 @@ def _case_total(
     keys = ordered(rest.variables.difference(summed))
     picks = list(dict.fromkeys([*(summed if choice else ()), *owners_at]))
     covers = tuple(
-        Cover(balls_of(planner, near.spread), tuple(map(picks.index, near.owner)), holds)
+        Neighbourhood(balls_of(planner, near.spread), tuple(map(picks.index, near.owner)), holds)
         for near, holds in case.covers
     )
     wanted = [summand for summand in summands if power in (None, summand.power)]
     # One map that is never 0 finds the rows more quickly, but of weighted balls it would be a further map.
-    sparse = all(each.times is ALL for each in wanted) or any(near.spread.weight for near, _ in case.covers)
-    total = Total(
-        terms(planner, rest, [*picks, *keys], wanted),
-        len(picks),
-        len(keys),
-        choice,
-        covers,
-        power or 1,
-        sparse,
-        fold,
-    )
+    sparse = all(each.times is ONE for each in wanted) or any(near.spread.weight for near, _ in case.covers)
+    common = terms(planner, rest, [*picks, *keys], wanted), len(picks), len(keys), choice
+    total: Table = GroupSum(*common)
+    if covers:
+        total = (
+            VoxelSum(*common, covers, power or 1, sparse)
+            if fold == "sum"
+            else VoxelSummary(*common, covers, fold)
+        )
     sums = {summand: planner.fresh("sum", REAL) for summand in wanted}
     joined = c.Leaf(Atom(total, (*(point if covers else ()), *keys, *sums.values())))
     others = [
@@ -228,5 +226,5 @@ def _case_total(
     whole = c.both([joined, *others])
     if not gives(support(planner, whole)).issuperset(kept):
         return None
-    scaled = [Summand(each.power, sums[each]) if each in sums else Summand(1, NONE) for each in summands]
+    scaled = [Summand(each.power, sums[each]) if each in sums else Summand(1, ZERO) for each in summands]
     return terms(planner, whole, kept, scaled)

@@ -17,7 +17,7 @@ from probdb.logic.formulas import (
 )
 from probdb.logic.node import Node, walk
 from probdb.logic.terms import REAL, Call, Term, Var, cast
-from probdb.plan.scalars import ALL, NONE, may_be_null, product, test
+from probdb.plan.scalars import ONE, ZERO, may_be_null, product, test
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import Coin, Factors, is_random
 from probdb.planner.lower.lowering import Summand, chances, is_limited
@@ -185,14 +185,14 @@ def separated(
         pair = term.args if isinstance(term, Call) and (term.function, term.type) == ("*", REAL) else [term]
         inside, times = _apart(field, _factors(term) if fold == "hazard" else pair)
         spread = weighed(planner, field, inside)
-        if spread is None or (inside is not ALL and fold != "hazard" and may_be_null(spread.weight or ALL)):
+        if spread is None or (inside is not ONE and fold != "hazard" and may_be_null(spread.weight or ONE)):
             continue
         cases = [(spread, TRUE)]
         needed = [owner for owner in spread.owners if owner in variables_of([*keys, *field.others])]
         if fold in ("min", "max") and len(needed) < len(spread.owners):
             # A negative factor turns the order round.
-            opposite, is_negative = "min" if fold == "max" else "max", Test(test("<", times, NONE))
-            signs = [(fold, TRUE)] if times is ALL else [(fold, Not(is_negative)), (opposite, is_negative)]
+            opposite, is_negative = "min" if fold == "max" else "max", Test(test("<", times, ZERO))
+            signs = [(fold, TRUE)] if times is ONE else [(fold, Not(is_negative)), (opposite, is_negative)]
             merged = [
                 (each, sign) for f, sign in signs if (each := extreme(planner, field, inside, needed, f))
             ]
@@ -220,4 +220,4 @@ def _apart(field: Field, factors: Sequence[Term]) -> tuple[Term, Term]:
 def _factors(term: Term) -> list[Term]:
     if isinstance(term, Call) and term.function == "*":
         return [factor for arg in term.args for factor in _factors(arg)]
-    return [] if term is ALL else [term]
+    return [] if term is ONE else [term]

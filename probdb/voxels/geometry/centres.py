@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from probdb.arrays.groups import Groups, group, in_groups, reals
 from probdb.arrays.recent import recall, remember
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Balls
+from probdb.plan.nodes import Spheres
 from probdb.voxels.geometry.planes import Floats, Ints
 
 
@@ -43,10 +43,10 @@ class Centres:
         return content.digest()
 
 
-def centres_of(node: Balls, runner: Runner) -> Centres:
+def centres_of(node: Spheres, runner: Runner) -> Centres:
     """Those of the corpus are read once, whatever the radius."""
     if node.corpus_radius is None:
-        return read_centres(runner.fetch(node.centres), node.owners, node.closed)
+        return read_centres(runner.fetch(node.centres), node.keys, node.closed)
     key = Centres, runner.snapshot.cache.key
     known: Centres = recall(key) or remember(key, read_centres(runner.fetch(node.centres), 1, node.closed))
     balls = known.balls.copy()

@@ -7,7 +7,7 @@ import pytest
 from probdb.api.answering import answer
 from probdb.compilation import Question, checked_program, planned
 from probdb.errors import Error
-from probdb.plan.nodes import Total, tables_in
+from probdb.plan.nodes import VoxelMap, tables_in
 from probdb.planner import planner
 from probdb.planner.planner import Methods
 from probdb.planner.spatial.pairs import makes_pairs
@@ -130,12 +130,12 @@ def test_a_map_given_one_of_its_own_voxels_takes_the_kernel(weight):
     with database(0).session() as session, warnings.catch_warnings(action="ignore"):
         program = checked_program(session, Question(f"Near(x, y, z, s) :: {weight} :- {BALL}\n{seeded}"))
         tables = tables_in(planned(session, program, Methods("always")).result)
-    assert any(isinstance(table, Total) and table.covers for table in tables)
+    assert any(isinstance(table, VoxelMap) for table in tables)
 
 
 def test_a_computed_radius_is_known_to_be_the_corpus_at_that_radius():
     asked = Question(f"Near(x, y, z, s) :: max(exp(-d)) :- {BALL} * $k / 2\n{MAP}", {"k": 3})
     with database(0).session() as session:
         plan = planned(session, checked_program(session, asked), Methods("always"))
-    totals = [table for table in tables_in(plan.result) if isinstance(table, Total)]
-    assert [cover.balls.corpus_radius for total in totals for cover in total.covers] == [7.5]
+    totals = [table for table in tables_in(plan.result) if isinstance(table, VoxelMap)]
+    assert [cover.spheres.corpus_radius for total in totals for cover in total.neighbourhoods] == [7.5]

@@ -6,7 +6,7 @@ import pytest
 from probdb.compilation import Question
 from probdb.engine.folds import folded_total
 from probdb.logic.node import walk
-from probdb.plan.nodes import tables_in
+from probdb.plan.nodes import NearestJoin, tables_in
 from probdb.planner.spatial.pairs import makes_pairs
 from tests.planner.spatial.spatial_programs import PROFILES, Writer, compared, database
 
@@ -174,7 +174,9 @@ def many_maps(w):
 
 
 def folds(plan):
-    return {getattr(table, "fold", None) for table in tables_in(plan.result)}
+    tables = tables_in(plan.result)
+    nearest = {"nearest" for table in tables if isinstance(table, NearestJoin)}
+    return nearest | {getattr(table, name, None) for table in tables for name in ("reduce_op", "statistic")}
 
 
 KINDS = {
