@@ -1,8 +1,9 @@
-"""Threads, memory and the limits on a query, each set by an environment variable."""
+"""Threads, memory, the cache folder and the limits on a query, each set by an environment variable."""
 
 import os
 import re
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 from probdb.errors import Error
 
@@ -25,6 +26,13 @@ def memory() -> int:
     if not size:
         raise Error(f"PROBDB_MEMORY is {text!r}, which is no size", hint="Write it like 8GB or 500MB.")
     return int(float(size[1]) * (1024 if size[3] else 1000) ** _UNITS[size[2]])
+
+
+def cache_folder() -> Path:
+    """`PROBDB_CACHE`, or probdb's part of the user's cache folder."""
+    import platformdirs
+
+    return Path(os.environ.get("PROBDB_CACHE") or platformdirs.user_cache_dir("probdb")).expanduser()
 
 
 @dataclass(frozen=True)

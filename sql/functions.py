@@ -80,7 +80,7 @@ def with_dependencies(names: Iterable[str]) -> list[Function]:
 
 
 def catalog_script() -> str:
-    """SQL that creates every function with its description, on DuckDB 1.4 or later."""
+    """SQL that creates every function with its description, on DuckDB 1.4.2 or later."""
     statements = []
     for function in with_dependencies(FUNCTIONS):
         target = "MACRO TABLE" if function.kind == "table" else "MACRO"

@@ -4,40 +4,27 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 
 from probdb import settings
+from probdb.voxels.machine_code import keep_on_disk
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _MachineCodeCache(caching.FunctionCache):  # type: ignore[misc]
-    """numba's own cache first imports the whole compiler and SciPy, which stored code does not need."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile with numba on first use, without the GIL, and keep the machine code on disk.
+    """Compile with numba on first use, without the GIL, and keep the machine code in the user's cache folder.
 
-    numba keeps it beside the source or, where that is read-only, in the user's cache folder. It notices
-    only changes to the kernel's own file, so a kernel calls no kernel of another file.
+    A kernel may use kernels, intrinsics and constants of any file. A change to one of them compiles it again.
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    if not numba.config.DISABLE_JIT:
-        with suppress(RuntimeError):  # Nowhere to write: each process compiles.
-            compiled._cache = _MachineCodeCache(function)
+    keep_on_disk(compiled)
     return cast(Callable[P, R], compiled)
 
 

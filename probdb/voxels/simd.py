@@ -44,3 +44,15 @@ def _raise_levels(_typing: Any, total: Any, levels: Any, at: Any, rows: Any, sta
 
 
 raise_levels = intrinsic(_raise_levels)
+
+
+def _trailing_zeros(_typing: Any, word: Any) -> Any:
+    """The number of zero bits below an integer's lowest one."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return word(word), generate
+
+
+trailing_zeros = intrinsic(_trailing_zeros)

@@ -77,7 +77,7 @@ def test_the_duckdb_command_line(published, require, tmp_path):
 
 def test_duckdb_1_4(published, require, tmp_path):
     python = os.environ.get("PROBDB_OLD_DUCKDB")
-    require(python, "needs PROBDB_OLD_DUCKDB to name a Python that has duckdb 1.4")
+    require(python, "needs PROBDB_OLD_DUCKDB to name a Python that has duckdb 1.4.2")
     catalog, expected = published
     command, queries = [python, "-c", OLD_CLIENT, catalog], json.dumps(list(expected))
     done = subprocess.run(command, input=queries, capture_output=True, text=True, cwd=tmp_path)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from importlib.util import cache_from_source
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import lark
 from lark import Lark, Transformer, UnexpectedToken
 from lark.lexer import Lexer
 
+from probdb import user_cache
 from probdb.errors import LimitError
 from probdb.language.parsing.lexer import Token, tokens, too_deep
 from probdb.language.parsing.syntax import (
@@ -196,6 +198,10 @@ class _FedByHand(Lexer):
 @cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    # The tables are a pickle, so they lie with this module's bytecode: whoever can write them can write that.
-    tables = Path(cache_from_source(__file__)).with_suffix(".lalr")
-    return Lark(grammar, parser="lalr", lexer=_FedByHand, transformer=_Builder(), cache=str(tables))
+    depends_on = grammar, lark.__version__, repr((_Builder, _FedByHand))
+    if stored := user_cache.read("parser", depends_on):
+        return Lark.load(BytesIO(stored))
+    parser = Lark(grammar, parser="lalr", lexer=_FedByHand, transformer=_Builder())
+    parser.save(saved := BytesIO())
+    user_cache.write("parser", depends_on, saved.getvalue())
+    return parser

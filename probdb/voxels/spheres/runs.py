@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups
 from probdb.voxels.geometry.centres import Centres
 from probdb.voxels.geometry.planes import Floats, Ints, Plane, Planes, in_time, require_memory
 from probdb.voxels.jit import kernel
+from probdb.voxels.simd import trailing_zeros
 
 _BUFFER = 2**21
 _ONE = np.uint64(1)
