@@ -18,9 +18,9 @@ from probdb.store import Store
 from probdb.subsamples.options import sampling_of
 
 if TYPE_CHECKING:
+    from probdb.analyses.everyday.map_result import MapResult
     from probdb.loading.report import Report
     from probdb.publishing.objects import Listing
-    from probdb.results.map_result import MapResult
     from probdb.user_sql.workspace import Workspace
 
 StrPath = str | os.PathLike[str]

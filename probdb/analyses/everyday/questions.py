@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from probdb.analyses.everyday import subjects
+from probdb.analyses.everyday.map_result import MapResult
 from probdb.analyses.everyday.recipe import Recipe, shipped
 from probdb.analyses.everyday.subjects import flag, number
 from probdb.arrays.arrow import from_numpy
 from probdb.errors import Error, warn
-from probdb.results.map_result import MapResult
 from probdb.results.result import Result
 
 if TYPE_CHECKING:
