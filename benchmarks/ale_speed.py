@@ -22,6 +22,7 @@ from probdb.analyses.ale.contrast import contrast, correct_difference
 from probdb.analyses.ale.estimation import correct, estimate
 from probdb.analyses.ale.groups import group_of
 from probdb.analyses.ale.robustness import contributions
+from probdb.arrays.threads import in_threads
 from probdb.data_loaders.sources import read_corpus
 from probdb.stats.correction import Method
 from probdb.voxels.geometry.grid import Grid
@@ -82,9 +83,11 @@ def permutations(options: argparse.Namespace) -> Job:
     experiments = [Experiment("synthetic", np.zeros((35, 3)), sigma_for(size)) for size in sizes]
     # About three standard deviations above the mean bin, so that clusters form as they do at p < 0.001.
     mean = 35 * options.studies / lattice.size * 1e5
-    run = partial(Relocation(experiments, lattice, False).maxima, int(mean + 3 * (350 * mean) ** 0.5))
-    run(1, 0)
-    return partial(run, 20, 0)
+    relocation = Relocation(experiments, lattice, False)
+    run = partial(relocation.maxima, threshold=int(mean + 3 * (350 * mean) ** 0.5))
+    drawn = random.integers(lattice.size, size=(20, relocation.foci))
+    run(drawn[:1])
+    return lambda: list(in_threads(run, drawn[:, None]))
 
 
 WORKLOADS = {job.__name__: job for job in (ale, subtraction, jackknife, neurosynth, permutations)}

@@ -1,10 +1,8 @@
 """Arrow columns as the numbers that kernels work with."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from probdb.arrays.arrow import coded, from_numpy, to_numpy
-
-if TYPE_CHECKING:  # A matrix product needs this module, but not numba.
-    from probdb.voxels.geometry.planes import Floats, Ints
+from probdb.arrays.types import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from probdb.arrays.types import Floats
 from probdb.errors import Error, LimitError
 from probdb.voxels.clusters import Cluster, find_clusters
-from probdb.voxels.geometry.mask import Floats, Lattice
+from probdb.voxels.geometry.mask import Lattice
 
 Correction = Literal["cluster-size", "cluster-mass", "voxel", "fdr"]
 MAX_PERMUTATIONS = 1_000_000
@@ -92,12 +93,6 @@ def critical_value(maxima: Floats, method: Method) -> int:
     """The smallest whole number that survives against these maxima."""
     candidates = np.sort(maxima) + 1
     return int(candidates[_survives(permutation_p(candidates, maxima), method)][0])
-
-
-def false_discovery_q(p: Floats) -> Floats:
-    from probdb import evidence
-
-    return np.asarray(evidence.fdr(p), float)
 
 
 def _survives(corrected_p: Floats, method: Method) -> NDArray[np.bool_]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.voxels.geometry.mask import Floats
+from probdb.arrays.types import Floats
 
 _LOG_RESOLVED = math.log(1e-9)  # an FFT's noise is near 1e-16 of the total
 _LOG_ALIASED = 37.0  # exp(−37) of the total may lie outside the window

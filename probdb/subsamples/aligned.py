@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import group
-from probdb.engine.false_discovery import q_values
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Floats
 from probdb.logic.terms import INT, Call, Term
 from probdb.plan.nodes import Column, FalseDiscovery, Select, Source, Table
 from probdb.plan.properties import columns_of, is_grouped
 from probdb.plan.scalars import ZERO, may_fail, test
+from probdb.stats.false_discovery import q_values
 from probdb.subsamples.arrays import UNDEFINED, held, numbered, whole_numbers
 from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables
 from probdb.subsamples.vectors import ALWAYS, Cell, is_fixed, only_if, substituted, vectors_of
 from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench
-from probdb.voxels.geometry.planes import Floats, in_time
 
 
 class NotRowByRow(Exception):
@@ -128,7 +129,9 @@ class _Alignment:
         def corrected(block: Block) -> Floats:
             if node not in block.computed:
                 (p,) = vectors.of(block).values
-                block.computed[node] = np.stack(list(in_time(q_values, p, block.bench.runner.deadline)))[None]
+                block.computed[node] = np.stack(list(in_threads(q_values, p, block.bench.runner.deadline)))[
+                    None
+                ]
             return block.computed[node]
 
         q = Cell(corrected, 0, row) if len(rows) else UNDEFINED

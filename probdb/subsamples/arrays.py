@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.types import Ints
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.logic.terms import INT, REAL, Term, cast, const
 from probdb.plan.nodes import Scan
 from probdb.plan.scalars import real
-from probdb.voxels.geometry.planes import Ints
 
 UNDEFINED = const(float("nan"))
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import in_groups, reals
-from probdb.engine.false_discovery import q_values
 from probdb.engine.runner import Runner
 from probdb.errors import Error
 from probdb.logic.terms import INT, const
@@ -25,6 +24,7 @@ from probdb.plan.nodes import (
 from probdb.plan.properties import columns_of, is_grouped
 from probdb.plan.scalars import ONE, product, test
 from probdb.sql.statement import is_in_recursion
+from probdb.stats.false_discovery import q_values
 from probdb.subsamples.arrays import as_real, held, whole_numbers
 from probdb.subsamples.variation import (
     Summed,

@@ -10,6 +10,8 @@ import pyarrow as pa
 from probdb import settings
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import group
+from probdb.arrays.memory import require_memory
+from probdb.arrays.types import Floats
 from probdb.compilation import planned
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
@@ -30,7 +32,6 @@ from probdb.subsamples.sums import HINT
 from probdb.subsamples.tails import Tails, tail_length
 from probdb.subsamples.variation import DERIVED, origins, varies, varying_tables
 from probdb.subsamples.workbench import Block, Evaluator, Workbench
-from probdb.voxels.geometry.planes import Floats, require_memory
 
 _SIGNIFICANCE = 0.05
 _LARGEST_BLOCK = 256

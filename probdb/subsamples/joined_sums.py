@@ -12,6 +12,8 @@ import numpy as np
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import Groups, group
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arithmetic import computed
 from probdb.engine.execution import Execution
 from probdb.logic.terms import INT, Const, Term
@@ -21,7 +23,6 @@ from probdb.subsamples.arrays import held, slices, whole_numbers
 from probdb.subsamples.join_shape import operands_of, summands_of, totals_of, value_columns, voxel_columns
 from probdb.subsamples.studies import Draws, Studies
 from probdb.subsamples.sums import Maps, Sums, at_each_voxel, read_maps, read_sums
-from probdb.voxels.geometry.planes import Floats, Ints, in_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ def _by_key(join: _Join, tables: Mapping[int, Sums], deadline: float) -> Sums:
             return groups, np.add.reduceat(terms, starts, axis=2)
 
         result = np.zeros((len(summands_of(join.select)), len(draws), join.keys.count))
-        for groups, values in in_time(subtotals, slices(len(join.groups), len(draws)), deadline):
+        for groups, values in in_threads(subtotals, slices(len(join.groups), len(draws)), deadline):
             result[:, :, groups] += values
         return result
 
@@ -107,7 +108,7 @@ def _by_voxel(join: _Join, tables: Mapping[int, Sums], place: int, maps: Maps, d
 
         for number, one_map in enumerate(maps.each(draws)):
             add_to = partial(add, one_map, np.flatnonzero(join.rows[place] == number))
-            list(in_time(add_to, slices(maps.planes.voxels, len(draws)), deadline))
+            list(in_threads(add_to, slices(maps.planes.voxels, len(draws)), deadline))
         return result.reshape(len(result), len(draws), shape[0] * shape[1])
 
     axes = voxel_columns(join.select)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.types import Floats
 from probdb.engine.runner import Runner
 from probdb.errors import Error
 from probdb.plan.nodes import Choice, Table
 from probdb.subsamples.options import Sampling
-from probdb.voxels.geometry.planes import Floats
 
 Flags = NDArray[np.bool_]
 

@@ -8,11 +8,13 @@ import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import group, reals
+from probdb.arrays.memory import require_memory
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.execution import Execution
 from probdb.engine.operators.draws import drawn_total
 from probdb.plan.nodes import Total, VoxelSum
 from probdb.subsamples.studies import Draws, Studies
-from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
+from probdb.voxels.geometry.planes import Planes
 
 HINT = "Ask for fewer maps or rows at once"
 _LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.subsamples.arrays import slices
-from probdb.voxels.geometry.planes import Floats, Ints
-from probdb.voxels.jit import in_threads
 
 _TAIL = 0.025
 

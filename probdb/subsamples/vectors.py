@@ -10,6 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import BOOL, INT, REAL, Call, Const, Term, const, null
 from probdb.plan.nodes import Column, Select, Source, Table
@@ -17,8 +19,6 @@ from probdb.plan.scalars import test
 from probdb.subsamples.arrays import as_real, held, slices, whole_numbers
 from probdb.subsamples.operators import Value, computed, is_plain
 from probdb.subsamples.workbench import Block, Cells, Workbench
-from probdb.voxels.geometry.planes import Floats, Ints, in_time
-from probdb.voxels.jit import chunks, in_threads
 
 ALWAYS = const(True)
 _CELLS_PER_STATEMENT = 2**22
@@ -100,7 +100,7 @@ class Vectors:
         )
         if is_plain(*self.outputs) and not has_nulls:
             parts = slices(self.rows, len(block.draws))
-            list(in_time(partial(self._on_arrays, block, matrices), parts, block.bench.runner.deadline))
+            list(in_threads(partial(self._on_arrays, block, matrices), parts, block.bench.runner.deadline))
         elif self.rows:
             for draws in chunks(len(block.draws), max(1, _CELLS_PER_STATEMENT // self.rows)):
                 self._in_sql(block, matrices, draws)

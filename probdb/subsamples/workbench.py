@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy
+from probdb.arrays.types import Floats
 from probdb.engine.execution import Execution
 from probdb.engine.runner import Runner
 from probdb.engine.session import Session
@@ -17,7 +18,6 @@ from probdb.subsamples.joined_sums import joined_sums
 from probdb.subsamples.studies import Draws, Flags, Studies
 from probdb.subsamples.sums import Sums, read_sums
 from probdb.subsamples.variation import Summed
-from probdb.voxels.geometry.planes import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.voxels.geometry.mask import Floats, Integers, Lattice
+from probdb.arrays.types import Floats, Ints
+from probdb.voxels.geometry.mask import Lattice
 from probdb.voxels.jit import kernel
 
 PEAK_DISTANCE_MM = 8.0
@@ -21,8 +22,8 @@ _BLOCK = 256
 class Cluster:
     """`voxels` and `peaks` are places in a map. The highest peak comes first."""
 
-    voxels: Integers
-    peaks: Integers
+    voxels: Ints
+    peaks: Ints
 
 
 def find_clusters(lattice: Lattice, selected: NDArray[np.bool_], heights: Floats) -> list[Cluster]:
@@ -45,7 +46,7 @@ def numbered(clusters: list[Cluster], lattice: Lattice) -> NDArray[np.int32]:
     return numbers
 
 
-def _summits(lattice: Lattice, voxels: Integers, labels: Integers, heights: Floats) -> NDArray[np.bool_]:
+def _summits(lattice: Lattice, voxels: Ints, labels: Ints, heights: Floats) -> NDArray[np.bool_]:
     """Where no voxel of the same cluster among the 26 around is higher."""
     positions = lattice.positions[voxels]
     owner, height = np.full(len(lattice.inside), -1, np.int32), lattice.volume(heights)
@@ -59,7 +60,7 @@ def _summits(lattice: Lattice, voxels: Integers, labels: Integers, heights: Floa
     return is_summit
 
 
-def _apart(summits: Integers, heights: Floats, lattice: Lattice) -> Integers:
+def _apart(summits: Ints, heights: Floats, lattice: Lattice) -> Ints:
     """The summits from the highest down, without those near one that is kept."""
     remaining, kept = summits[np.argsort(-heights[summits], kind="stable")], []
     while len(remaining):
@@ -70,7 +71,7 @@ def _apart(summits: Integers, heights: Floats, lattice: Lattice) -> Integers:
 
 
 @kernel
-def at_least(volume: NDArray[Any], inside: NDArray[np.bool_], threshold: int) -> tuple[Integers, int]:
+def at_least(volume: NDArray[Any], inside: NDArray[np.bool_], threshold: int) -> tuple[Ints, int]:
     """The positions inside the mask whose bin is `threshold` or more, and the highest bin there."""
     positions = np.empty(1024, np.int64)
     count, top = 0, 0
@@ -93,7 +94,7 @@ def at_least(volume: NDArray[Any], inside: NDArray[np.bool_], threshold: int) ->
 
 
 @kernel
-def label(positions: Integers, strides: Integers) -> Integers:
+def label(positions: Ints, strides: Ints) -> Ints:
     """A cluster number, from 0, for each of the ascending positions in a lattice's flat volume."""
     parent = np.arange(len(positions))
     for stride in strides:
@@ -115,7 +116,7 @@ def label(positions: Integers, strides: Integers) -> Integers:
 
 
 @kernel
-def _root(parent: Integers, index: int) -> int:
+def _root(parent: Ints, index: int) -> int:
     while parent[index] != index:
         parent[index] = parent[parent[index]]
         index = parent[index]
@@ -123,7 +124,7 @@ def _root(parent: Integers, index: int) -> int:
 
 
 @kernel
-def largest(positions: Integers, weights: Floats, strides: Integers) -> tuple[float, float]:
+def largest(positions: Ints, weights: Floats, strides: Ints) -> tuple[float, float]:
     """The largest size and the largest summed weight of any cluster of the positions."""
     sizes, masses = np.zeros(len(positions)), np.zeros(len(positions))
     size = mass = 0.0

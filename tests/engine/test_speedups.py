@@ -11,10 +11,10 @@ import probdb
 from probdb import compilation
 from probdb.api.answering import answer
 from probdb.engine import execution, resident, stages
-from probdb.engine.false_discovery import q_values
 from probdb.engine.operators import products
 from probdb.planner.planner import Methods
 from probdb.sql.functions import create_functions
+from probdb.stats.false_discovery import q_values
 
 REPORTS = "Reports(r, s) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z)\n"
 MAP = "Map(t, x, y, z, PROB) :- VoxelReported(x, y, z, s) // TopicAssociation(t, s) & SelectedStudy(s)\n"

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from probdb.voxels.jit import chunks, in_threads
+from probdb.arrays.threads import chunks, in_threads
 
 
 def test_results_come_in_order(monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from probdb.arrays import recent
+from probdb.arrays import memory
 from probdb.data_loaders.synthetic import Size, synthetic_corpus
 from probdb.engine import operators
 from probdb.engine.operators import run_source, run_totals
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::probdb.errors.ProbdbWarning")
 
 @pytest.fixture(autouse=True)
 def nothing_recent(monkeypatch):
-    monkeypatch.setattr(recent, "_kept", type(recent._kept)())
+    monkeypatch.setattr(memory, "_kept", type(memory._kept)())
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -139,8 +139,8 @@ def test_runs_for_a_few_studies_never_stand_in_for_all(corpus):
 def test_what_is_kept_stays_within_its_share_of_memory(monkeypatch):
     monkeypatch.setenv("PROBDB_MEMORY", "10KB")
     for key, size in ("a", 700), ("b", 700), ("c", 700), ("d", 2000):
-        recent.remember(key, np.zeros(size, np.uint8))
-    assert [key for key in "abcd" if recent.recall(key) is not None] == ["b", "c"]
+        memory.remember(key, np.zeros(size, np.uint8))
+    assert [key for key in "abcd" if memory.recall(key) is not None] == ["b", "c"]
 
 
 def test_runs_past_the_memory_limit_are_refused(corpus, monkeypatch):

@@ -14,20 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb import settings
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats
 from probdb.errors import Error, LimitError
-from probdb.progress import progress
-from probdb.stats.correction import (
-    Finding,
-    Maxima,
-    Method,
-    cluster_level,
-    false_discovery_q,
-    permutation_p,
-    voxel_level,
-)
+from probdb.stats.correction import Finding, Maxima, Method, cluster_level, permutation_p, voxel_level
+from probdb.stats.false_discovery import q_values
+from probdb.stats.resampling import Shuffles, with_progress
 from probdb.voxels.clusters import find_clusters, largest
-from probdb.voxels.geometry.mask import Floats, Lattice
-from probdb.voxels.jit import chunks, in_threads, kernel
+from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.activation import Experiment, activation, ale_of, bin_width, to_bins
 
 _SUMS_PER_CHUNK = 400_000_000
@@ -71,8 +66,9 @@ def contrast(
     for index, scores in enumerate(modelled):
         bins[index] = to_bins(scores, bin_width(lattice))
         sums[int(index >= len(first))] += scores
-    in_first = np.repeat(np.arange(count)[:, None] < len(first), groupings, axis=1)
-    in_first[:, 1:] = np.random.default_rng(method.seed).permuted(in_first[:, 1:], axis=0)
+    observed = np.arange(count) < len(first)
+    (shuffled,) = Shuffles(observed, method.permutations, method.seed).blocks(method.permutations)
+    in_first = np.column_stack([observed, shuffled.T]).copy(order="C")
     p, z, highest, extremes = _rank_voxels(bins, -in_first.astype(np.int8), len(first), rank, lattice)
 
     sides, voxels, weights = extremes
@@ -99,7 +95,7 @@ def correct_difference(difference: Difference) -> list[Finding]:
     if method.correction == "voxel":
         corrected = permutation_p(np.abs(z), difference.maxima.voxel)
     else:
-        corrected = false_discovery_q(difference.p)
+        corrected = q_values(difference.p)
     return [voxel_level(lattice, np.where(side, corrected, 1), heights, method) for side in (z > 0, z < 0)]
 
 
@@ -158,13 +154,10 @@ def _rank_voxels(
         return _rank(block, masks, first_count, rank, span.start)
 
     highest, parts = np.zeros(masks.shape[1]), []
-    with progress("Permuting experiments", lattice.size) as advance:
-        for own_highest, *part in in_threads(
-            run, chunks(lattice.size, max(1, _SUMS_PER_CHUNK // masks.size))
-        ):
-            highest = np.maximum(highest, own_highest)
-            parts.append(part)
-            advance(len(part[0]))
+    spans = chunks(lattice.size, max(1, _SUMS_PER_CHUNK // masks.size))
+    for own_highest, *part in with_progress("Permuting experiments", lattice.size, run, spans):
+        highest = np.maximum(highest, own_highest)
+        parts.append(part)
     p, z, *extremes = map(np.concatenate, zip(*parts, strict=True))
     return p, z, highest, extremes
 

@@ -1,32 +1,31 @@
 """Activation likelihood estimation for one group of experiments (Eickhoff et al. 2012)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.progress import progress
-from probdb.stats.correction import (
-    Finding,
-    Maxima,
-    Method,
-    cluster_level,
-    false_discovery_q,
-    permutation_p,
-    voxel_level,
-)
+from probdb.stats.correction import Finding, Maxima, Method, cluster_level, permutation_p, voxel_level
+from probdb.stats.false_discovery import q_values
 from probdb.stats.null import log_survival
+from probdb.stats.resampling import EveryDraw, RandomVoxels, resample
 from probdb.voxels.clusters import at_least, find_clusters
-from probdb.voxels.geometry.mask import Floats, Integers, Lattice
-from probdb.voxels.jit import in_threads
+from probdb.voxels.geometry.mask import Lattice
 from probdb.voxels.weighted.activation import Experiment, activation, ale_of, bin_width, to_bins
-from probdb.voxels.weighted.relocation import Bar, Relocation
+from probdb.voxels.weighted.relocation import Relocation
 
 # Real foci crowd within an experiment and scattered ones don't, so permuted maps lie higher than the null
 # distribution says. With thousands of experiments the whole mask would pass the threshold, and no cluster
 # could survive. So at most this many times the nominal share of their voxels may form clusters.
 MAX_EXCESS = 10
+_PILOT_VOXELS = 1_000_000  # how many voxels of permuted maps that share is measured on
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class Estimate:
     lattice: Lattice
     method: Method
     scores: Floats
-    bins: Integers
+    bins: Ints
     log_null: Floats
     threshold: int
     maxima: Maxima | None = None
@@ -52,22 +51,26 @@ class Estimate:
         return self.log_null[self.bins] / math.log(10)
 
 
-def estimate(
-    experiments: Sequence[Experiment], lattice: Lattice, method: Method, bar: Bar = progress
-) -> Estimate:
+def estimate(experiments: Sequence[Experiment], lattice: Lattice, method: Method) -> Estimate:
     """The ALE map and its null distribution, with the permutations that the correction needs."""
-    fit = uncorrected(experiments, lattice, method, bar)
+    fit = uncorrected(experiments, lattice, method)
     if method.correction == "fdr":
         return fit
     relocation = Relocation(experiments, lattice, method.union)
-    threshold = max(fit.threshold, relocation.threshold_for(MAX_EXCESS * method.cluster_p, method.seed))
-    maxima = relocation.maxima(threshold, method.permutations, method.seed, bar)
-    return replace(fit, maxima=maxima, permuted_threshold=threshold)
+
+    def permuted(statistic: Callable[[Ints], NDArray[Any]], count: int) -> NDArray[Any]:
+        scheme, kept = RandomVoxels(lattice.size, relocation.foci, count, method.seed), EveryDraw()
+        resample("Permuting foci", scheme, statistic, kept, block=relocation.draws_per_block)
+        return kept.values
+
+    pilot = permuted(relocation.maps, min(200, math.ceil(_PILOT_VOXELS / lattice.size))).ravel()
+    reaching = np.cumsum(np.bincount(pilot)[::-1])
+    threshold = max(fit.threshold, int((reaching > MAX_EXCESS * method.cluster_p * len(pilot)).sum()))
+    maxima = permuted(partial(relocation.maxima, threshold=threshold), method.permutations)
+    return replace(fit, maxima=Maxima(*maxima.T), permuted_threshold=threshold)
 
 
-def uncorrected(
-    experiments: Sequence[Experiment], lattice: Lattice, method: Method, bar: Bar = progress
-) -> Estimate:
+def uncorrected(experiments: Sequence[Experiment], lattice: Lattice, method: Method) -> Estimate:
     width = bin_width(lattice)
 
     def model(experiment: Experiment) -> tuple[Floats, Floats]:
@@ -75,13 +78,13 @@ def uncorrected(
         return own, np.bincount(to_bins(own, width)) / lattice.size
 
     scores, histograms = np.zeros(lattice.size), []
-    with bar("Modelling activation", len(experiments)) as advance:
+    with progress("Modelling activation", len(experiments)) as advance:
         for own, shares in in_threads(model, experiments):
             scores += own
             histograms.append(shares)
             advance(1)
     bins, log_p = to_bins(scores, width), math.log(method.cluster_p)
-    with bar("Convolving the null distribution", None):
+    with progress("Convolving the null distribution", None):
         log_null = log_survival(histograms, int(bins.max()), log_p)
     return Estimate(experiments, lattice, method, scores, bins, log_null, int((log_null >= log_p).sum()))
 
@@ -89,7 +92,7 @@ def uncorrected(
 def correct(fit: Estimate) -> Finding:
     lattice, method = fit.lattice, fit.method
     if method.correction == "fdr":
-        return voxel_level(lattice, false_discovery_q(10**fit.log10_p), fit.scores, method)
+        return voxel_level(lattice, q_values(10**fit.log10_p), fit.scores, method)
     assert fit.maxima
     if method.correction == "voxel":
         return voxel_level(lattice, permutation_p(fit.bins, fit.maxima.voxel), fit.scores, method)

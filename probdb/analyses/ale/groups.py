@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from probdb.arrays import arrow
+from probdb.arrays.types import Floats
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Floats
 from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment, sigma_for
 
 # With fewer, a single experiment often carries a cluster (Eickhoff et al. 2016).

@@ -23,11 +23,12 @@ from probdb.analyses.ale.tables import (
     experiment_table,
     peak_table,
 )
+from probdb.arrays.types import Floats
 from probdb.errors import Error
 from probdb.stats.correction import Finding, Maxima, Method, critical_value
 from probdb.stats.evidence_maps import GRADES, evidence_maps, log10_p_to_z
 from probdb.voxels.clusters import Cluster, find_clusters, numbered
-from probdb.voxels.geometry.mask import Floats, Lattice
+from probdb.voxels.geometry.mask import Lattice
 from probdb.voxels.weighted.activation import ale_of, bin_width
 
 Maps = dict[str, NDArray[Any]]

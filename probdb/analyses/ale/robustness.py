@@ -1,7 +1,6 @@
 """How much each cluster depends on single experiments, and on unpublished ones."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.analyses.ale.estimation import Estimate, correct, estimate
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.progress import progress
 from probdb.voxels.clusters import Cluster, numbered
-from probdb.voxels.geometry.mask import Floats, Integers
-from probdb.voxels.jit import in_threads
 from probdb.voxels.weighted.activation import Experiment, activation
 
 
@@ -24,7 +23,7 @@ class Contributions:
     over the cluster of the fraction of the ALE value that goes with the experiment.
     """
 
-    foci: Integers
+    foci: Ints
     share: Floats
     ale_drop: Floats
 
@@ -39,7 +38,7 @@ def contributions(fit: Estimate, clusters: list[Cluster]) -> Contributions:
     # Without an experiment's own score, ALE falls by the fraction expm1(own) / expm1(scores).
     totals, odds = np.add.reduceat(scores, starts), np.expm1(np.minimum(scores, 700))  # short of overflow
 
-    def part_of(experiment: Experiment) -> tuple[Integers, Floats, Floats]:
+    def part_of(experiment: Experiment) -> tuple[Ints, Floats, Floats]:
         own = activation(experiment, lattice, fit.method.union)[voxels]
         hit = volume[tuple(grid.indices(experiment.foci[grid.contains(experiment.foci)]).T)]
         return (
@@ -102,7 +101,5 @@ def _noise(fit: Estimate, count: int) -> list[Experiment]:
 
 
 def _surviving(fit: Estimate, experiments: Sequence[Experiment]) -> NDArray[np.bool_]:
-    # The caller shows a progress bar, and a second would draw over it.
-    repeated = estimate(experiments, fit.lattice, fit.method, lambda *_: nullcontext(lambda _amount: None))
-    clusters = correct(repeated).clusters
+    clusters = correct(estimate(experiments, fit.lattice, fit.method)).clusters
     return numbered(clusters, fit.lattice) > 0

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from probdb.analyses.ale.robustness import Contributions
 from probdb.arrays import arrow
+from probdb.arrays.types import Floats, Ints
 from probdb.data_loaders.atlases.atlas import Atlas
 from probdb.data_loaders.spaces import mni_to_talairach
 from probdb.voxels.clusters import Cluster
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Floats, Integers, Lattice
+from probdb.voxels.geometry.mask import Lattice
 from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment
 
 Table = dict[str, list[Any]]
@@ -26,7 +27,7 @@ class Anatomy:
 
     atlas: str
     names: list[str]
-    regions: Integers
+    regions: Ints
 
     @staticmethod
     def of(atlas: Atlas, grid: Grid) -> "Anatomy":

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.types import Floats
 from probdb.engine.operators.factors import Product
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.terms import Terms, read_terms
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import VoxelSum
-from probdb.voxels.geometry.planes import Floats, Plane
+from probdb.voxels.geometry.planes import Plane
 from probdb.voxels.spheres.fixed_point import Summand
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from probdb import settings
 from probdb.arrays.groups import in_groups, number_tuples
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.operators.weights import WeightedBalls
 from probdb.voxels.geometry.lattice import LatticeBalls
-from probdb.voxels.geometry.planes import Floats, Ints, Plane, Planes, in_time
-from probdb.voxels.jit import chunks
+from probdb.voxels.geometry.planes import Plane, Planes
 from probdb.voxels.spheres.fixed_point import Summand, pack
 from probdb.voxels.spheres.intersect import Region, intersection
 from probdb.voxels.spheres.runs import Runs
@@ -165,7 +166,7 @@ class Product:
             self._run(partial(add, rows), part)
 
     def _run(self, work: Callable[..., None], tasks: Sequence[object]) -> None:
-        for _ in in_time(work, tasks, self.deadline):
+        for _ in in_threads(work, tasks, self.deadline):
             pass
 
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.memory import require_memory
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arithmetic import computed
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.folds import Folding, Side
@@ -21,7 +23,7 @@ from probdb.engine.runner import Runner
 from probdb.logic.terms import INT, Aggregate, Term, replace_terms
 from probdb.plan.nodes import Select, Source
 from probdb.plan.properties import columns_of
-from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
+from probdb.voxels.geometry.planes import Planes
 
 _BLOCK = 15_000  # rows, so that intermediate arrays stay in the cache
 # Each with the value that changes nothing. SQL sorts NaN last.

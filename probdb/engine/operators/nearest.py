@@ -8,13 +8,15 @@ import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import Groups, group, in_groups, reals
+from probdb.arrays.memory import require_memory
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.operators.rows import within_memory
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import NearestJoin
 from probdb.voxels.geometry.centres import squared_bounds
-from probdb.voxels.geometry.planes import Floats, Ints, in_time, require_memory
-from probdb.voxels.jit import chunks, kernel
+from probdb.voxels.jit import kernel
 
 _TESTS_PER_TASK = 2**22
 _HINT = "Put a bound on the distance, or ask for fewer sets of points"
@@ -65,7 +67,7 @@ def nearest(node: NearestJoin, runner: Runner) -> pa.Table:
 
     tests = len(asking.points) * (boxed.names.count + isqrt(len(boxed.points))) // asking.names.count
     tasks = chunks(asking.names.count, 1 + _TESTS_PER_TASK // tests)
-    return within_memory(in_time(search, tasks, runner.deadline), "the distances", _HINT)
+    return within_memory(in_threads(search, tasks, runner.deadline), "the distances", _HINT)
 
 
 def _sets(names: list[pa.ChunkedArray], xyz: list[pa.ChunkedArray]) -> _Sets:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.operators.factors import Factor, region_of
 from probdb.engine.operators.geometry import Geometry
@@ -16,8 +18,8 @@ from probdb.engine.runner import Runner
 from probdb.plan.nodes import Neighbourhood, RegionOverlap
 from probdb.plan.scalars import may_be_null
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.planes import Floats, Ints, Plane, Planes, in_time, planes_of
-from probdb.voxels.jit import chunks, kernel
+from probdb.voxels.geometry.planes import Plane, Planes, planes_of
+from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.stamps import stamp, stamp_rows
 
 _SUMS_PER_TASK = 2**19
@@ -80,7 +82,7 @@ def overlap(node: RegionOverlap, runner: Runner) -> pa.Table:
         columns = [*known.columns(owners[owner]), *keys.columns(key)]
         return result_table([*columns, *map(from_numpy, [count, *numbers])])
 
-    pieces = in_time(add, chunks(len(wanted), size) or [range(0)], runner.deadline)
+    pieces = in_threads(add, chunks(len(wanted), size) or [range(0)], runner.deadline)
     return within_memory(pieces, "the overlaps", "Ask for fewer sets of voxels at once").combine_chunks()
 
 

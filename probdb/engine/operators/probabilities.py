@@ -6,12 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Ints
 from probdb.engine.operators.weights import WeightedBalls
 from probdb.errors import Error
 from probdb.logic.span import Span
 from probdb.plan.nodes import Spheres
-from probdb.voxels.geometry.planes import Ints, Plane, Planes, in_time
-from probdb.voxels.jit import chunks
+from probdb.voxels.geometry.planes import Plane, Planes
 from probdb.voxels.weighted.stamps import stamp, stamp_rows
 
 T = TypeVar("T")
@@ -78,5 +79,5 @@ def _first_found(
 ) -> T | None:
     count = balls.lattice.centres.owners.count
     tasks = ((plane, np.array(owners)) for plane in planes for owners in chunks(count, stamp_rows(plane)))
-    results = in_time(lambda task: search(*task), tasks, deadline)
+    results = in_threads(lambda task: search(*task), tasks, deadline)
     return next((found for found in results if found is not None), None)

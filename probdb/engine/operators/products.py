@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from probdb import settings
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.groups import Groups, group, reals
-from probdb.arrays.recent import recall, remember
+from probdb.arrays.memory import recall, remember
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.errors import LimitError

@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import Groups
+from probdb.arrays.memory import require_memory
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
-from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
+from probdb.voxels.geometry.planes import Planes
 
 _SMALL = 30_000  # rows; DuckDB is slow to scan many chunks smaller than this
 

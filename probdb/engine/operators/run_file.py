@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.arrays.groups import Groups
+from probdb.arrays.threads import in_threads
 from probdb.errors import LimitError
 from probdb.store import parquet
 from probdb.store.snapshot import Snapshot
 from probdb.voxels.geometry.centres import read_centres
 from probdb.voxels.geometry.planes import planes_of
-from probdb.voxels.jit import in_threads
 from probdb.voxels.spheres.runs import PlaneRuns, Runs, build_runs, plane_runs
 
 STORED_RADIUS = 10.0

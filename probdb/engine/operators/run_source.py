@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from probdb.arrays.groups import Groups
-from probdb.arrays.recent import recall, remember
+from probdb.arrays.memory import recall, remember
+from probdb.arrays.types import Ints
 from probdb.engine.operators import STORED_FROM_PEAKS
 from probdb.engine.operators.run_file import STORED_RADIUS, read_runs, write_runs
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import Spheres
 from probdb.voxels.geometry.centres import Centres, centres_of
-from probdb.voxels.geometry.planes import Ints, planes_of
+from probdb.voxels.geometry.planes import planes_of
 from probdb.voxels.spheres.runs import Runs, build_runs
 
 _FEW_BALLS = 0.2  # of all: these are built for one query alone, which is quicker than building all to keep

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.memory import require_memory
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.operators.factors import Product
 from probdb.engine.operators.rows import Maps
 from probdb.engine.operators.terms import Terms
 from probdb.plan.nodes import VoxelSummary
 from probdb.plan.scalars import may_be_null
-from probdb.voxels.geometry.planes import Floats, Ints, Plane, in_time, require_memory
-from probdb.voxels.jit import chunks, kernel
+from probdb.voxels.geometry.planes import Plane
+from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.stamps import stamp, stamp_rows
 
 
@@ -52,7 +55,7 @@ def summary_map(terms: Terms, key: int, product: Product) -> Maps:
             _deviations(starts, lists, found)
         return found, plane.first + places
 
-    found, voxels = zip(*in_time(summarise, product.planes, product.deadline), strict=True)
+    found, voxels = zip(*in_threads(summarise, product.planes, product.deadline), strict=True)
     return Maps(key, [np.concatenate(found)], np.concatenate(voxels))
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.groups import Groups, group, in_groups, number_tuples, reals
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.operators.factors import Factor, Product
 from probdb.engine.operators.geometry import Geometry
 from probdb.plan.nodes import VoxelMap, VoxelSum
-from probdb.voxels.geometry.planes import Floats, Ints, planes_of
+from probdb.voxels.geometry.planes import planes_of
 from probdb.voxels.spheres.fixed_point import Summand
 
 

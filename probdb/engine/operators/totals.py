@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from probdb import settings
+from probdb.arrays.memory import require_memory
+from probdb.arrays.threads import chunks, in_threads
 from probdb.engine.operators.factors import Product
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.rows import Maps, as_tables, nonzero_voxels, rows_table
@@ -15,8 +17,6 @@ from probdb.engine.operators.summaries import summary_map
 from probdb.engine.operators.terms import Terms, read_terms
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import VoxelMap, VoxelSum, VoxelSummary
-from probdb.voxels.geometry.planes import require_memory
-from probdb.voxels.jit import chunks, in_threads
 from probdb.voxels.spheres.fixed_point import Summand
 
 _BATCH_BYTES = 256 * 10**6

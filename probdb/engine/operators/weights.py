@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.groups import reals
-from probdb.arrays.recent import recall, remember
+from probdb.arrays.memory import recall, remember
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arithmetic import computed, operands
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
@@ -20,8 +22,7 @@ from probdb.plan.properties import columns_in
 from probdb.plan.scalars import may_be_null
 from probdb.voxels.geometry.centres import centres_of, read_centres
 from probdb.voxels.geometry.lattice import LatticeBalls, on_lattice
-from probdb.voxels.geometry.planes import Floats, Ints, in_time, planes_of
-from probdb.voxels.jit import chunks
+from probdb.voxels.geometry.planes import planes_of
 
 _CELLS_IN_SQL = 2**21
 _CELLS_IN_CACHE = 2**15
@@ -97,7 +98,7 @@ def weigh(node: Spheres, runner: Runner) -> WeightedBalls:
             for table, term in zip(tables, terms, strict=True):
                 np.copyto(table[profiles], computed(term, known), where=cells)
 
-        for _ in in_time(fill, _slices(lattice, _CELLS_IN_CACHE), runner.deadline):
+        for _ in in_threads(fill, _slices(lattice, _CELLS_IN_CACHE), runner.deadline):
             pass
         if is_null.any():
             nulls = lattice.cells() & (is_null != 0)[:, None]

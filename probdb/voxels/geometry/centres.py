@@ -8,10 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups, group, in_groups, reals
-from probdb.arrays.recent import recall, remember
+from probdb.arrays.memory import recall, remember
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import Spheres
-from probdb.voxels.geometry.planes import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import Groups, group, number_tuples
+from probdb.arrays.memory import require_memory
+from probdb.arrays.types import Floats, Ints
 from probdb.planner.optimize.distance import are_exact
 from probdb.voxels.geometry.centres import Centres
-from probdb.voxels.geometry.planes import Floats, Ints, Planes, require_memory
+from probdb.voxels.geometry.planes import Planes
 from probdb.voxels.geometry.stencil import Shells, Stencil, build_stencil
 
 _ROUNDING = 1e-9  # of a squared distance: far more than the coordinates' rounding can change it by

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.grid import Grid
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +42,12 @@ class Lattice:
         return np.pad(self.slots >= 0, [(margin + 1, margin + 1), (0, margin), (0, margin)]).ravel()
 
     @cached_property
-    def positions(self) -> Integers:
+    def positions(self) -> Ints:
         """Where each voxel of a map lies in the flat volume."""
         return np.flatnonzero(self.inside)
 
     @cached_property
-    def strides(self) -> Integers:
+    def strides(self) -> Ints:
         _, rows, columns = (size + self.margin for size in self.slots.shape)
         return np.array([rows * columns, columns, 1])
 

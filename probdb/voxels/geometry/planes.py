@@ -1,26 +1,15 @@
 """The mask as planes of equal x, which are the unit of every kernel's work."""
 
-import math
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb import settings
-from probdb.errors import LimitError
-from probdb.settings import Limits
+from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.jit import in_threads
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,26 +76,3 @@ def planes_of(grid: Grid) -> Planes:
     return Planes(
         grid, tuple(np.arange(size) * step + origin + 0.0 for size, step, origin in lattice), planes
     )
-
-
-def in_time(work: Callable[[T], R], items: Iterable[T], deadline: float = math.inf) -> Iterator[R]:
-    """`in_threads`, given up between two items once the deadline has passed."""
-
-    def timely(item: T) -> R:
-        if time.monotonic() > deadline:
-            raise LimitError(
-                "the query ran past its time limit",
-                hint=f"Narrow the query, or raise {Limits.variable('seconds')}.",
-            )
-        return work(item)
-
-    return in_threads(timely, items)
-
-
-def require_memory(size: float, what: str, hint: str) -> None:
-    allowed = settings.memory()
-    if size > allowed:
-        raise LimitError(
-            f"{what} would take {size / 1e6:,.0f} MB or more, but the limit is {allowed / 1e6:,.0f} MB",
-            hint=f"{hint}, or raise PROBDB_MEMORY.",
-        )

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.memory import require_memory
+from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.planes import Floats, Ints, require_memory
 
 
 class Stencil(NamedTuple):

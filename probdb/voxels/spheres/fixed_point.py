@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probdb.voxels.geometry.planes import Floats, Ints
+from probdb.arrays.types import Floats, Ints
 
 _WIDTHS = (1, 2, 4, 8)
 _EXTRA_LANE = 0.25  # what one more lane adds to the cost of a row

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.voxels.geometry.planes import Ints
+from probdb.arrays.types import Ints
 from probdb.voxels.jit import kernel
 from probdb.voxels.spheres.runs import PlaneRuns, plane_runs
 

@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups
+from probdb.arrays.memory import require_memory
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.centres import Centres
-from probdb.voxels.geometry.planes import Floats, Ints, Plane, Planes, in_time, require_memory
+from probdb.voxels.geometry.planes import Plane, Planes
 from probdb.voxels.jit import kernel
 from probdb.voxels.simd import trailing_zeros
 
@@ -59,7 +62,7 @@ def build_runs(centres: Centres, planes: Planes, deadline: float = math.inf) -> 
         return plane_runs(counts.cumsum(), pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
 
     built, size = [], 0
-    for runs in in_time(build, planes, deadline):
+    for runs in in_threads(build, planes, deadline):
         built.append(runs)
         size += runs.starts.nbytes + runs.edges.nbytes
         require_memory(size, "the voxels within the radius", "Use a smaller radius or fewer centres")

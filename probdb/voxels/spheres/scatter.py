@@ -9,7 +9,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from probdb.voxels.geometry.planes import Floats, Ints, Plane
+from probdb.arrays.types import Floats, Ints
+from probdb.voxels.geometry.planes import Plane
 from probdb.voxels.jit import kernel
 from probdb.voxels.spheres.fixed_point import Blocks
 from probdb.voxels.spheres.runs import PlaneRuns

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.types import Floats, Ints
 from probdb.errors import Error
-from probdb.voxels.geometry.mask import Floats, Integers, Lattice
+from probdb.voxels.geometry.mask import Lattice
 from probdb.voxels.jit import kernel
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
@@ -64,7 +65,7 @@ def bin_width(lattice: Lattice) -> float:
 
 
 @kernel
-def to_bins(scores: Floats, width: float) -> Integers:
+def to_bins(scores: Floats, width: float) -> Ints:
     return (scores * (1 / width) + 0.5).astype(np.int64)
 
 

@@ -1,26 +1,21 @@
 """Permutations of one ALE: every focus moves to a random voxel of the mask."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.progress import progress
-from probdb.stats.correction import Maxima
+from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import at_least, largest
-from probdb.voxels.geometry.mask import Integers, Lattice
-from probdb.voxels.jit import chunks, in_threads, kernel
+from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.jit import kernel
 from probdb.voxels.simd import LANES, raise_levels
 from probdb.voxels.weighted.activation import Experiment, bin_width, kernel_peak, to_bins
 
-Bar = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
-
-_ROWS_PER_CHUNK = 5_000_000
-_PILOT_VOXELS = 1_000_000
+_ROWS_PER_BLOCK = 5_000_000
 _SLAB_VOXELS = 45_000  # their sums and levels fit in a core's own cache
 
 
@@ -31,8 +26,8 @@ class _Stamp:
     `starts` has the steps along x, y and z from the centre to each row, in ascending order.
     """
 
-    starts: Integers
-    rows: Integers
+    starts: Ints
+    rows: Ints
     reach: float
 
 
@@ -58,48 +53,29 @@ class Relocation:
         before = [np.searchsorted(stamp.starts[:, 0], planes) for stamp in stamps]
         self._first_rows = (bounds[:-1, None] + before).astype(np.uint64)
         cost = int(foci @ np.diff(bounds)[kinds]) + len(self._lattice.inside) // LANES
-        # The chunks don't depend on the number of threads, so neither does the result.
-        self._chunk = max(1, _ROWS_PER_CHUNK // cost)
+        self.foci = len(self._owners)
+        self.draws_per_block = max(1, _ROWS_PER_BLOCK // cost)
 
-    def maxima(self, threshold: int, count: int, seed: int, bar: Bar = progress) -> Maxima:
-        """The largest cluster of bins from `threshold` up, and the highest bin, in `count` permutations."""
-        inside, strides = self._lattice.inside, self._lattice.strides
+    def maxima(self, drawn: Ints, threshold: int) -> Floats:
+        """For each draw, the size and mass of the largest cluster from `threshold` up, and the top bin."""
+        found = []
+        for total in self._volumes(drawn):
+            above, top = at_least(total, self._lattice.inside, threshold)
+            found.append((*largest(above, total[above] - (threshold - 1.0), self._lattice.strides), top))
+        return np.array(found)
 
-        def run(permutations: range) -> list[tuple[float, float, float]]:
-            found = []
-            for total in self._volumes(permutations, seed):
-                above, top = at_least(total, inside, threshold)
-                found.append((*largest(above, total[above] - (threshold - 1.0), strides), float(top)))
-            return found
+    def maps(self, drawn: Ints) -> NDArray[Any]:
+        return np.array([total[self._lattice.positions] for total in self._volumes(drawn)])
 
-        rows = []
-        with bar("Permuting foci", count) as advance:
-            for part in in_threads(run, chunks(count, self._chunk)):
-                rows += part
-                advance(len(part))
-        return Maxima(*np.array(rows).T)
-
-    def threshold_for(self, share: float, seed: int) -> int:
-        """The lowest bin that no more than this share of the voxels reach, from a few permutations."""
-        positions = self._lattice.positions
-
-        def run(permutations: range) -> list[NDArray[Any]]:
-            return [total[positions] for total in self._volumes(permutations, seed)]
-
-        count = min(200, math.ceil(_PILOT_VOXELS / len(positions)))
-        values = np.concatenate([one for part in in_threads(run, chunks(count, self._chunk)) for one in part])
-        reaching = np.cumsum(np.bincount(values)[::-1])
-        return int((reaching > share * len(values)).sum())
-
-    def _volumes(self, permutations: range, seed: int) -> Iterator[NDArray[Any]]:
-        """The flat volume of each permutation, in one array that is filled anew."""
-        lattice, random = self._lattice, np.random.default_rng([seed, permutations.start])
+    def _volumes(self, drawn: Ints) -> Iterator[NDArray[Any]]:
+        """The flat volume of each draw, in one array that is filled anew."""
+        lattice = self._lattice
         size, plane = len(lattice.inside) + LANES, lattice.strides[0]
         total, levels = np.empty(size, self._sum_type), np.zeros(size, self._rows.dtype)
         stamps = self._owners, self._kinds, self._rows, self._offsets, self._first_rows, self._top
         thickness = max(1, _SLAB_VOXELS // plane)
-        for drawn in random.integers(lattice.size, size=(len(permutations), len(self._owners))):
-            _stamp_all(lattice.positions[drawn], *stamps, plane, thickness, total, levels)
+        for voxels in drawn:
+            _stamp_all(lattice.positions[voxels], *stamps, plane, thickness, total, levels)
             yield total
 
 
@@ -127,11 +103,11 @@ def _narrowest_type(stamps: list[_Stamp], foci: NDArray[Any], voxels: int) -> ty
 
 @kernel
 def _stamp_all(
-    centres: Integers,
-    owners: Integers,
-    kinds: Integers,
+    centres: Ints,
+    owners: Ints,
+    kinds: Ints,
     rows: NDArray[Any],
-    offsets: Integers,
+    offsets: Ints,
     first_rows: NDArray[np.uint64],
     top: int,
     plane: int,

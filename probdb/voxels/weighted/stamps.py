@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.operators.weights import WeightedBalls
-from probdb.voxels.geometry.planes import Floats, Ints, Plane, Planes
+from probdb.voxels.geometry.planes import Plane, Planes
 from probdb.voxels.jit import kernel
 from probdb.voxels.spheres.intersect import Region
 

@@ -15,9 +15,10 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import number_tuples
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.operators.weights import WeightedBalls
 from probdb.voxels.geometry.lattice import LatticeBalls
-from probdb.voxels.geometry.planes import Floats, Ints, Plane
+from probdb.voxels.geometry.planes import Plane
 from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.stamps import Entries
 

@@ -9,7 +9,8 @@ from probdb.analyses.ale import contrast as contrasts
 from probdb.analyses.ale import robustness
 from probdb.analyses.ale.contrast import contrast, correct_difference, resolution_warnings
 from probdb.analyses.ale.estimation import correct, estimate
-from probdb.stats.correction import Method, critical_value, false_discovery_q, permutation_p
+from probdb.stats.correction import Method, critical_value, permutation_p
+from probdb.stats.false_discovery import q_values
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import Lattice
 from probdb.voxels.weighted import relocation
@@ -51,10 +52,9 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
     monkeypatch.setattr(relocation, "_SLAB_VOXELS", 2000)
     lattice = Lattice(Grid.from_image(synthetic.sphere(step, radius)))
     made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
-    maxima = relocation.Relocation(made, lattice, union).maxima(threshold, 3, seed=5)
-    for index, drawn in enumerate(
-        np.random.default_rng([5, 0]).integers(lattice.size, size=(3, len(made), 6))
-    ):
+    draws = np.random.default_rng([5, 0]).integers(lattice.size, size=(3, len(made), 6))
+    maxima = relocation.Relocation(made, lattice, union).maxima(draws.reshape(3, -1), threshold)
+    for index, drawn in enumerate(draws):
         foci = lattice.grid.coordinates()[drawn]
         if union:
             moved = [
@@ -64,7 +64,7 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
             moved = [replace(one, foci=own) for one, own in zip(made, foci, strict=True)]
         bins = sum(bins_of(one, lattice) for one in moved)
         size, mass = largest_cluster(bins >= threshold, bins - threshold + 1, lattice)
-        assert size and (maxima.size[index], maxima.mass[index], maxima.voxel[index]) == (
+        assert size and tuple(maxima[index]) == (
             size,
             mass,
             bins.max(),
@@ -72,7 +72,7 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
 
 
 def test_a_seed_gives_one_result_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(relocation, "_ROWS_PER_CHUNK", 50_000)
+    monkeypatch.setattr(relocation, "_ROWS_PER_BLOCK", 50_000)
     monkeypatch.setattr(contrasts, "_SUMS_PER_CHUNK", 1_000_000)
     made = synthetic.experiments()
 
@@ -99,7 +99,7 @@ def test_the_critical_size_is_the_first_that_survives():
 
 def test_one_nan_leaves_the_other_q_values_alone():
     p = np.array([0.001, 0.2, 0.03, 0.04])
-    np.testing.assert_allclose(false_discovery_q(np.append(p, np.nan))[:-1], stats.false_discovery_control(p))
+    np.testing.assert_allclose(q_values(np.append(p, np.nan))[:-1], stats.false_discovery_control(p))
 
 
 @pytest.mark.parametrize("correction", CORRECTIONS)

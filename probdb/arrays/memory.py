@@ -1,4 +1,4 @@
-"""The geometry that this process used last, kept within a share of the memory setting."""
+"""The memory limit: refusing arrays that would pass it, and keeping the geometry used last within it."""
 
 import threading
 from collections import OrderedDict
@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any, Protocol, TypeVar
 
 from probdb import settings
+from probdb.errors import LimitError
 
 _ENTRIES = 8
 _SHARE_OF_MEMORY = 0.15
@@ -20,6 +21,15 @@ S = TypeVar("S", bound=_Sized)
 
 _kept: OrderedDict[Hashable, _Sized] = OrderedDict()
 _lock = threading.Lock()
+
+
+def require_memory(size: float, what: str, hint: str) -> None:
+    allowed = settings.memory()
+    if size > allowed:
+        raise LimitError(
+            f"{what} would take {size / 1e6:,.0f} MB or more, but the limit is {allowed / 1e6:,.0f} MB",
+            hint=f"{hint}, or raise PROBDB_MEMORY.",
+        )
 
 
 def recall(key: Hashable) -> Any:
