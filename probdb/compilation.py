@@ -1,8 +1,6 @@
 """Program text to a plan, for the tables of one session."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
 from sqlglot import exp
 
@@ -30,6 +28,7 @@ from probdb.planner.planner import Methods, Planner
 from probdb.planner.rules.demand import push_constants
 from probdb.planner.rules.narrowing import narrowed
 from probdb.planner.spatial.pairs import makes_pairs
+from probdb.question import Question
 from probdb.sql.expressions import Tree
 from probdb.sql.schema import standard_schemas
 from probdb.sql.statement import checked, statement, to_sql
@@ -37,15 +36,6 @@ from probdb.store import TableInfo
 from probdb.voxels.geometry.grid import Grid
 
 _SOURCE_COLUMNS = ("model", "vocabulary", "atlas", "scheme")
-
-
-@dataclass(frozen=True)
-class Question:
-    text: str
-    params: Mapping[str, Any] = field(default_factory=dict)
-    relation: str = "ans"
-    evidence: bool = False
-    file: str | None = None
 
 
 def checked_program(session: Session, question: Question, *, open_parameters: bool = False) -> Program:

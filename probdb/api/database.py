@@ -1,24 +1,26 @@
-"""The Python interface to a database."""
+"""A database in a folder or in memory."""
 
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any
 
 from probdb import compilation
-from probdb.api.answering import answer
-from probdb.compilation import Question
+from probdb.analyses.connection import source_names
+from probdb.answering.answer import answer
+from probdb.api.everyday import EverydayQuestions
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.planner.planner import Methods
+from probdb.question import Question
+from probdb.render.space import Space
 from probdb.results.result import Result
 from probdb.store import Store
-from probdb.subsamples.options import sampling_of
 
 if TYPE_CHECKING:
-    from probdb.analyses.everyday.map_result import MapResult
+    from probdb.api.remote import RemoteDatabase
     from probdb.loading.report import Report
     from probdb.publishing.objects import Listing
     from probdb.user_sql.workspace import Workspace
@@ -26,23 +28,29 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 
-def connect(where: StrPath | None = None, *, create: bool = False, resident: bool = True) -> "Database":
+def connect(
+    where: StrPath | None = None, *, create: bool = False, resident: bool = True
+) -> "Database | RemoteDatabase":
     """Open a database: a folder, a server's URL, or None (or ":memory:") for an empty one in memory.
 
     With `resident`, the tables that queries read stay in memory, which pays from the second query on.
     """
     if isinstance(where, str) and where.lstrip().lower().startswith(("http://", "https://")):
-        from probdb.client import RemoteDatabase
+        from probdb.api.remote import RemoteDatabase
 
         if create:
             raise Error("a database can't be created on a server")
-        return cast("Database", RemoteDatabase(where))  # it has the methods that users call
+        return RemoteDatabase(where)
+    return open_local(where, create=create, resident=resident)
+
+
+def open_local(where: StrPath | None, *, create: bool = False, resident: bool = True) -> "Database":
     if where is None or where == ":memory:":
         return Database(Store.memory())
     return Database(Store.open(Path(where).expanduser(), create=create), resident=resident)
 
 
-class Database:
+class Database(EverydayQuestions):
     """Each query sees the latest commit. Threads may share a database; their queries take turns."""
 
     def __init__(self, store: Store, *, resident: bool = False) -> None:
@@ -50,12 +58,6 @@ class Database:
         self._session: Session | None = Session(store.snapshot(), resident=resident)
         self._workspaces: dict[bool, Workspace] = {}
         self._lock = threading.RLock()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         with self._lock:
@@ -74,44 +76,30 @@ class Database:
             self._session.follow(self.store.snapshot())
             yield self._session
 
-    def query(
-        self,
-        text: str,
-        params: Mapping[str, Any] | None = None,
-        *,
-        relation: str = "ans",
-        evidence: bool = False,
-        subsamples: int | None = None,
-        fraction: float | None = None,
-        seed: int | None = None,
-        pure_sql: bool = False,
-        file: str | None = None,
-    ) -> Result:
-        """Answer a Datalog program. `file` names it in messages.
+    @property
+    def space(self) -> Space:
+        return Space.of(self.store.snapshot())
 
-        `subsamples` adds 95% intervals from that many random subsamples, each a `fraction` (0.5) of the
-        studies. `seed` (0) fixes them.
+    def source_names(self) -> Mapping[str, Sequence[str]]:
+        return source_names(self.store.snapshot())
+
+    def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
+        """Answer a Datalog program.
+
+        The options are those of `probdb.question.Options`, such as `relation`, `evidence` and `subsamples`.
+        `file` names the program in messages.
         """
-        sampling = sampling_of(subsamples, fraction, seed)
         with self.session() as session:
-            question = Question(text, params or {}, relation, evidence, file)
-            return answer(session, question, Methods(kernels="never" if pure_sql else "auto"), sampling)
+            return answer(session, Question.of(text, params, options))
 
     def explain(
-        self,
-        text: str,
-        params: Mapping[str, Any] | None = None,
-        *,
-        relation: str = "ans",
-        evidence: bool = False,
-        sql: bool = False,
-        file: str | None = None,
+        self, text: str, params: Mapping[str, Any] | None = None, *, sql: bool = False, **options: Any
     ) -> str:
         """How each probability is computed and why; or, with `sql`, a statement for any DuckDB client."""
+        question = Question.of(text, params, options)
+        question.require_only_a_plan("explain")
         with self.session() as session:
-            program = compilation.checked_program(
-                session, Question(text, params or {}, relation, evidence, file)
-            )
+            program = compilation.checked_program(session, question)
             if sql:
                 from probdb.publishing.live import standalone_sql
 
@@ -142,17 +130,15 @@ class Database:
         params: Mapping[str, Any] | None = None,
         *,
         live: bool = False,
-        relation: str = "ans",
-        evidence: bool = False,
         replace: bool = False,
         description: str | None = None,
-        file: str | None = None,
+        **options: Any,
     ) -> "Listing":
         """Store a program's result; or, if `live`, its plan, with `params` as the parameters' defaults."""
         from probdb.publishing.objects import publish
 
         with self.session() as session:
-            question = Question(text, params or {}, relation, evidence, file)
+            question = Question.of(text, params, options)
             return publish(
                 self.store, session, question, name, live=live, replace_old=replace, description=description
             )
@@ -175,39 +161,6 @@ class Database:
         from probdb.publishing.objects import drop
 
         drop(self.store, names)
-
-    def map(self, name: str, **options: Any) -> "MapResult":
-        """The forward and reverse maps of a term or topic, with evidence and `.clusters`.
-
-        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata.
-        """
-        from probdb.analyses.everyday import questions
-
-        return questions.answer_map(self, questions.map_recipe(self, name, **options))
-
-    def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> "MapResult":
-        """What is reported together with a point, a `region` or a `mask`.
-
-        Options: atlas, radius, min_studies, alpha, prior, negative, strata.
-        """
-        from probdb.analyses.everyday import questions
-
-        return questions.answer_map(self, questions.coactivation_recipe(self, at, **options))
-
-    def decode(self, at: Sequence[float] | None = None, **options: Any) -> Result:
-        """The terms and topics that go with a point, a `region` or a `mask`.
-
-        Options: atlas, source, radius, min_studies, negative, strata.
-        """
-        from probdb.analyses.everyday import questions
-
-        return questions.answer_decode(self, questions.decode_recipe(self, at, **options))
-
-    def search(self, text: str) -> Result:
-        """The terms, topics, regions and networks whose name has the text."""
-        from probdb.analyses.everyday import questions
-
-        return questions.answer_search(self, questions.search_recipe(text))
 
     def studies(self, result: Result, row: int | Mapping[str, Any] = 0) -> Result:
         """The studies behind a row, by their share of it. `row` is its rank from 0, or some of its values."""

@@ -9,6 +9,7 @@ from probdb.errors import Error
 
 if TYPE_CHECKING:
     from probdb.api.database import Database
+    from probdb.api.remote import RemoteDatabase
     from probdb.store import Store
 
 
@@ -30,7 +31,7 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
         ) from None
 
 
-def open_for_one_question(db: str) -> "Database":
+def open_for_one_question(db: str) -> "Database | RemoteDatabase":
     import duckdb  # noqa: F401
 
     from probdb import settings

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from probdb.question import OPTIONS, PLAN_OPTIONS, option_type
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path)
@@ -51,9 +53,21 @@ def _refuse_an_address(_context: click.Context, _argument: click.Parameter, db: 
 db = click.argument("db", help="The database's folder, a server's address, or :memory:.")
 program = click.argument("program", help="A file of Datalog, or - for standard input.")
 
-relation = click.option("--relation", default="ans", help="The relation that is the result.")
-evidence = click.option("--evidence", is_flag=True, help="Append the evidence columns.")
-query = together(relation, params(), evidence)
+
+def _flag(name: str) -> Decorator:
+    option, kind = OPTIONS[name], option_type(name)
+    return click.option(
+        f"--{name.replace('_', '-')}",
+        type=kind,
+        is_flag=kind is bool,
+        default=option.default,
+        metavar=option.metadata["metavar"],
+        help=option.metadata["description"],
+    )
+
+
+all_options = together(*map(_flag, OPTIONS))
+query = together(params(), *map(_flag, PLAN_OPTIONS))
 
 output = click.option(
     "--output",

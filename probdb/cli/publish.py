@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 @options.program
 @click.option("--as", "name", metavar="NAME", required=True, help="The name that clients read it by.")
 @click.option("--live", is_flag=True, help="Store the SQL plan: a view, or with parameters a table macro.")
-@options.evidence
 @click.option("--replace", is_flag=True, help="Replace what is published as NAME.")
-@options.relation
+@options.all_options
 @options.params("The value of $NAME; with --live, its default.")
 @click.option("--description", help="What clients show beside it; by default, the opening comment.")
 def publish(db: str, program: str, **publication: Any) -> None:
@@ -70,6 +69,6 @@ def drop(db: str, names: tuple[str, ...]) -> None:
 
 
 def _connect(db: str) -> "Database":
-    from probdb.api.database import connect
+    from probdb.api.database import open_local
 
-    return connect(Path(db), resident=False)  # as a Path, :memory: is no database to publish in
+    return open_local(Path(db), resident=False)  # as a Path, :memory: is no database to publish in

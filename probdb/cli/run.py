@@ -17,13 +17,8 @@ _PICTURE = ("value", "kind", "title", "label", "top", "threshold", "centre", "x"
 @options.db
 @options.program
 @options.output
-@options.query
-@click.option(
-    "--subsamples", type=int, metavar="N", help="Add 95% intervals from N random subsamples of the studies."
-)
-@click.option("--fraction", type=float, help="The share of studies in each subsample.  [default: 0.5]")
-@click.option("--seed", type=int, help="Fixes the subsamples.  [default: 0]")
-@click.option("--pure-sql", is_flag=True, help="Use SQL in place of the spatial kernels.")
+@options.params()
+@options.all_options
 @options.value
 @options.plot
 @click.option("--title", help="The picture's heading.")

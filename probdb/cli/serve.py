@@ -55,9 +55,9 @@ from probdb.cli import options
 )
 def serve(db: str, host: str, max_result_mb: int, **setup: Any) -> None:
     """Serve a database over HTTP, with a workbench for the browser."""
+    from probdb.api.wire import is_loopback
     from probdb.server.launch import Server
     from probdb.server.options import Options
-    from probdb.server.wire import is_loopback
 
     def announce(address: str) -> None:
         click.echo(f"Serving {db}. Open this address, or give it to probdb.connect. Ctrl-C stops.", err=True)

@@ -14,11 +14,12 @@ from pygments import token
 from pygments.lexer import RegexLexer, words
 from pygments.lexers.sql import SqlLexer
 
-from probdb.console.entries import DATALOG_COMMENT, DATALOG_TEXT, is_command, is_complete, is_datalog
+from probdb.console.entries import is_command, is_complete, is_datalog
 from probdb.console.vocabulary import Word, needs_quotes
 from probdb.language import KEYWORDS, MEASURES
 from probdb.render.text import printable
 from probdb.sql.quoting import identifier
+from probdb.user_sql.datalog_calls import DATALOG_COMMENT, DATALOG_TEXT
 
 _OPEN_PROGRAM = re.compile(
     r"\bdatalog\s*\(\s*(?:\$\$(?:(?!\$\$).)*|'(?:[^']|'')*+)\Z", re.IGNORECASE | re.DOTALL

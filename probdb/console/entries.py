@@ -2,11 +2,9 @@
 
 import re
 
+from probdb.user_sql.datalog_calls import DATALOG_COMMENT, DATALOG_TEXT, program_parameters
 from probdb.user_sql.guards import CHANGING_WORDS, READING_WORDS
 from probdb.user_sql.script import split, tokens_of
-
-DATALOG_TEXT = r"""'[^']*+'|"[^"]*+\""""
-DATALOG_COMMENT = r"[%#][^\r\n]*+"
 
 _DATALOG_START = re.compile(r"\s*(?:[%#\d]|\.use\b|(\w+)\s*\()")
 _SQL_BEFORE_A_BRACKET = {*READING_WORDS, "explain", "copy"}
@@ -50,7 +48,7 @@ def program_of(text: str) -> str:
 def parameters_in(text: str) -> set[str]:
     """Those of a program, or those of SQL outside its strings."""
     if is_datalog(text):
-        return set(re.findall(r"\$(\w+)", _code(text)))
+        return program_parameters(text)
     words = [token.name for token in tokens_of(text)]
     return {words[place] for place in range(1, len(words)) if words[place - 1] == "$"}
 

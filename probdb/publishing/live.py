@@ -8,8 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from probdb import compilation
-from probdb.api.answering import provenance
-from probdb.compilation import Question
+from probdb.answering.answer import provenance
 from probdb.engine.session import Session
 from probdb.errors import Error, ProbdbWarning, warn
 from probdb.language import prelude_relations
@@ -40,6 +39,7 @@ from probdb.publishing.assumptions import assumptions
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges
 from probdb.publishing.records import recorded_parameters
+from probdb.question import Question
 from probdb.sql.expressions import Tree, literal
 from probdb.sql.map_total import Edges, edges_of
 from probdb.sql.statement import checked, is_in_recursion, to_sql
@@ -91,6 +91,7 @@ def standalone_sql(session: Session, program: Program) -> str:
 
 def live_object(session: Session, question: Question, name: str) -> Published:
     """The question's parameters stay open, and its values are their defaults."""
+    question.require_only_a_plan("a live object")
     compilation.checked_program(session, question, open_parameters=True)
     program = _open_program(session, question, {})
     plan, edges = sql_plan(session, program)

@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from probdb.api.answering import answer
-from probdb.compilation import Question
+from probdb.answering.answer import answer
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.language.parsing.syntax_errors import unwritable
-from probdb.planner.planner import Methods
 from probdb.publishing.assumptions import staleness
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges
 from probdb.publishing.records import published_as, question_of, recorded_parameters
 from probdb.publishing.upkeep import keep_live
+from probdb.question import Question
 from probdb.store import Published, Snapshot, Store
 from probdb.store.change import Change
 from probdb.store.names import check_name
@@ -79,7 +78,7 @@ def _live(session: Session, question: Question, name: str, description: str) -> 
 def _stored(session: Session, question: Question, name: str, description: str) -> _Storing:
     from probdb.publishing.ordering import ordered
 
-    result = answer(session, question, Methods())
+    result = answer(session, question)
     rows, order = ordered(result.to_arrow())
     keys = (tuple(result.columns),)  # a relation is a set
     uses = tuple(table for table in result.provenance["tables"] if table not in session.own_tables)

@@ -1,10 +1,11 @@
 """A published object's record, and its question to JSON and back."""
 
+from dataclasses import replace
 from typing import Any
 
-from probdb.compilation import Question
 from probdb.errors import Error, did_you_mean
 from probdb.language import Untyped
+from probdb.question import Question
 from probdb.store import Published, Snapshot
 
 
@@ -26,8 +27,7 @@ def question_of(published: Published) -> Question:
     record = published.provenance
     given = record["parameters"].items()
     params = {name: Untyped(value) if name in record.get("untyped", ()) else value for name, value in given}
-    file = f"the program of {published.name}"
-    return Question(record["program"], params, record["relation"], record["evidence"], file)
+    return replace(Question.recorded_in(record), params=params, file=f"the program of {published.name}")
 
 
 def _as_json(value: Any) -> Any:

@@ -11,9 +11,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import probdb
+from probdb.api.wire import VERSION_HEADER, address_of, is_loopback
 from probdb.server.options import Options
 from probdb.server.responses import failure
-from probdb.server.wire import VERSION_HEADER, address_of, is_loopback
 
 _HEADERS = {
     VERSION_HEADER: probdb.__version__,

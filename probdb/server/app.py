@@ -15,8 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 import probdb
+from probdb.api import wire
 from probdb.errors import Error
-from probdb.server import api, messages, wire
+from probdb.server import api, messages
 from probdb.server.access import Access
 from probdb.server.options import Options
 from probdb.server.pool import Abandoned, Busy, Pool

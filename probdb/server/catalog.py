@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from probdb import language
+from probdb.analyses.connection import source_names
 from probdb.engine.schema import DatabaseSchema
 from probdb.publishing.assumptions import staleness
 from probdb.server import messages
@@ -11,18 +12,12 @@ from probdb.store import Snapshot
 
 
 def catalog(snapshot: Snapshot, name: str) -> messages.Catalog:
-    sources = snapshot.sources
     return messages.Catalog.model_validate(
         {
             "name": name,
             "version": snapshot.version,
             "grid": {"matrix": snapshot.grid.matrix, "shape": snapshot.grid.shape},
-            "sources": {
-                "atlas": sources.atlases,
-                "networks": sorted({scheme for _, scheme in sources.networks}),
-                "topics": sources.topics,
-                "terms": sources.terms,
-            },
+            "sources": source_names(snapshot),
             "tables": [asdict(table) for table in snapshot.tables.values()],
             "relations": [asdict(relation) for relation in language.prelude_relations()],
             "words": {

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic_core import to_json
 
+from probdb.api import wire
 from probdb.errors import Error
-from probdb.server import wire
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -59,7 +59,7 @@ def write(result: "Result", output: Output, warnings: Sequence[str], path: Path)
         if output.format == "arrow":
             _write_arrow(result.to_arrow(), json.dumps(notes, default=str), path)
         elif output.format == "packed":
-            from probdb.server.packing import packed
+            from probdb.api.packing import packed
 
             table, places = packed(result.to_arrow())
             _write_arrow(table, json.dumps({**notes, "packed": places}, default=str), path)

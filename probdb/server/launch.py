@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 import uvicorn
 
+from probdb.api.wire import check_token
 from probdb.errors import Error
 from probdb.server.app import create_app
 from probdb.server.options import Options
-from probdb.server.wire import check_token
 from probdb.settings import Limits
 from probdb.store import Store
 

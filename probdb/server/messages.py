@@ -1,9 +1,12 @@
 """The bodies of requests and answers, from which the OpenAPI description is made."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 from pydantic_core import PydanticSerializationError, to_json
+
+from probdb.question import OPTIONS, PLAN_OPTIONS
 
 
 class _Request(BaseModel):
@@ -25,7 +28,15 @@ class _WithTables(_Request):
     )
 
 
-class Program(_WithTables):
+def _model_of(options: Mapping[str, Any]) -> Any:
+    fields: dict[str, Any] = {
+        name: (option.type, Field(option.default, description=option.metadata["description"]))
+        for name, option in options.items()
+    }
+    return create_model("Options", __base__=_WithTables, **fields)
+
+
+class Program(_model_of(PLAN_OPTIONS)):  # type: ignore[misc]
     program: str = Field(examples=["ans(t, PROB) :- TopicAssociation(t, s) & SelectedStudy(s)"])
     params: dict[str, Any] = Field(
         default={}, description="The value of each $name: a number, text or a Boolean.", examples=[{}]
@@ -35,16 +46,11 @@ class Program(_WithTables):
         description="Values as typed in a form, read as the type that the program needs.",
         examples=[{}],
     )
-    relation: str = "ans"
-    evidence: bool = False
     file: str | None = Field(default=None, description="The program's name in messages. No file is read.")
 
 
-class Query(Program):
-    subsamples: int | None = None
-    fraction: float | None = None
-    seed: int | None = None
-    pure_sql: bool = False
+class Query(Program, _model_of(OPTIONS)):  # type: ignore[misc]
+    pass
 
 
 class Explain(Program):

@@ -1,45 +1,46 @@
 """What a worker can be asked to do. Each task gives a Result, or the fields of a JSON answer."""
 
+from __future__ import annotations
+
 import inspect
 from typing import TYPE_CHECKING, Any
 
 from probdb.errors import Error, did_you_mean
 from probdb.language import Untyped
+from probdb.question import OPTIONS, Question
+from probdb.results.result import Result
 from probdb.server import messages
 from probdb.server.uploads import Upload
 from probdb.sql.quoting import identifier
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # only the workers import the engine
     from probdb.api.database import Database
-    from probdb.results.result import Result
 
 Fields = dict[str, Any]
 
 
-def query(request: messages.Query, db: "Database") -> "Result":
-    options = request.model_dump(exclude={"program", "params", "text_params", "tables"}, exclude_none=True)
-    return db.query(request.program, _params(request), **options)
+def query(request: messages.Query, db: Database) -> Result:
+    return db.query(request.program, _params(request), **_options(request))
 
 
-def explain(request: messages.Explain, db: "Database") -> Fields:
-    options = request.model_dump(include={"relation", "evidence", "sql", "file"})
-    return {"text": db.explain(request.program, _params(request), **options)}
+def explain(request: messages.Explain, db: Database) -> Fields:
+    return {"text": db.explain(request.program, _params(request), sql=request.sql, **_options(request))}
 
 
-def check(request: messages.Program, db: "Database") -> Fields:
-    from probdb.compilation import Question, checked_program
+def check(request: messages.Program, db: Database) -> Fields:
+    from probdb.compilation import checked_program
 
-    question = Question(request.program, _params(request), request.relation, request.evidence, request.file)
+    question = Question.of(request.program, _params(request), _options(request))
     with db.session() as session:
         checked_program(session, question, open_parameters=True)
     return {}
 
 
-def sql(request: messages.Sql, db: "Database") -> "Result":
+def sql(request: messages.Sql, db: Database) -> Result:
     return db.sql(request.sql, request.params, read_only=True)
 
 
-def published(name: str, params: Fields, db: "Database") -> "Result":
+def published(name: str, params: Fields, db: Database) -> Result:
     from probdb.publishing.records import published_as
 
     known = published_as(db.store.snapshot(), name).parameters
@@ -50,7 +51,7 @@ def published(name: str, params: Fields, db: "Database") -> "Result":
     return db.sql(f"FROM {call}", list(params.values()), read_only=True)
 
 
-def function(name: str, arguments: list[Any], _db: "Database") -> Fields:
+def function(name: str, arguments: list[Any], _db: Database) -> Fields:
     import numpy as np
 
     from probdb import evidence
@@ -64,7 +65,7 @@ def function(name: str, arguments: list[Any], _db: "Database") -> Fields:
     return {"values": np.asarray(chosen(*(np.array(each, float) for each in arguments))).tolist()}
 
 
-def check_table(upload: Upload, db: "Database") -> Fields:
+def check_table(upload: Upload, db: Database) -> Fields:
     from probdb.loading.table import prepare_table
 
     snapshot = db.store.snapshot()
@@ -72,8 +73,12 @@ def check_table(upload: Upload, db: "Database") -> Fields:
     return {"id": upload.id}
 
 
-def info(db: "Database") -> Fields:
+def info(db: Database) -> Fields:
     return {"text": db.info()}
+
+
+def _options(request: messages.Program) -> Fields:
+    return dict(request.model_dump(include={*OPTIONS, "file"}))
 
 
 def _params(request: messages.Program) -> Fields:

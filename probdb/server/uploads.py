@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from probdb.api.wire import TableGone
 from probdb.errors import Error
-from probdb.server.wire import TableGone
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -12,10 +12,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from probdb.api.database import Database, connect
+from probdb.api import wire
+from probdb.api.database import Database, open_local
 from probdb.errors import Error, LimitError, ProbdbWarning
 from probdb.results.result import Result
-from probdb.server import formats, messages, tasks, wire
+from probdb.server import formats, messages, tasks
 from probdb.server.jobs import LENGTH, Job, Outcome, framed
 from probdb.server.uploads import Upload
 
@@ -26,7 +27,7 @@ class Connections:
     """A connection for each set of clients' tables, so that no query is ever near another's."""
 
     def __init__(self, database: str) -> None:
-        self._plain = connect(database)
+        self._plain = open_local(database)
         self._recent: dict[tuple[Upload, ...], Database] = {}
 
     def having(self, tables: tuple[Upload, ...]) -> Database:

@@ -1,16 +1,20 @@
 """`datalog('program', name := value, ...)` in a statement."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from probdb.compilation import Question
 from probdb.errors import Error
+from probdb.question import OPTIONS, Question, option_type
 from probdb.user_sql.script import Script, Token, split
 
 _USAGE = "Write FROM datalog('program', name := value), with each ' of the program doubled, or in $$ ... $$."
-_OPTIONS = {"relation": str, "evidence": bool}
+_TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number"}
+
+DATALOG_TEXT = r"""'[^']*+'|"[^"]*+\""""
+DATALOG_COMMENT = r"[%#][^\r\n]*+"
 
 
 @dataclass(frozen=True)
@@ -39,25 +43,31 @@ def calls_in(script: Script, statement: Sequence[Token]) -> Iterator[Call]:
         yield Call(statement[place : end + 1], pieces[0], [(piece[0], piece[2:]) for piece in pieces[1:]])
 
 
+def program_parameters(program: str) -> set[str]:
+    """The name of each `$parameter` that stands outside the program's texts and comments."""
+    return set(re.findall(rf"{DATALOG_TEXT}|{DATALOG_COMMENT}|\$(\w+)", program)) - {""}
+
+
 def question_of(script: Script, call: Call, evaluate: Callable[[Sequence[Token]], Any]) -> Question:
-    """A parameter that is named like an option is written with its sign: "$relation" := 'part of'."""
+    """If the program has a `$seed`, then `seed := 1` is that parameter, unless "$seed" is given too."""
     text = evaluate(call.program)
     if not isinstance(text, str):
         raise script.error(call.program[0].start, "the program must be text", _USAGE)
     params: dict[str, Any] = {}
     options: dict[str, Any] = {}
+    unset = program_parameters(text) - {name.name[1:] for name, _ in call.arguments if name.name[:1] == "$"}
     for name, expression in call.arguments:
         value = evaluate(expression)
-        kind = _OPTIONS.get(name.name.lower())
-        values, key = (options, name.name.lower()) if kind else (params, name.name.removeprefix("$"))
+        value = float(value) if isinstance(value, Decimal) else value
+        is_option = name.name.lower() in OPTIONS and name.name not in unset
+        values, key = (options, name.name.lower()) if is_option else (params, name.name.removeprefix("$"))
         if key in values:
             raise script.error(name.start, f"{key} is given twice")
         if value is None:
             raise script.error(expression[0].start, f"{key} is NULL")
-        if kind and not isinstance(value, kind):
-            needed = "text" if kind is str else "true or false"
-            raise script.error(expression[0].start, f"{key} must be {needed}", f'For ${key}, write "${key}".')
-        values[key] = float(value) if isinstance(value, Decimal) else value
+        if is_option and not isinstance(value, option_type(key)):
+            raise script.error(expression[0].start, f"{key} must be {_TYPE_NAMES[option_type(key)]}")
+        values[key] = value
     return Question(text, params, **options)
 
 

@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.engine.failures import guarded
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
-from probdb.planner.planner import Methods
 from probdb.results.result import Result
 from probdb.settings import Limits
 from probdb.sql.functions import FUNCTIONS, called_in
@@ -153,7 +152,7 @@ class Workspace:
 
         question = datalog_calls.question_of(run.script, call, evaluate)
         try:
-            result = answer(self._engine, question, Methods())
+            result = answer(self._engine, question)
         except Error as error:
             raise datalog_calls.located(run.script, call, question.text, error) from None
         with self._reporting(run, call.tokens):

@@ -9,7 +9,7 @@ import pytest
 
 import probdb
 from probdb import compilation
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.engine import execution, resident, stages
 from probdb.engine.operators import products
 from probdb.planner.planner import Methods

@@ -7,7 +7,7 @@ import pytest
 
 import probdb
 from probdb import compilation
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.planner import planner
 from probdb.planner.lower import joins, lowering
 from probdb.planner.optimize import products

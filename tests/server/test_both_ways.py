@@ -128,7 +128,7 @@ def test_subsamples_are_the_same(pair):
 
 
 def seed_mask(db):
-    grid = db.store.snapshot().grid
+    grid = db.space.grid()
     return grid.image(np.linalg.norm(grid.coordinates() - (-44, -56, -14), axis=1) < 8)
 
 

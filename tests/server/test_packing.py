@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from probdb.server.packing import packed, unpacked
+from probdb.api.packing import packed, unpacked
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.api.database import Database
 from probdb.compilation import Question
 from probdb.planner.planner import Methods
@@ -57,8 +57,8 @@ def literature(shuffle=0):
 def run(db, program, sampling=None, *, studies=None, evidence=False, kernels="always"):
     db.add_table("Drawn", pd.DataFrame({"s": studies or STUDIES}))
     with db.session() as session:
-        question = Question(program, evidence=evidence)
-        return answer(session, question, Methods(kernels), sampling).to_arrow().to_pandas()
+        question = Question(program, evidence=evidence, **(vars(sampling) if sampling else {}))
+        return answer(session, question, Methods(kernels)).to_arrow().to_pandas()
 
 
 def subsamples_of(sampling):

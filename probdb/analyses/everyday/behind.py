@@ -13,8 +13,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from probdb.api.answering import sources_of
-from probdb.compilation import Question, checked_program, planned
+from probdb.answering.answer import sources_of
+from probdb.compilation import checked_program, planned
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
 from probdb.errors import Error, did_you_mean, warn
@@ -22,6 +22,7 @@ from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, eq
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import REAL, Aggregate, Const, Measure, Term, Var, replace_terms
 from probdb.planner.planner import Methods
+from probdb.question import Question
 from probdb.render import columns
 from probdb.render.rows import by_position, scratch
 from probdb.render.text import cell
@@ -38,7 +39,7 @@ def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any
     values = _one_row(result, row)
     if made["sources"] != sources_of(session):
         warn("the database has had a load since this result was made; the shares are those of its data now")
-    question = Question(made["program"], made["parameters"], made["relation"], made["evidence"])
+    question = Question.recorded_in(made)
     program = checked_program(session, question)
     relation = program.relations[program.result]
     known = [values.get(name) for name in relation.columns]  # a cluster's row has only some of its map's

@@ -18,7 +18,7 @@ from probdb.errors import Error, warn
 from probdb.results.result import Result
 
 if TYPE_CHECKING:
-    from probdb.api.database import Database
+    from probdb.analyses.connection import Connection
 
 RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
 _SEED_HEADING = "{studies} with {subject}"
@@ -26,13 +26,13 @@ _NEEDED_BY_MAPS = ("numba", "probdb.analyses.everyday.clusters", "nibabel")
 
 
 def map_recipe(
-    db: Database, name: str, *, source: str | None = None, threshold: float | None = None, **test: Any
+    db: Connection, name: str, *, source: str | None = None, threshold: float | None = None, **test: Any
 ) -> Recipe:
     return _mapped(subjects.about(db, name, source, threshold), **test)
 
 
 def coactivation_recipe(
-    db: Database,
+    db: Connection,
     at: Sequence[float] | None = None,
     *,
     region: str | None = None,
@@ -46,7 +46,7 @@ def coactivation_recipe(
 
 
 def decode_recipe(
-    db: Database,
+    db: Connection,
     at: Sequence[float] | None = None,
     *,
     region: str | None = None,
@@ -79,7 +79,7 @@ def search_recipe(text: str) -> Recipe:
     return Recipe(shipped("search"), {"text": " ".join(str(text).split())})
 
 
-def answer_map(db: Database, recipe: Recipe) -> MapResult:
+def answer_map(db: Connection, recipe: Recipe) -> MapResult:
     with ThreadPoolExecutor(1) as pool:
         for module in _NEEDED_BY_MAPS:  # while DuckDB and the kernels work
             pool.submit(import_module, module)
@@ -93,7 +93,7 @@ def answer_map(db: Database, recipe: Recipe) -> MapResult:
     return MapResult(result.to_arrow(), result.space, result.provenance)
 
 
-def answer_decode(db: Database, recipe: Recipe) -> Result:
+def answer_decode(db: Connection, recipe: Recipe) -> Result:
     result = _tested(db, recipe, _SEED_HEADING)
     if not len(result):
         if not len(db.query(recipe.text, recipe.params, relation="Seed")):
@@ -102,7 +102,7 @@ def answer_decode(db: Database, recipe: Recipe) -> Result:
     return result
 
 
-def answer_search(db: Database, recipe: Recipe) -> Result:
+def answer_search(db: Connection, recipe: Recipe) -> Result:
     """The exact name first, and then those with the most studies."""
     result, text = db.query(recipe.text, recipe.params), recipe.params["text"].casefold()
     table = result.head(None)
@@ -131,7 +131,7 @@ def _mapped(
     )
 
 
-def _tested(db: Database, recipe: Recipe, heading: str) -> Result:
+def _tested(db: Connection, recipe: Recipe, heading: str) -> Result:
     """The provenance gains the question in words, with the number of studies that it rests on."""
     result = db.query(recipe.text, recipe.params)
     if len(result):

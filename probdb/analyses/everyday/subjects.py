@@ -16,7 +16,7 @@ from probdb.arrays.arrow import from_numpy
 from probdb.errors import Error, did_you_mean, warn
 
 if TYPE_CHECKING:
-    from probdb.api.database import Database
+    from probdb.analyses.connection import Connection
 
 _TERM_WEIGHT = 0.001  # as in the prelude's TermAssociation, and in Neurosynth
 _PREFERENCE = ("term", "topic", "region", "network")
@@ -29,7 +29,7 @@ class _Named:
     source: str
 
 
-def about(db: Database, name: str, source: str | None, threshold: float | None) -> Recipe:
+def about(db: Connection, name: str, source: str | None, threshold: float | None) -> Recipe:
     """Defines About(s)."""
     found = _find(db, "Feature", name, source, "term or topic", "source")
     params: dict[str, Any] = {"name": found.name, "source": found.source}
@@ -40,7 +40,12 @@ def about(db: Database, name: str, source: str | None, threshold: float | None) 
 
 
 def seed(
-    db: Database, at: Sequence[float] | None, region: str | None, mask: Any, atlas: str | None, radius: float
+    db: Connection,
+    at: Sequence[float] | None,
+    region: str | None,
+    mask: Any,
+    atlas: str | None,
+    radius: float,
 ) -> Recipe:
     """Defines Seed(s)."""
     if sum(given is not None for given in (at, region, mask)) != 1:
@@ -64,14 +69,14 @@ def seed(
     return Recipe(shipped(f"seed_{found.kind}"), params, f"a peak in {found.name}")
 
 
-def sources(db: Database, wanted: str | None) -> dict[str, list[str]]:
+def sources(db: Connection, wanted: str | None) -> dict[str, list[str]]:
     """The topic models and the vocabularies, by kind; or only the one that is wanted."""
-    loaded = db.store.snapshot().sources
-    if not (names := [*loaded.topics, *loaded.terms]):
+    loaded = db.source_names()
+    if not (names := [*loaded["topics"], *loaded["terms"]]):
         raise _nothing_loaded("term or topic")
     if wanted not in (None, *names):
         raise _unknown("source", wanted, names)
-    kinds = {"topic": loaded.topics, "term": loaded.terms}
+    kinds = {"topic": loaded["topics"], "term": loaded["terms"]}
     return {kind: [name for name in own if wanted in (None, name)] for kind, own in kinds.items()}
 
 
@@ -92,11 +97,11 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _mask(db: Database, image: Any) -> Recipe:
+def _mask(db: Connection, image: Any) -> Recipe:
     from probdb.data_loaders.atlases.atlas_image import mask_voxels
     from probdb.data_loaders.images import image_name
 
-    voxels = mask_voxels(image, db.store.snapshot().grid)
+    voxels = mask_voxels(image, db.space.grid())
     # A name of its own for each mask, so that an earlier result can still list its studies.
     table = f"SeedMask_{hashlib.sha256(voxels.tobytes()).hexdigest()[:8]}"
     db.add_table(table, pa.Table.from_arrays([from_numpy(column) for column in voxels.T], list("xyz")))
@@ -104,7 +109,7 @@ def _mask(db: Database, image: Any) -> Recipe:
     return Recipe(shipped("seed_mask").replace("SeedMask", table), {}, subject)
 
 
-def _find(db: Database, relation: str, wanted: str, source: str | None, noun: str, option: str) -> _Named:
+def _find(db: Connection, relation: str, wanted: str, source: str | None, noun: str, option: str) -> _Named:
     """By its exact name, else in any letter case, else (a topic) by its number."""
     rows = db.query(shipped("names"), relation=relation).to_arrow()
     known = [_Named(*row) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]

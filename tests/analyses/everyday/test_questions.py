@@ -60,7 +60,7 @@ def test_a_map_equals_counting_by_hand(db, peaks, kind, name):
 
 
 def test_summing_strata_on_the_maps_equals_pure_sql(db, monkeypatch):
-    from probdb.api.answering import answer
+    from probdb.answering.answer import answer
     from probdb.compilation import Question
     from probdb.engine import execution
     from probdb.planner.planner import Methods

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from probdb import compilation
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.engine.failures import guarded
 from probdb.errors import Error
 from probdb.plan.nodes import CANCELLED

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.api.database import Database
 from probdb.arrays import arrow
 from probdb.compilation import Question, checked_program, planned

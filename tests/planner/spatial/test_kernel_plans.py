@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 
-from probdb.api.answering import answer
+from probdb.answering.answer import answer
 from probdb.compilation import Question, checked_program, planned
 from probdb.errors import Error
 from probdb.plan.nodes import VoxelMap, tables_in

@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 import requests
 import urllib3
 
+from probdb.api import wire
 from probdb.errors import Error, warn
-from probdb.server import wire
 
 _TIMEOUTS = (10, None)  # to connect, and to answer: the server limits a query's time
 

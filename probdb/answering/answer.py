@@ -9,23 +9,25 @@ from typing import Any
 import duckdb
 
 import probdb
-from probdb.compilation import Question, checked_program, planned, tables_read
+from probdb.compilation import checked_program, planned, tables_read
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
 from probdb.language.blame import at_its_rule
 from probdb.plan.nodes import CANCELLED, Plan
 from probdb.planner.planner import Methods
+from probdb.question import Question
 from probdb.results.result import Result
 from probdb.settings import Limits
-from probdb.subsamples.options import Sampling
+from probdb.subsamples.options import sampling_of
 
 _BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
 
 
-def answer(
-    session: Session, question: Question, methods: Methods, sampling: Sampling | None = None
-) -> Result:
+def answer(session: Session, question: Question, methods: Methods | None = None) -> Result:
+    """`methods` overrides the planner's choices, so that tests can compare them."""
+    methods = methods or Methods(kernels="never" if question.pure_sql else "auto")
+    sampling = sampling_of(question.subsamples, question.fraction, question.seed)
     limits = Limits.from_environment()
     deadline = time.monotonic() + limits.seconds
     program = checked_program(session, question)
@@ -80,8 +82,7 @@ def provenance(session: Session, question: Question, plan: Plan) -> dict[str, An
     return {
         "program": question.text,
         "parameters": dict(question.params),
-        "relation": question.relation,
-        "evidence": question.evidence,
+        **question.options(),
         "tables": tables_read(plan),
         "sources": sources_of(session),
         "probdb": probdb.__version__,

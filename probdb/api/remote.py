@@ -1,25 +1,29 @@
 """A database that `probdb serve` serves, with the methods of a local one."""
 
+import gzip
 import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import pyarrow as pa
 
-from probdb.api.database import Database
-from probdb.client.endpoint import Endpoint, fields_of
-from probdb.client.store import ServedStore
+from probdb.api import wire
+from probdb.api.endpoint import Endpoint, fields_of
+from probdb.api.everyday import EverydayQuestions
+from probdb.api.packing import unpacked
 from probdb.errors import Error
 from probdb.language import Untyped
+from probdb.question import Question
+from probdb.render.space import Space
 from probdb.results.result import Result
-from probdb.server import wire
-from probdb.server.packing import unpacked
+from probdb.voxels.geometry.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class _Table:
     id: str = ""
 
 
-class RemoteDatabase:
+class RemoteDatabase(EverydayQuestions):
     """Each query sees the latest commit. Threads may share it, and their queries run side by side."""
 
     def __init__(self, address: str) -> None:
@@ -39,7 +43,6 @@ class RemoteDatabase:
         self._is_closed = False
         self._tables: dict[str, _Table] = {}
         self._lock = threading.Lock()
-        self.store = ServedStore(self._endpoint)
         try:
             self._request("GET", "status")
         except Error:
@@ -49,12 +52,6 @@ class RemoteDatabase:
     def __repr__(self) -> str:
         return f"RemoteDatabase({self._endpoint.url!r})"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         with suppress(Error):
             while self._tables:
@@ -62,13 +59,21 @@ class RemoteDatabase:
         self._endpoint.hang_up()
         self._is_closed = True
 
-    def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
-        """Answer a Datalog program, with the options of `Database.query`."""
-        return self._result(self._ask("query", _program(text, params) | options, {"format": "packed"}))
+    @property
+    def space(self) -> Space:
+        """It still answers once the database is closed, as a result may be made an image then."""
+        return Space(lambda: self._grid, self._atlas_rows)
 
-    def explain(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> str:
-        """How each probability is computed and why, with the options of `Database.explain`."""
-        return str(fields_of(self._ask("explain", _program(text, params) | options))["text"])
+    def source_names(self) -> Mapping[str, Sequence[str]]:
+        return dict(json.loads(self._request("GET", "catalog"))["sources"])
+
+    def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
+        return self._result(self._ask("query", _fields(text, params, options), {"format": "packed"}))
+
+    def explain(
+        self, text: str, params: Mapping[str, Any] | None = None, *, sql: bool = False, **options: Any
+    ) -> str:
+        return str(fields_of(self._ask("explain", _fields(text, params, options) | {"sql": sql}))["text"])
 
     def sql(
         self, text: str, params: Mapping[str, Any] | Sequence[Any] | None = None, *, read_only: bool = True
@@ -91,7 +96,6 @@ class RemoteDatabase:
         *,
         columns: Sequence[str] | None = None,
     ) -> None:
-        """Make a frame, Arrow data, rows or a file a relation, for this connection only."""
         from probdb.data_loaders.sheets.tables import read_table
         from probdb.loading.frames import to_arrow
         from probdb.store.names import check_name
@@ -122,8 +126,17 @@ class RemoteDatabase:
 
     load_corpus = load_atlas = load_table = publish = refresh = drop = _refuse_to_write
     studies = published = _refuse_as_local
-    # These need nothing but `query`, `add_table` and what `store` has.
-    map, coactivation, decode, search = Database.map, Database.coactivation, Database.decode, Database.search
+
+    @cached_property
+    def _grid(self) -> Grid:
+        from nibabel import Nifti1Image
+
+        content = self._endpoint.request("GET", "mask")
+        return Grid.from_image(Nifti1Image.from_bytes(gzip.decompress(content)))
+
+    def _atlas_rows(self, sql: str) -> pa.Table:
+        content = self._endpoint.request("POST", "sql", params={"format": "arrow"}, json={"sql": sql})
+        return pa.ipc.open_stream(content).read_all()
 
     def _send(self, table: _Table) -> bytes:
         headers = {"Content-Type": "application/octet-stream"}
@@ -156,16 +169,22 @@ class RemoteDatabase:
         notes = fields_of(table.schema.metadata[wire.NOTES_KEY])
         return Result(
             unpacked(table.replace_schema_metadata(), notes.get("packed", [])),
-            self.store.space,
+            self.space,
             notes["provenance"],
             probabilistic=notes["probabilistic"],
         )
 
 
-def _program(text: str, params: Mapping[str, Any] | None) -> dict[str, Any]:
-    typed = {name: value for name, value in (params or {}).items() if not isinstance(value, Untyped)}
-    untyped = {name: value for name, value in (params or {}).items() if name not in typed}
-    return {"program": text, "params": typed, "text_params": untyped}
+def _fields(text: str, params: Mapping[str, Any] | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    question = Question.of(text, params, options)
+    typed = {name: value for name, value in question.params.items() if not isinstance(value, Untyped)}
+    untyped = {name: value for name, value in question.params.items() if name not in typed}
+    return {
+        "program": text,
+        "params": typed,
+        "text_params": untyped,
+        "file": question.file,
+    } | question.options()
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,53 @@
+"""What a database offers, whether it is a folder or a server. The analyses need nothing else of it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from probdb.render.space import Space
+from probdb.results.result import Result
+from probdb.store import Snapshot
+
+
+class Connection(Protocol):
+    @property
+    def space(self) -> Space:
+        """The grid and the atlases."""
+
+    def source_names(self) -> Mapping[str, Sequence[str]]:
+        """What `.use` can pick, by the name of its setting: atlas, networks, topics and terms."""
+
+    def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
+        """Answer a Datalog program. The options are those of `probdb.question.Options`, and `file`."""
+
+    def explain(
+        self, text: str, params: Mapping[str, Any] | None = None, *, sql: bool = False, **options: Any
+    ) -> str:
+        """How each probability is computed and why; or, with `sql`, a statement for any DuckDB client."""
+
+    def sql(
+        self, text: str, params: Mapping[str, Any] | Sequence[Any] | None = None, *, read_only: bool = ...
+    ) -> Result:
+        """Run SQL, which may hold `FROM datalog('...')`. With `read_only`, it can only query the database."""
+
+    def add_table(
+        self,
+        name: str,
+        data: Any,
+        probability: str | None = None,
+        choice: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        """Make a frame, Arrow data, rows or a file a relation, for this connection only."""
+
+    def info(self) -> str:
+        """What the database holds."""
+
+    def close(self) -> None:
+        """Results stay usable afterwards."""
+
+
+def source_names(snapshot: Snapshot) -> dict[str, Sequence[str]]:
+    sources = snapshot.sources
+    schemes = sorted({scheme for _, scheme in sources.networks})
+    return {"atlas": sources.atlases, "networks": schemes, "topics": sources.topics, "terms": sources.terms}

@@ -1,0 +1,53 @@
+"""The methods that a local and a remote database share."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from probdb.analyses.connection import Connection
+from probdb.results.result import Result
+
+if TYPE_CHECKING:
+    from probdb.analyses.everyday.map_result import MapResult
+
+
+class EverydayQuestions(Connection):
+    """Each question is a Datalog program, so it needs no more than the methods of a `Connection`."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def map(self, name: str, **options: Any) -> "MapResult":
+        """The forward and reverse maps of a term or topic, with evidence and `.clusters`.
+
+        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata.
+        """
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_map(self, questions.map_recipe(self, name, **options))
+
+    def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> "MapResult":
+        """What is reported together with a point, a `region` or a `mask`.
+
+        Options: atlas, radius, min_studies, alpha, prior, negative, strata.
+        """
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_map(self, questions.coactivation_recipe(self, at, **options))
+
+    def decode(self, at: Sequence[float] | None = None, **options: Any) -> Result:
+        """The terms and topics that go with a point, a `region` or a `mask`.
+
+        Options: atlas, source, radius, min_studies, negative, strata.
+        """
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_decode(self, questions.decode_recipe(self, at, **options))
+
+    def search(self, text: str) -> Result:
+        """The terms, topics, regions and networks whose name has the text."""
+        from probdb.analyses.everyday import questions
+
+        return questions.answer_search(self, questions.search_recipe(text))

@@ -1,0 +1,74 @@
+"""A program with its parameters and options, as every interface passes it on.
+
+An option is declared here and nowhere else. The keywords of `db.query`, the flags of the command line, the
+arguments of `datalog(...)`, the fields of the HTTP API and a result's provenance are all made from these
+records. `answering/answer.py` acts on them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, get_args
+
+from probdb.errors import Error, did_you_mean
+
+
+def _option(default: object, description: str, metavar: str | None = None) -> Any:
+    return field(default=default, metadata={"description": description, "metavar": metavar})
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions:
+    """The options that shape the plan, and so also hold for `explain` and for a live object."""
+
+    relation: str = _option("ans", "The relation that is the result.")
+    evidence: bool = _option(False, "Append the evidence columns.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(PlanOptions):
+    """The further options apply only where probdb itself runs the plan."""
+
+    subsamples: int | None = _option(None, "Add 95% intervals from N random subsamples of the studies.", "N")
+    fraction: float | None = _option(None, "The share of studies in each subsample; by default 0.5.")
+    seed: int | None = _option(None, "Fixes the subsamples; by default 0.")
+    pure_sql: bool = _option(False, "Use SQL in place of the spatial kernels.")
+
+
+OPTIONS = {option.name: option for option in fields(Options)}
+PLAN_OPTIONS = {option.name: option for option in fields(PlanOptions)}
+
+
+def option_type(name: str) -> Any:
+    """The type of an option that is given: str, bool, int or float."""
+    return next(iter(get_args(OPTIONS[name].type)), OPTIONS[name].type)
+
+
+@dataclass(frozen=True)
+class Question(Options):
+    """`file` is the program's name in messages."""
+
+    text: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    file: str | None = None
+
+    @classmethod
+    def of(cls, text: str, params: Mapping[str, Any] | None, options: Mapping[str, Any]) -> Self:
+        """From the arguments of a call such as `db.query`."""
+        for name in options.keys() - OPTIONS.keys() - {"file"}:
+            hint = did_you_mean(name, OPTIONS) or f"The options are {', '.join(OPTIONS)}."
+            raise Error(f"a query has no option {name!r}", hint=hint)
+        return cls(text, params or {}, **options)
+
+    @classmethod
+    def recorded_in(cls, provenance: Mapping[str, Any]) -> Self:
+        options = {name: provenance[name] for name in OPTIONS if name in provenance}
+        return cls(provenance["program"], provenance["parameters"], **options)
+
+    def options(self) -> dict[str, Any]:
+        """The plan's options, and those of the others that were given."""
+        values = {name: getattr(self, name) for name in OPTIONS}
+        return {k: value for k, value in values.items() if k in PLAN_OPTIONS or value != OPTIONS[k].default}
+
+    def require_only_a_plan(self, user: str) -> None:
+        for name in self.options().keys() - PLAN_OPTIONS.keys():
+            raise Error(f"{user} has no option {name}, which applies only when probdb runs the program")
