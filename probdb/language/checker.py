@@ -9,6 +9,7 @@ from probdb.language.checks.constants import find_probes
 from probdb.language.checks.determinism import probabilistic_relations
 from probdb.language.checks.evidence import add_evidence, sampled_types
 from probdb.language.checks.parameter_types import needed_types
+from probdb.language.checks.peak_use import tests_about_places
 from probdb.language.checks.slips import REMAINDER, idle_settings, remainders, self_definitions
 from probdb.language.checks.stratification import dependencies, stratify
 from probdb.language.checks.types import Columns, infer_types
@@ -25,8 +26,8 @@ from probdb.language.schema import Schema
 from probdb.language.source import Source, located
 from probdb.logic.graphs import reachable
 from probdb.logic.node import walk
-from probdb.logic.program import EVIDENCE, Program, Relation, Rule
-from probdb.logic.terms import REAL, Const, Measure, Param
+from probdb.logic.program import DEFAULT_STRATA, Program, Relation, Rule
+from probdb.logic.terms import REAL, Const, Param
 from probdb.settings import Limits
 
 
@@ -72,9 +73,10 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
     if evidence and result in definitions:
         add_evidence(definitions[result])
     resolve(namespace)
-    strata = _add_roots(namespace, result)
+    _add_result(namespace, result)
     if evidence and not definitions[result].is_users:
         add_evidence(definitions[result])
+    strata = _add_strata(namespace)
     namespace.parameters.refuse_unused()
 
     graph = dependencies(definitions, strata)
@@ -90,7 +92,7 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
 
     needed = reachable(result, graph.__getitem__)
     components = [component for component in components if component[0] in needed]
-    if strata:
+    if strata and "strata" in options.places:
         _check_strata(namespace, relations[strata], [relations[name] for name in needed])
     relations = {name: relation for name, relation in relations.items() if name in needed}
     recursive = {name for name, relation in relations.items() if relation.cycle}
@@ -98,7 +100,7 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
         relations,
         result,
         dispersion=bool(options.values.get("dispersion", True)),
-        strata=strata if any(map(_evidence_rules, relations.values())) else None,
+        strata=strata if any(map(_stratified_rules, relations.values())) else None,
         atlas=str(options.values["atlas"]) if "atlas" in options.values else None,
         parameters=_open_parameters(values.values(), relations.values()),
         warnings=(
@@ -110,21 +112,39 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
     )
 
 
-def _add_roots(namespace: Namespace, result: str) -> str | None:
-    """Define the result and the strata, if they come from the prelude or a table. Returns the strata."""
-    source, options = namespace.source, namespace.options
-    resolved = len(namespace.in_order)
-    strata = str(options.values["strata"]) if "strata" in options.values else None
-    if strata is not None and not namespace.define(strata, span := source.span(options.places["strata"])):
-        hint = namespace.near(strata) or "Name a relation of a study and its stratum, such as PeakCountBand."
-        raise span.error(f"unknown relation {strata}", hint)
+def _add_result(namespace: Namespace, result: str) -> None:
+    """Define the result, if it comes from the prelude or a table."""
+    source, resolved = namespace.source, len(namespace.in_order)
     if not namespace.define(result, source.span(0)):
         own = [definition for definition in namespace.in_order if definition.is_users]
         hint = namespace.near(result) or "Write a rule for it, or name another relation as the result."
         span = source.span(own[-1].head.at if own else 0)
         raise span.error(f"the program does not define its result, {result}", hint)
     resolve(namespace, resolved)
-    return strata
+
+
+def _add_strata(namespace: Namespace) -> str | None:
+    """Mark the tests that are stratified, and define the relation of their strata. Returns its name."""
+    options, resolved = namespace.options, len(namespace.in_order)
+    setting = options.values.get("strata")
+    if setting is None:
+        tests = tests_about_places(namespace.definitions) if options.values.get("dispersion", True) else []
+        if not tests:
+            return None
+        name, span = DEFAULT_STRATA, tests[0].owner.span(tests[0].at)
+    elif setting is False:
+        return None
+    else:
+        tests = [clause for each in namespace.in_order for clause in each.clauses if clause.has_evidence]
+        name = DEFAULT_STRATA if setting is True else str(setting)
+        span = namespace.source.span(options.places["strata"])
+    if not namespace.define(name, span):
+        hint = namespace.near(name) or "Name a relation of a study and its stratum, such as PeakCountBand."
+        raise span.error(f"unknown relation {name}", hint)
+    resolve(namespace, resolved)
+    for clause in tests:
+        clause.stratified = True
+    return name
 
 
 def _parameter_values(namespace: Namespace) -> dict[str, Const | Param]:
@@ -166,9 +186,8 @@ def _relation(
     )
 
 
-def _evidence_rules(relation: Relation) -> list[Rule]:
-    conditional = (rule for rule in relation.rules if rule.given)
-    return [r for r in conditional if any(isinstance(t, Measure) and t.name in EVIDENCE for t in r.head)]
+def _stratified_rules(relation: Relation) -> list[Rule]:
+    return [rule for rule in relation.rules if rule.stratified]
 
 
 def _check_strata(namespace: Namespace, strata: Relation, needed: Sequence[Relation]) -> None:
@@ -177,7 +196,7 @@ def _check_strata(namespace: Namespace, strata: Relation, needed: Sequence[Relat
     if strata.probabilistic or len(strata.types) != 2:
         problem = "is probabilistic" if strata.probabilistic else "does not have two columns"
         raise span.error(f"{strata.name} can't be the strata: it {problem}", hint)
-    for rule in (rule for relation in needed for rule in _evidence_rules(relation)):
+    for rule in (rule for relation in needed for rule in _stratified_rules(relation)):
         assert rule.given
         types = sampled_types(rule.given, namespace.definitions)
         if len(types) > 1 or not all(comparable(type_, strata.types[0]) for type_ in types):

@@ -138,6 +138,7 @@ class Clause:
     places: dict[str, int]
     negations: dict[str, int]
     literals: list[tuple[Match | Compare | Holds, int]]  # each with the number of `~` around it
+    stratified: bool = False  # whether its test compares studies within the program's strata
 
     @property
     def at(self) -> int:

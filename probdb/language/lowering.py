@@ -68,7 +68,7 @@ def lower_clause(terms: Terms, columns: Columns, definitions: Mapping[str, Defin
         head = tuple(map(_with_types, head, types))
         weight = weight and _with_types(weight, REAL)
     with_zeros = any(measure.name == "PROB_WITH_ZEROS" for measure in clause.measures)
-    return Rule(clause.kind, head, body, owner.span(clause.at), weight, given, with_zeros)
+    return Rule(clause.kind, head, body, owner.span(clause.at), weight, given, with_zeros, clause.stratified)
 
 
 def known(type_: str) -> str:

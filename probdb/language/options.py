@@ -96,9 +96,12 @@ class Options:
                 return
             else:
                 raise parameters.missing(node)
+        if name == "strata" and value is not None and str(value.value).lower() in ("true", "false"):
+            value, needed = const(str(value.value).lower() == "true"), BOOL  # a parameter may give it as text
         if value is None or setting.operator not in ("=", "==") or not _fits(value, needed):
-            hint = f"Write .use({name} = ...) with {_EXAMPLES[needed]}, or with a $parameter."
-            raise self._source.error(node.at, f"{name} must be {_EXAMPLES[needed]}", hint)
+            example = "a name in quotes, true or false" if name == "strata" else _EXAMPLES[needed]
+            hint = f"Write .use({name} = ...) with {example}, or with a $parameter."
+            raise self._source.error(node.at, f"{name} must be {example}", hint)
         self.values[name] = value.value
 
 

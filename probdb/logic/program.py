@@ -27,6 +27,9 @@ EVIDENCE = {
     "grade": TEXT,
 }
 
+# The prelude's relation behind the default strata: PeakCountBand, as no program or table can replace it.
+DEFAULT_STRATA = "_CorpusBand"
+
 
 class Kind(Enum):
     PLAIN = "plain"
@@ -49,6 +52,7 @@ class Rule:
     weight: Term | None = None  # of a COIN or a CHOICE; None for `uniform`
     given: Formula | None = None  # right of //
     with_zeros: bool = False
+    stratified: bool = False  # whether its test compares studies within the program's strata
 
     @property
     def parts(self) -> list[Term | Formula]:

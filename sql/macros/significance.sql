@@ -29,6 +29,57 @@ CREATE MACRO lrt(k, n, m, total) AS invoke(lambda _k, _n, _m, _total: CASE
     )
 END, k::DOUBLE, n::DOUBLE, m::DOUBLE, total::DOUBLE);
 
+-- The z score of a sum s whose null distribution has mean 0, variance v and third moment k. In the long
+-- tail it is the signed root of the deviance of a Poisson variable with that skewness, and in the short
+-- tail s / √v. It is 0 where v is 0.
+CREATE MACRO score_z(s, v, k) AS invoke(lambda _s, _v, _k: CASE
+    WHEN _v > 0e0 AND isfinite(_s + _v + _k) THEN _s / sqrt(_v) * invoke(lambda _u: CASE
+        WHEN _u <= 0e0 THEN 1e0
+        WHEN _u < 3e-3 THEN sqrt(1e0 - _u * (1e0 / 3e0 - _u * (1e0 / 6e0 - _u * 1e-1)))
+        ELSE sqrt(2e0 * ((1e0 + 1e0 / _u) * ln(1e0 + _u) - 1e0) / _u)
+    END, _s / _v * (_k / _v))
+    WHEN _v = 0e0 AND isfinite(_s + _k) THEN 0e0
+    ELSE _refuse('score_z', 'the arguments must be finite, and v at least 0', [_s, _v, _k], _s + _v + _k)
+END, s::DOUBLE, v::DOUBLE, k::DOUBLE);
+
+-- n (total − n) / total: the sum of the squares of n ones among total studies, once they are centred.
+CREATE MACRO _centred_squares(n, total) AS n::DOUBLE * (total::DOUBLE - n::DOUBLE) / greatest(total::DOUBLE, 1e-300);
+
+-- The same sum of cubes.
+CREATE MACRO _centred_cubes(n, total) AS
+    _centred_squares(n, total) * (total::DOUBLE - 2e0 * n::DOUBLE) / greatest(total::DOUBLE, 1e-300);
+
+-- The z score of the stratified test, from one row per stratum with the counts that lrt takes: k of its
+-- total studies have both events, n the condition and m the outcome.
+-- kind: aggregate
+CREATE MACRO stratified_z(k, n, m, total) AS score_z(
+    sum(invoke(lambda _k, _n, _m, _total: CASE
+        WHEN isfinite(_k + _n + _m + _total) AND least(_k, _n - _k, _m - _k, _total - _n - _m + _k) >= -1e-9 * _total
+        THEN _k - _n * _m / greatest(_total, 1e-300)
+        ELSE _refuse(
+            'stratified_z', 'the counts must have 0 <= k <= n, k <= m and n + m - k <= total',
+            [_k, _n, _m, _total], _k + _n + _m + _total
+        )
+    END, k::DOUBLE, n::DOUBLE, m::DOUBLE, total::DOUBLE)),
+    sum(CASE
+        WHEN k IS NULL OR total::DOUBLE <= 1e0 THEN 0e0
+        ELSE _centred_squares(n, total) * _centred_squares(m, total) / (total::DOUBLE - 1e0)
+    END),
+    sum(CASE
+        WHEN k IS NULL OR total::DOUBLE <= 2e0 THEN 0e0
+        ELSE _centred_cubes(n, total) * _centred_cubes(m, total) * total::DOUBLE
+            / ((total::DOUBLE - 1e0) * (total::DOUBLE - 2e0))
+    END)
+);
+
+-- The stratum of a study with this many distinct peaks: 1 + ⌊ln peaks / ln 1.25⌋, and 0 for none.
+-- returns: BIGINT
+CREATE MACRO peak_count_band(peaks) AS invoke(lambda _c: CASE
+    WHEN _c >= 1e0 AND isfinite(_c) THEN 1e0 + floor(ln(_c) / ln(1.25e0))
+    WHEN _c = 0e0 THEN 0e0
+    WHEN NOT isnan(_c) THEN _refuse('peak_count_band', 'peaks must be 0, or at least 1', _c, _c)
+END, peaks::DOUBLE)::BIGINT;
+
 -- The surprise of a p-value in bits: −log2 p.
 CREATE MACRO surprise(p) AS invoke(lambda _p: CASE
     WHEN _p > 0e0 AND _p <= 1e0 THEN 0e0 - log2(_p)

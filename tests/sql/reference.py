@@ -30,6 +30,11 @@ def lrt(k, n, m, total):
     )
 
 
+def score_z(s, v, k):
+    u = s * k / v**2
+    return s / mp.sqrt(v) * (mp.sqrt(2 * ((1 + u) * mp.log1p(u) - u) / u**2) if u > 0 else 1)
+
+
 def jab01(w, n):
     return mp.sqrt(n) * mp.exp(-w * (n - 1) / (2 * n))
 
@@ -94,6 +99,7 @@ def cases(count, seed=0):
             *random.normal(0, 50, (6, count)),
         ),
         "lrt": (lrt, *tables(random, 4 * count)),
+        "score_z": (score_z, sign * powers((-6, 4)), powers((-8, 6)), mixed(sign) * powers((-12, 6))),
         "chi2_p": (chi2_p, w),
         "chi2_log10_p": (
             lambda w: (mp.log1p(-mp.erf(mp.sqrt(w / 2))) if w < 1 else mp.log(chi2_p(w))) / mp.ln10,

@@ -46,7 +46,7 @@ def test_agrees_with_mpmath(connection, name):
 
 
 def test_every_numeric_function_has_a_reference():
-    assert set(SCALARS) - set(CASES) == {"evidence_grade"}
+    assert set(SCALARS) - set(CASES) == {"evidence_grade", "peak_count_band"}
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ EXACT = {
         p_to_z(0.5); z_to_p({INF}); surprise(1); log10_bfb(0); posterior_bound(0); jab01(0, 2);
         jab01_min(0); jab01_rule(0, 9); lrt(0, 0, 0, 0); lrt(0, 0, 5, 9); lrt(5, 9, 5, 9);
         lrt(2, 4, 5, 10); lrt(5, 9 + 1e-13, 5, 9); log10_jab10({INF}, 1); jab01_prior({INF}, 1, 1);
-        prob_or(0); prob_and(0)""",
+        prob_or(0); prob_and(0); score_z(1, 0, 0); stratified_z(1, 1, 1, 1); stratified_z(0, 0, 0, 0)""",
     1: f"""-expm1(-{INF}); chi2_p(0); z_to_p(-{INF}); 2 * z_to_p(0); bfb(1); bfb(0.37);
         bfb_ale(0.74); jab01(0, 1); posterior_bound({INF}); jab01_max(1); jab01_min(1); prob_or(1);
         prob_and(1); euclidean(1, 2, 3, 1, 2, 4)""",
@@ -109,7 +109,8 @@ def test_lrt_of_cells_that_rounding_took_below_zero(connection):
 
 @pytest.mark.parametrize(
     "call",
-    f"""prob_or(1.1); prob_or(-0.1); prob_and(2); lrt(5, 4, 10, 100); lrt(-1, 4, 10, 100);
+    f"""score_z(1, -1, 0); stratified_z(5, 4, 10, 100); peak_count_band(-1);
+    prob_or(1.1); prob_or(-0.1); prob_and(2); lrt(5, 4, 10, 100); lrt(-1, 4, 10, 100);
     lrt(0, 60, 60, 100); lrt(1, 2, 3, {INF}); lrt(0, 0, 0, -1); chi2_p(-1); chi2_log10_p(-1);
     p_to_chi2(-1); log10_p_to_chi2(1); p_to_z(2); surprise(2); bfb(-0.1); bfb_ale(1.5);
     log10_bfb(0.1); posterior_bound(-1); jab01(2, 5); jab01(0.1, 0.5); jab10(0.1, {INF});
@@ -148,6 +149,11 @@ def test_grades(connection):
     for log10_bf, word in words.items():
         assert value(connection, f"evidence_grade({log10_bf})") == word
         assert value(connection, f"evidence_grade(-{log10_bf})") == word + " for null" * (word != "none")
+
+
+def test_peak_count_bands(connection):
+    bands = {0: 0, 1: 1, 2: 4, 9: 10, 10: 11, 11: 11, 12: 12, 1000: 31}
+    assert {peaks: value(connection, f"peak_count_band({peaks})") for peaks in bands} == bands
 
 
 def test_aggregates_by_group(connection):

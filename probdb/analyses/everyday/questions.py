@@ -64,7 +64,7 @@ def decode_recipe(
     seed = subjects.seed(
         db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0)
     )
-    recipe = seed.then("strata") if flag("strata", strata) else seed
+    recipe = _with_test(seed, strata)
     for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
         if sources[kind]:
             recipe = recipe.with_facts(relation, sources[kind]).then(f"decode_{kind}s")
@@ -121,7 +121,7 @@ def _mapped(
     negative: bool = False,
     strata: bool = True,
 ) -> Recipe:
-    return (about.then("strata") if flag("strata", strata) else about).then(
+    return _with_test(about, strata).then(
         "map",
         radius=number("radius", radius, above=0),
         min_studies=number("min_studies", min_studies, above=-1),
@@ -129,6 +129,10 @@ def _mapped(
         prior=number("prior", prior, above=0, below=1),
         negative=flag("negative", negative),
     )
+
+
+def _with_test(recipe: Recipe, strata: bool) -> Recipe:
+    return recipe if flag("strata", strata) else recipe.then("no_strata")
 
 
 def _tested(db: Connection, recipe: Recipe, heading: str) -> Result:

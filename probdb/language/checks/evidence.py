@@ -43,7 +43,7 @@ def check_sides(
     if clause.has_evidence:
         if given is None:
             raise _error(clause, "evidence needs a condition after //")
-        choices = {atom: one for atom, one in choices.items() if _is_sample(one)}
+        choices = {atom: one for atom, one in choices.items() if is_sample(one)}
         if len(choices) != 1:
             found = "several" if choices else "none"
             raise _error(
@@ -68,11 +68,12 @@ def check_sides(
 def sampled_types(given: Formula, definitions: Mapping[str, Definition]) -> list[str]:
     """The types of the arguments of a checked condition's uniform choice."""
     choices = _choices(given, definitions).items()
-    return [arg.type for atom, one in choices if _is_sample(one) for arg in atom.args]
+    return [arg.type for atom, one in choices if is_sample(one) for arg in atom.args]
 
 
-def _is_sample(choice: Definition) -> bool:
-    return is_uniform(choice.statements[0]) and not choice.head.keys
+def is_sample(choice: Definition) -> bool:
+    """Whether the relation is a uniform choice without a key."""
+    return choice.is_choice and is_uniform(choice.statements[0]) and not choice.head.keys
 
 
 def _choices(given: Formula, definitions: Mapping[str, Definition]) -> dict[Atom, Definition]:

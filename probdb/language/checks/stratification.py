@@ -36,7 +36,7 @@ def stratify(definitions: Mapping[str, Definition], graph: Graph, strata: str | 
 def _reads(clause: Clause, strata: str | None) -> list[tuple[str, int, str | None]]:
     barrier = "PROB" if clause.kind is Kind.QUERY else "an aggregate" if clause.aggregates else None
     reads = [(atom.relation, atom.at, "a negation" if depth else barrier) for atom, depth in clause.reads()]
-    return [*reads, (strata, clause.at, "the strata")] if strata and clause.has_evidence else reads
+    return [*reads, (strata, clause.at, "the strata")] if strata and clause.stratified else reads
 
 
 def _path(graph: Graph, start: str, end: str) -> list[str]:

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import Atom, Defined, Formula, Not, conjoin, ordered
-from probdb.logic.program import Relation, Rule
+from probdb.logic.program import DEFAULT_STRATA, Relation, Rule
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Term, Var, const
-from probdb.plan.nodes import Check, FalseDiscovery, Table, Values
+from probdb.plan.associations import Association, Tested
+from probdb.plan.nodes import Check, FalseDiscovery, Select, Table, Values
 from probdb.plan.scalars import ZERO, positive, real
 from probdb.planner.evidence import statistics
-from probdb.planner.evidence.statistics import Side
+from probdb.planner.evidence.statistics import Moments, Side
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import Coin, Folded
 from probdb.planner.lifted.independence import occurrences
 from probdb.planner.lifted.lift import given_pick
 from probdb.planner.lower.block import Block
-from probdb.planner.lower.lowering import Summand
+from probdb.planner.lower.lowering import Summand, chances
 
 if TYPE_CHECKING:
     from probdb.planner.planner import Planner
@@ -32,8 +33,12 @@ class _Studies:
     title: str
 
     @property
+    def membership(self) -> Atom:
+        return Atom(self.planner.members(self.coin), self.picks)
+
+    @property
     def member(self) -> c.Circuit:
-        return c.Leaf(Atom(self.planner.members(self.coin), self.picks))
+        return c.Leaf(self.membership)
 
     def event(self, formula: Formula, role: str) -> c.Circuit:
         """The event within one study."""
@@ -41,9 +46,9 @@ class _Studies:
         within = given_pick(self.planner.closed(formula, kept), self.chosen)
         return c.both([self.planner.circuit(within, f"{self.title}, {role}, within one study"), self.member])
 
-    def sums(self, event: c.Circuit, kept: tuple[Var, ...], *, squares: bool) -> tuple[Table, Side]:
-        """A table of the variables, the expected count and, if it differs, the sum of squares."""
-        summands = [Summand(), Summand(2)] if squares and not c.is_sure(event) else [Summand()]
+    def sums(self, event: c.Circuit, kept: tuple[Var, ...], *, powers: int = 1) -> tuple[Table, Side]:
+        """A table of the variables, the expected count and, if they differ, the sums of higher powers."""
+        summands = [Summand(power + 1) for power in range(1 if c.is_sure(event) else powers)]
         numbers = tuple(self.planner.fresh("sum", REAL) for _ in summands)
         if event.variables.issuperset([*kept, *self.picks]):
             table = self.planner.total(event, self.picks, summands, self.coin.name)
@@ -94,25 +99,35 @@ def evidence_table(
     ]
 
     block = Block(planner)
-    sides = []
+    sides, totals = [], []
     for event, columns in zip(events, kept, strict=True):
-        table, side = studies.sums(event, columns, squares=planner.program.dispersion)
+        table, side = studies.sums(event, columns, powers=2 if planner.program.dispersion else 1)
+        totals.append(table)
         block.join(table, (*columns, *side.sums))
         block.keep(positive(side.count))
         sides.append(side)
-    everyone, size = studies.sums(studies.member, (), squares=False)
+    everyone, size = studies.sums(studies.member, ())
     block.join(everyone, size.sums)
+    strata = planner.program.strata if rule.stratified else None
+    within = _strata(studies, strata, rule)
+    moments = _moments(studies, events, kept, within) if strata else None
     stratified = None
-    if planner.program.strata:
-        (expected, variance), _ = block.lookup(_by_strata(studies, events, kept, rule), variables)
-        stratified = real("coalesce", expected, ZERO), real("coalesce", variance, ZERO)
-    (both,), _ = block.lookup(
-        studies.sums(studies.event(joint, "both sides"), variables, squares=False)[0], variables
-    )
-    values = statistics.evidence(real("coalesce", both, ZERO), sides[0], sides[1], size.count, stratified)
+    if moments:
+        found, _ = block.lookup(moments, variables)
+        stratified = Moments(*(real("coalesce", moment, ZERO) for moment in found))
+    both, _ = studies.sums(studies.event(joint, "both sides"), variables)
+    (count,), _ = block.lookup(both, variables)
+    values = statistics.evidence(real("coalesce", count, ZERO), sides[0], sides[1], size.count, stratified)
 
     names = [name for name in values if name in wanted or (name == "p_value" and "q_value" in wanted)]
     table = block.select([*variables, *(values[name] for name in names)], distinct=False)
+    if isinstance(table, Select):
+        left, right = (tuple(map(variables.index, columns)) for columns in kept)
+        weights = _weights(studies, events[1], kept[1], within)
+        association = Association(left, right, totals[0], both, weights, moments)
+        table = Tested(
+            table.sources, table.outputs, table.where, association=association, measures=tuple(names)
+        )
     if "q_value" in wanted:
         table = FalseDiscovery(table, len(variables) + names.index("p_value"))
         names.append("q_value")
@@ -124,31 +139,59 @@ def evidence_table(
     return block, dict(zip(names, columns, strict=True))
 
 
-def _by_strata(studies: _Studies, events: list[c.Circuit], kept: list[tuple[Var, ...]], rule: Rule) -> Table:
-    """For each test, the count that is expected of both sides within strata, and its variance."""
-    planner, name = studies.planner, studies.planner.program.strata
-    assert name
-    stratum = Var("stratum#strata", planner.program.relations[name].types[-1])
-    within = Atom(Defined(name), (*studies.picks, stratum))
-    planner.checks.append(_one_stratum_each(studies, within, rule))
-    block = Block(planner)
+def _strata(studies: _Studies, name: str | None, rule: Rule) -> Atom:
+    """Each study with its stratum. Without strata, all studies are in one."""
+    planner, picks = studies.planner, studies.picks
+    stratum = Var("stratum#strata", planner.program.relations[name].types[-1] if name else INT)
+    if name and name != DEFAULT_STRATA:
+        within = Atom(Defined(name), (*picks, stratum))
+        planner.checks.append(_one_stratum_each(studies, within, rule))
+        return within
+    block, band = Block(planner), const(0)
+    block.join(planner.members(studies.coin), picks)
+    if name:  # a study that the corpus has no peak of is in band 0
+        (found,), _ = block.lookup(planner.table(Defined(name)), picks)
+        return Atom(block.select([*picks, Call("coalesce", (found, band), INT)]), (*picks, stratum))
+    return Atom(block.select([*picks, band]), (*picks, stratum))
+
+
+def _moments(studies: _Studies, events: list[c.Circuit], kept: list[tuple[Var, ...]], within: Atom) -> Table:
+    """For each test, its `Moments`."""
+    block = Block(studies.planner)
     sides = []
     for event, columns in zip([*events, studies.member], [*kept, ()], strict=True):
-        keys = ordered([*columns, stratum])
-        table, side = studies.sums(c.both([event, c.Leaf(within)]), keys, squares=True)
-        block.join(table, (*keys, *side.sums))
-        sides.append(side)
-    terms = statistics.stratum_terms(sides[0], sides[1], sides[2].count)
+        sides.append(_join_by_stratum(block, studies, event, columns, within, powers=3))
+    terms = statistics.stratum_moments(sides[0], sides[1], sides[2].count)
     sums = [Aggregate("sum", (term,), REAL) for term in terms]
     return block.select([*studies.variables, *sums], group=studies.variables, distinct=False)
+
+
+def _join_by_stratum(
+    block: Block, studies: _Studies, event: c.Circuit, kept: tuple[Var, ...], within: Atom, powers: int = 1
+) -> Side:
+    keys = ordered([*kept, *within.args[-1].variables])
+    table, side = studies.sums(c.both([event, c.Leaf(within)]), keys, powers=powers)
+    block.join(table, (*keys, *side.sums))
+    return side
+
+
+def _weights(studies: _Studies, given: c.Circuit, kept: tuple[Var, ...], within: Atom) -> Table:
+    """As `Association.weights` describes it."""
+    planner, block = studies.planner, Block(studies.planner)
+    block.join(planner.rows(conjoin([within, studies.membership]), within.args), within.args)
+    total = _join_by_stratum(block, studies, given, kept, within).count
+    size = _join_by_stratum(block, studies, studies.member, (), within).count
+    variables = ordered([*studies.picks, *kept])
+    (found,), _ = block.lookup(chances(planner, given, variables), variables)
+    own = real("coalesce", found, ZERO)
+    return block.select([*within.args, *kept, own, real("-", own, real("/", total, size))], distinct=False)
 
 
 def _one_stratum_each(studies: _Studies, within: Atom, rule: Rule) -> Check:
     planner, stratum = studies.planner, within.args[-1]
     assert isinstance(stratum, Var)
     counts = planner.aggregated(within, [*studies.picks, Aggregate("count", (stratum,), INT)])
-    member = Atom(planner.members(studies.coin), studies.picks)
-    faulty = conjoin([member, Not(Atom(counts, (*studies.picks, const(1))))])
+    faulty = conjoin([studies.membership, Not(Atom(counts, (*studies.picks, const(1))))])
     text = Call("concat", (const("'"), *studies.picks, const("' has none, or several")), TEXT)
     message = f"{planner.program.strata} must give each study of {studies.coin.name} one stratum, but "
     return Check(

@@ -1,16 +1,18 @@
 """The evidence columns, from the expected counts of a 2×2 table. The tests themselves are SQL functions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from probdb.logic.terms import TEXT, Call, Term, Var
-from probdb.plan.scalars import ONE, ZERO, added, at_most_one, product, real, test, when
+from probdb.plan.scalars import ONE, ZERO, added, at_most_one, positive, product, real, test, when
 
 _LEAST_DISPERSION = 1e-9
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Side:
-    """The sum over studies of one side's probability and, unless that is always 0 or 1, of its square."""
+    """The sums over studies of one side's probability and, unless that is always 0 or 1, of its powers."""
 
     sums: tuple[Var, ...]
 
@@ -18,25 +20,47 @@ class Side:
     def count(self) -> Term:
         return self.sums[0]
 
+    def centred(self, size: Term) -> tuple[Term, Term]:
+        """The sums of the squared and of the cubed deviations from the mean, among `size` studies."""
+        mean = real("/", self.count, size)
+        if len(self.sums) == 1:
+            squares = product([mean, real("-", size, self.count)])
+            return squares, product([squares, real("-", ONE, real("*", 2, mean))])
+        _, squares, cubes = self.sums
+        squared_mean = product([self.count, mean])
+        # Equal probabilities must have no variance at all, whatever rounding leaves of the difference.
+        spread = _cell(real("-", real("*", 1 - _ROUNDING, squares), squared_mean))
+        return spread, real(
+            "-", cubes, product([mean, real("-", real("*", 3, squares), real("*", 2, squared_mean))])
+        )
 
-def evidence(
-    k: Term, event: Side, given: Side, total: Term, stratified: tuple[Term, Term] | None
-) -> dict[str, Term]:
-    """All columns but the q-value. `stratified` has the expected count of both sides, and its variance."""
+
+class Moments(NamedTuple):
+    """The mean, variance and third moment of the count of both sides, under permutation within strata."""
+
+    expected: Term
+    variance: Term
+    third: Term
+
+
+def evidence(k: Term, event: Side, given: Side, total: Term, stratified: Moments | None) -> dict[str, Term]:
+    """All columns but the q-value."""
     m, n = event.count, given.count
     lrt = real("lrt", k, n, m, total)
     dispersion = product([_dispersion(event, total), _dispersion(given, total)])
-    if stratified:  # Cochran–Mantel–Haenszel
-        expected, variance = stratified
-        excess = real("-", k, expected)
-        w = when(test(">", variance, ZERO), real("/", product([excess, excess]), variance), ZERO)
+    if stratified:
+        z = real("score_z", real("-", k, stratified.expected), stratified.variance, stratified.third)
+        w = product([z, z])
     else:
         excess = real("-", product([k, total]), product([n, m]))
         w = real("/", lrt, dispersion)
+        z = product([when(test("<", excess, ZERO), -1, ONE), real("sqrt", w)])
     log10_p = real("chi2_log10_p", w)
     log10_jab = real(
         "log10_jab10", w, real("greatest", ONE, real("/", _information(k, n, m, total), dispersion))
     )
+    if stratified:  # without variance there is no evidence either way
+        log10_jab = when(positive(stratified.variance), log10_jab, ZERO)
     otherwise = at_most_one(real("/", _cell(real("-", m, k)), real("-", total, n)))
     return {
         "prob": at_most_one(real("/", k, n)),
@@ -47,7 +71,7 @@ def evidence(
         "prob_otherwise": when(test("<", n, total), otherwise, float("nan")),
         "lrt": lrt,
         "dispersion": dispersion,
-        "z_score": product([when(test("<", excess, ZERO), -1, ONE), real("sqrt", w)]),
+        "z_score": z,
         "p_value": real("pow", 10, log10_p),
         "log10_p": log10_p,
         "log10_bfb": real("log10_bfb", log10_p),
@@ -56,14 +80,16 @@ def evidence(
     }
 
 
-def stratum_terms(event: Side, given: Side, size: Term) -> tuple[Term, Term]:
-    """One stratum's share of the expected count of both sides, and of its variance."""
-
-    def spread(side: Side) -> Term:
-        return _cell(real("-", side.sums[-1], real("/", product([side.count, side.count]), size)))
-
-    variance = real("/", product([spread(event), spread(given)]), real("greatest", real("-", size, ONE), ONE))
-    return real("/", product([event.count, given.count]), size), variance
+def stratum_moments(event: Side, given: Side, size: Term) -> Moments:
+    """One stratum's share. The squares of one study and the cubes of two are 0, whatever the divisor."""
+    (event_squares, event_cubes), (given_squares, given_cubes) = event.centred(size), given.centred(size)
+    pairs = real("greatest", real("-", size, ONE), ONE)
+    triples = product([pairs, real("greatest", real("-", size, 2), ONE)])
+    return Moments(
+        real("*", event.count, real("/", given.count, size)),
+        real("*", event_squares, real("/", given_squares, pairs)),
+        real("*", event_cubes, real("/", product([given_cubes, size]), triples)),
+    )
 
 
 def _dispersion(side: Side, total: Term) -> Term:

@@ -53,7 +53,14 @@ def test_a_map_equals_counting_by_hand(db, peaks, kind, name):
         k, n, m = (about * reports).sum(), about.sum(), reports.sum()
         forward, otherwise = k / n, (m - k) / (len(bands) - n)
         a, b = about.groupby(bands), reports.groupby(bands)
-        z = (k - (a.sum() * b.mean()).sum()) / np.sqrt((a.var() * b.var() * (a.size() - 1)).sum())
+        score, variance = k - (a.sum() * b.mean()).sum(), (a.var() * b.var() * (a.size() - 1)).sum()
+        cubes = [
+            ((side - side.groupby(bands).transform("mean")) ** 3).groupby(bands).sum()
+            for side in (about, reports)
+        ]
+        sizes = a.size()[a.size() > 2]
+        u = score * (cubes[0] * cubes[1] * sizes / (sizes - 1) / (sizes - 2)).sum() / variance**2
+        z = score / np.sqrt(variance) * (np.sqrt(2 * ((1 + u) * np.log1p(u) - u)) / u if u > 0 else 1)
         assert (row.count_both, row.count_given, row.count_event) == pytest.approx((k, n, m))
         assert (row.prob, row.prob_otherwise, row.prob_reverse) == pytest.approx((forward, otherwise, k / m))
         assert (row.posterior, row.z_score) == pytest.approx((forward / (forward + 3 * otherwise), z))

@@ -33,7 +33,13 @@ def one_test(a, b, setting):
     if "strata" in setting:
         parts = [(a[within], b[within]) for g in set(STRATA) if (within := g == STRATA).sum() > 1]
         excess = sum((x - x.mean()) @ (y - y.mean()) for x, y in parts)
-        w = excess**2 / sum(len(x) ** 2 * x.var() * y.var() / (len(x) - 1) for x, y in parts)
+        variance = sum(len(x) ** 2 * x.var() * y.var() / (len(x) - 1) for x, y in parts)
+        third = sum(
+            stats.moment(x, 3) * stats.moment(y, 3) * len(x) ** 3 / (len(x) - 1) / (len(x) - 2)
+            for x, y in parts
+        )
+        u = excess * third / variance**2
+        w = excess**2 / variance * (2 * ((1 + u) * np.log1p(u) - u) / u**2 if u > 0 else 1)
     p = stats.chi2.sf(w, 1)
     with np.errstate(divide="ignore"):
         size = max(1, max(1 / (1 / table).sum() for table in (observed, expected)) / dispersion)
