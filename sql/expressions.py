@@ -7,22 +7,11 @@ from functools import reduce
 from sqlglot import exp
 
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Const, Param, Scalar, Term
+from probdb.plan.operators import operator_of
 
 Tree = exp.Expr
 Known = Callable[[Term], Tree | None]
 
-_OPERATORS: dict[str, type[exp.Binary]] = {
-    "+": exp.Add,
-    "-": exp.Sub,
-    "*": exp.Mul,
-    "==": exp.EQ,
-    "!=": exp.NEQ,
-    "<": exp.LT,
-    "<=": exp.LTE,
-    ">": exp.GT,
-    ">=": exp.GTE,
-    "precedes": exp.LT,
-}
 _AGGREGATES = {"mean": "avg", "std": "stddev_samp"}
 
 
@@ -92,16 +81,17 @@ def _call(term: Call, arg: Callable[[int], Tree]) -> Tree:
     def real(place: int) -> Tree:
         return operand(place) if term.args[place].type == REAL else typed(arg(place), REAL)
 
+    def infix(side: Callable[[int], Tree]) -> Tree:
+        tree: Tree = getattr(exp, str(operator_of(term).infix))(this=side(0), expression=side(1))
+        return tree
+
     places = range(len(term.args))
     match term.function:
         case "<" | "<=" | ">" | ">=" if _may_be_nan(term.args[larger := int("<" in term.function)]):
             # DuckDB puts NaN above every number.
-            ordering = _OPERATORS[term.function](this=operand(0), expression=operand(1))
-            return exp.And(this=ordering, expression=exp.Not(this=function("isnan", arg(larger))))
-        case sign if sign in _OPERATORS:
-            return _OPERATORS[sign](this=operand(0), expression=operand(1))
-        case "/":
-            return exp.Div(this=real(0), expression=real(1))
+            return exp.And(this=infix(operand), expression=exp.Not(this=function("isnan", arg(larger))))
+        case sign if operator_of(term).infix:
+            return infix(real if sign == "/" else operand)
         case "**":
             return function("pow", real(0), real(1))
         case "negate":

@@ -1,61 +1,86 @@
-"""Plain arithmetic on reals in NumPy, for arrays too long to send through SQL and back."""
+"""A plan's terms on NumPy arrays that broadcast, for data too long to send through SQL and back."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
-from probdb.logic.terms import ORDERINGS, REAL, Call, Term
+import numpy as np
 
-# These treat NaN as SQL does, and none of them is an error in SQL for any real.
-_UFUNCS = {
-    "+": "add",
-    "-": "subtract",
-    "*": "multiply",
-    "/": "divide",
-    "**": "power",
-    "negate": "negative",
-    "abs": "absolute",
-    "exp": "exp",
-    "least": "fmin",
-    "greatest": "maximum",
-    "<": "less",
-    "<=": "less_equal",
-    ">": "greater",
-    ">=": "greater_equal",
-}
+from probdb.logic.terms import BOOL, Call, Const, Term
+from probdb.plan.operators import operator_of
 
 
-def operands(term: Term, is_operand: Callable[[Term], bool]) -> Iterator[Term]:
-    """The largest parts of a term that pass the test, and those that are not arithmetic."""
-    if not is_operand(term) and isinstance(term, Call) and _is_arithmetic(term):
-        for arg in term.args:
-            yield from operands(arg, is_operand)
-    else:
-        yield term
+class Nullable(NamedTuple):
+    """Reals that are NULL where they are not `known`. A condition needs no mask: its NULL acts as false."""
+
+    data: Any
+    known: Any
 
 
-def may_round_otherwise(call: Call) -> bool:
-    """Whether NumPy's last bit can differ from SQL's."""
-    return call.function in ("**", "exp")
+def split(value: Any) -> Nullable:
+    return value if isinstance(value, Nullable) else Nullable(value, np.True_)
 
 
-def _is_arithmetic(call: Call) -> bool:
-    if call.function in ("precedes", *ORDERINGS):
-        return all(arg.type == REAL for arg in call.args)
-    arity = 1 if call.function in ("negate", "abs", "exp") else 2
-    return call.function in _UFUNCS and call.type == REAL and len(call.args) == arity
+def both(one: Any, other: Any) -> Any:
+    return other if one is np.True_ else one if other is np.True_ else one & other
 
 
-def computed(term: Term, known: Mapping[Term, Any]) -> Any:
-    """`known` has a number or an array for each operand."""
-    import numpy as np
+def computed(term: Term, values: dict[Term, Any]) -> Any:
+    """`values` starts with a number, an array or a `Nullable` for each operand, and gains all the rest."""
+    if term not in values:
+        if isinstance(term, Const):
+            number = Nullable(np.float64(0), np.False_) if term.value is None else np.float64(term.value)
+            values[term] = np.bool_(term.value) if term.type == BOOL else number
+        else:
+            assert isinstance(term, Call)
+            args = [computed(arg, values) for arg in term.args]
+            with np.errstate(all="ignore"):
+                values[term] = _applied(term, args)
+    return values[term]
 
-    if term in known:
-        return known[term]
-    assert isinstance(term, Call)
-    first, *others = (computed(arg, known) for arg in term.args)
-    if term.function == "precedes":
-        return ~(np.greater_equal(first, *others) | np.isnan(first))
-    if term.function == "*" and isinstance(first, float) and first == 1:
-        return others[0]
-    with np.errstate(all="ignore"):
-        return getattr(np, _UFUNCS[term.function])(first, *others)
+
+def _applied(call: Call, args: list[Any]) -> Any:
+    match call.function:
+        case "and":
+            return reduce(both, args)
+        case "or":
+            return reduce(np.logical_or, args)
+        case "not":
+            return np.logical_not(args[0])
+        case "present":
+            return split(args[0]).known
+        case "if":
+            return _chosen(*args)
+        case "coalesce":
+            return reduce(_coalesce, args)
+        case "*" if isinstance(args[0], float) and args[0] == 1:
+            return args[1]
+    operator = operator_of(call)
+    assert operator.numpy
+    function = getattr(np, operator.numpy) if isinstance(operator.numpy, str) else partial(operator.numpy, np)
+
+    def strict(*values: Any) -> Any:
+        data, masks = zip(*map(split, values), strict=True)
+        result, known = function(*data), reduce(both, masks)
+        return both(result, known) if call.type == BOOL else _masked(result, known)
+
+    if operator.null == "skips":
+        return reduce(lambda one, other: strict(_coalesce(one, other), _coalesce(other, one)), args)
+    return strict(*args)
+
+
+def _masked(data: Any, known: Any) -> Any:
+    return data if known is np.True_ or known.all() else Nullable(data, known)
+
+
+def _chosen(condition: Any, then: Any, otherwise: Any) -> Any:
+    if condition is np.True_ or np.all(condition):
+        return then
+    (one, has_one), (other, has_other) = split(then), split(otherwise)
+    if has_other is np.False_:
+        return Nullable(one, both(condition, has_one))
+    known = has_one if has_one is has_other else np.where(condition, has_one, has_other)
+    return _masked(np.where(condition, one, other), known)
+
+
+def _coalesce(first: Any, second: Any) -> Any:
+    return _chosen(first.known, first.data, second) if isinstance(first, Nullable) else first

@@ -6,12 +6,12 @@ Fifty topics' maps are 11 million rows, which take longer to join and group than
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from probdb.engine.arithmetic import may_round_otherwise, operands
 from probdb.engine.runner import Runner
 from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import REAL, Aggregate, Call, Term
 from probdb.plan.nodes import Column, Select, Table, VoxelSum, tables_in
+from probdb.plan.operators import operands, operator_of
 from probdb.plan.properties import columns_in, columns_of, is_grouped, rewritten
 from probdb.plan.scalars import may_fail
 
@@ -86,7 +86,7 @@ def _folding(grouping: Select) -> Folding | None:
         each for each in aggregates if isinstance(each, Aggregate) and each.function in ("min", "max")
     ]
     calls = (node for node in walk(*mixed, *extremes) if isinstance(node, Call))
-    if any(may_round_otherwise(call) and not has_one_side(call) for call in calls):
+    if any(not operator_of(call).same_rounding and not has_one_side(call) for call in calls):
         return None  # The last bit counts, as where another rule looks for the row that has the extreme.
     sided = [condition for condition in select.where if condition not in mixed], select.group, parts
 

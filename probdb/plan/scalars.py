@@ -1,17 +1,12 @@
-"""The operators that plans use beside those of the language."""
+"""Builds the scalar terms of a plan, and says what may go wrong in one."""
 
 from collections.abc import Callable, Iterable
 
 from probdb.logic.node import per_node
-from probdb.logic.terms import ARITHMETIC, BOOL, INT, ORDERINGS, REAL, Aggregate, Call, Const, Term, const
+from probdb.logic.terms import BOOL, INT, REAL, Aggregate, Call, Const, Term, const
+from probdb.plan.operators import operator_of
 
 ZERO, ONE = const(0.0), const(1.0)
-
-_NEVER_NULL = {*ARITHMETIC, *ORDERINGS, "!=", "euclidean", "floor", "abs", "exp", "least", "greatest"}
-_NEVER_NULL |= {"sqrt", "ln", "pi", "pow", "sign", "log1p"}
-_NEVER_FAILING = {*ORDERINGS, "==", "!=", "precedes", "and", "or", "not", "present", "if", "coalesce", "cast"}
-_NEVER_FAILING |= {"sign", "floor", "least", "greatest", "euclidean"}
-_NEVER_FAILING_ON_REALS = {*ARITHMETIC, "abs"}
 
 
 def real(function: str, *args: Term | float) -> Term:
@@ -70,8 +65,8 @@ def may_be_null(term: Term) -> bool:
         return term.function not in ("count", "sum")
     if not isinstance(term, Call):
         return False
-    harmless = term.function in _NEVER_NULL or (term.function == "cast" and term.type != INT)
-    return not harmless or any(map(may_be_null, term.args))
+    is_cast_to_integer = term.function == "cast" and term.type == INT  # NULL unless the value is whole
+    return is_cast_to_integer or operator_of(term).null == "decides" or any(map(may_be_null, term.args))
 
 
 @per_node
@@ -79,10 +74,9 @@ def may_fail(term: Term) -> bool:
     """Whether some values make it an error, as a divisor of 0 does for `divide`."""
     if not isinstance(term, Call | Aggregate):
         return False
-    is_total = term.function in _NEVER_FAILING or (
-        term.function in _NEVER_FAILING_ON_REALS and term.type == REAL
-    )
-    return (isinstance(term, Call) and not is_total) or any(map(may_fail, term.args))
+    fails = operator_of(term).fails if isinstance(term, Call) else "never"
+    is_safe = fails == "never" or (fails == "on integers" and term.type == REAL)
+    return not is_safe or any(map(may_fail, term.args))
 
 
 @per_node

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from probdb.engine.arithmetic import operands
 from probdb.logic.node import walk
 from probdb.logic.terms import REAL, Aggregate, Const, Term
 from probdb.plan.nodes import Column, Select, Total, VoxelMap
+from probdb.plan.operators import operands
 from probdb.plan.properties import columns_of
 
 

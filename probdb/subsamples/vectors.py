@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Floats, Ints
+from probdb.engine.arithmetic import computed, split
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import BOOL, INT, REAL, Call, Const, Term, const, null
 from probdb.plan.nodes import Column, Select, Source, Table
+from probdb.plan.operators import operands
 from probdb.plan.scalars import test
 from probdb.subsamples.arrays import as_real, held, slices, whole_numbers
-from probdb.subsamples.operators import Value, computed, is_plain
 from probdb.subsamples.workbench import Block, Cells, Workbench
 
 ALWAYS = const(True)
@@ -69,15 +70,15 @@ class _Input:
         matrix = self.source.matrices(block)[self.source.value, draws.start : draws.stop]
         return from_numpy(matrix.take(self.places, axis=1, mode="clip").ravel())
 
-    def value(self, block: Block, rows: slice) -> Value:
+    def value(self, block: Block, rows: slice) -> Any:
         """As [draw, row], with an axis of 1 where it is the same all along."""
         if not isinstance(self.source, Cell):
-            return Value(_array(self.source[rows]))
+            return _array(self.source[rows])
         matrix, places = self.source.matrices(block)[self.source.value], self.places[rows]
         low, high = places.min(), places.max() + 1
         if high - low == 1 or np.array_equal(places, np.arange(low, high)):
-            return Value(matrix[:, low:high])
-        return Value(matrix[:, places])
+            return matrix[:, low:high]
+        return matrix[:, places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,8 @@ class Vectors:
         has_nulls = any(
             each.source.null_count for each in self.inputs.values() if isinstance(each.source, pa.Array)
         )
-        if is_plain(*self.outputs) and not has_nulls:
+        leaves = (leaf for term in self.outputs for leaf in operands(term, lambda _: False))
+        if all(not isinstance(leaf, Call) and leaf.type in (REAL, BOOL) for leaf in leaves) and not has_nulls:
             parts = slices(self.rows, len(block.draws))
             list(in_threads(partial(self._on_arrays, block, matrices), parts, block.bench.runner.deadline))
         elif self.rows:
@@ -107,9 +109,9 @@ class Vectors:
         return Cells(matrices[0], matrices[1:])
 
     def _on_arrays(self, block: Block, matrices: list[NDArray[Any]], rows: slice) -> None:
-        done: dict[Term, Value] = {column: each.value(block, rows) for column, each in self.inputs.items()}
+        done: dict[Term, Any] = {column: each.value(block, rows) for column, each in self.inputs.items()}
         for matrix, output in zip(matrices, self.outputs, strict=True):
-            matrix[:, rows] = computed(output, done).data
+            matrix[:, rows] = split(computed(output, done)).data
 
     def _in_sql(self, block: Block, matrices: list[NDArray[Any]], draws: range) -> None:
         """DuckDB keeps the order of rows through a statement that only computes columns."""

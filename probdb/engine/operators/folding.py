@@ -79,7 +79,7 @@ def _add_maps(
     folding: Folding,
     aggregates: Sequence[Aggregate],
     maps: Maps,
-    known: dict[Term, Any],
+    of_key: dict[Term, Any],
     voxels: _Rows,
     planes: Planes,
     running: Floats,
@@ -92,7 +92,7 @@ def _add_maps(
         counted = has_row[places]
         if not counted.any():
             continue
-        known |= {term: values[block] for term, values in voxels.operands.items()}
+        known = of_key | {term: values[block] for term, values in voxels.operands.items()}
         known |= {column: sums[places] for column, sums in zip(folding.values, maps.sums, strict=True)}
         for condition in folding.where:
             counted = counted & computed(condition, known)

@@ -12,12 +12,13 @@ from probdb.arrays.groups import reals
 from probdb.arrays.memory import recall, remember
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Floats, Ints
-from probdb.engine.arithmetic import computed, operands
+from probdb.engine.arithmetic import computed
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.logic.node import walk
 from probdb.logic.terms import INT, REAL, Term, cast, replace_terms
 from probdb.plan.nodes import COUNT, DISTANCE, Column, Select, Source, Spheres
+from probdb.plan.operators import operands
 from probdb.plan.properties import columns_in
 from probdb.plan.scalars import may_be_null
 from probdb.voxels.geometry.centres import centres_of, read_centres
