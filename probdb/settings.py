@@ -8,6 +8,7 @@ from pathlib import Path
 from probdb.errors import Error
 
 _NO_LIMIT = 10**15  # as good as any larger number, and SQL and doubles hold it
+_MOST_SPILL = 10 * 1000**3
 _UNITS = {"K": 1, "M": 2, "G": 3, "T": 4}
 
 
@@ -19,13 +20,17 @@ def threads() -> int:
 
 def memory() -> int:
     """`PROBDB_MEMORY` (such as 8GB) in bytes, or 80% of the machine's memory."""
-    text = os.environ.get("PROBDB_MEMORY")
-    if text is None:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * 4 // 5
-    size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMGT])(I?)B?\s*", text.upper())
-    if not size:
-        raise Error(f"PROBDB_MEMORY is {text!r}, which is no size", hint="Write it like 8GB or 500MB.")
-    return int(float(size[1]) * (1024 if size[3] else 1000) ** _UNITS[size[2]])
+    given = _size("PROBDB_MEMORY")
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * 4 // 5 if given is None else given
+
+
+def spill(folder: Path) -> int:
+    """`PROBDB_MAX_SPILL` in bytes, or a quarter of the space that is free for `folder`, up to 10 GB."""
+    given = _size("PROBDB_MAX_SPILL")
+    if given is not None:
+        return given
+    disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
+    return min(disk.f_bavail * disk.f_frsize // 4, _MOST_SPILL)
 
 
 def cache_folder() -> Path:
@@ -63,3 +68,13 @@ def _whole_number(variable: str, default: int) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise Error(f"{variable} is {text!r}, but must be a whole number of at least 1")
     return min(int(text), _NO_LIMIT)
+
+
+def _size(variable: str) -> int | None:
+    text = os.environ.get(variable)
+    if text is None:
+        return None
+    size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMGT])(I?)B?\s*", text.upper())
+    if not size:
+        raise Error(f"{variable} is {text!r}, which is no size", hint="Write it like 8GB or 500MB.")
+    return min(int(float(size[1]) * (1024 if size[3] else 1000) ** _UNITS[size[2]]), _NO_LIMIT)

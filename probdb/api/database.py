@@ -66,6 +66,7 @@ class Database(EverydayQuestions):
             if self._session:
                 self._session.close()
             self._session = None
+            self.store.release()
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -157,7 +158,7 @@ class Database(EverydayQuestions):
             return list(refresh(self.store, session, names))
 
     def drop(self, *names: str) -> None:
-        """Remove published objects or stored tables of the user's: all of them, or none."""
+        """Remove published objects, atlases or stored tables of the user's: all of them, or none."""
         from probdb.publishing.objects import drop
 
         drop(self.store, names)

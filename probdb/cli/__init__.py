@@ -4,12 +4,14 @@ import gc
 import os
 import sys
 import warnings
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
 import click
 
 from probdb.errors import Error, ProbdbWarning
+from probdb.interrupts import interruptible
 
 # In the order of the help. That imports every module, so each command imports what it needs inside itself.
 COMMANDS = {
@@ -36,6 +38,7 @@ COMMANDS = {
     "check": "upkeep.check",
     "vacuum": "upkeep.vacuum",
 }
+_HANDLE_CTRL_C = ("sql", "serve")  # the console goes on after it, and the server shuts down in order
 
 
 class _LazyGroup(click.Group):
@@ -49,9 +52,14 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(import_module(f"probdb.cli.{module}"), function)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["probdb.command"] = args[0] if args else None
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with nullcontext() if ctx.meta["probdb.command"] in _HANDLE_CTRL_C else interruptible():
+                return super().invoke(ctx)
         except click.NoSuchCommand as error:
             raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
         except KeyboardInterrupt:

@@ -13,6 +13,7 @@ import duckdb
 from probdb import settings
 from probdb.duck import as_error, out_of_memory
 from probdb.errors import LimitError
+from probdb.interrupts import ctrl_c_raises
 from probdb.settings import Limits
 
 _AGAIN = 0.05  # an interrupt that comes between two statements is lost
@@ -66,11 +67,9 @@ def _watched(connection: duckdb.DuckDBPyConnection, is_over: Callable[[], bool])
     """
     heard, told = os.pipe()
     os.set_blocking(told, False)
-    is_main = threading.current_thread() is threading.main_thread()
-    listens = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    listens = ctrl_c_raises()
     pressed: list[int] = []
-    if listens:
-        signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number)) if listens else None
     earlier = signal.set_wakeup_fd(told) if listens else -1
 
     def watch() -> None:
@@ -98,7 +97,7 @@ def _watched(connection: duckdb.DuckDBPyConnection, is_over: Callable[[], bool])
         if watcher.is_alive():
             watcher.join()
         if listens:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGINT, handler)
         if pressed:
             raise KeyboardInterrupt from None
 

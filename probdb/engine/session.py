@@ -1,12 +1,11 @@
 """A DuckDB instance that has a snapshot's tables, and the SQL functions, as they are needed."""
 
-import tempfile
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import duckdb
 
-from probdb.duck import new_instance
+from probdb.duck import new_instance, spill_folder
 from probdb.engine.resident import Resident
 from probdb.sql.functions import create_functions, with_dependencies
 from probdb.sql.quoting import identifier
@@ -21,9 +20,9 @@ class Session:
         self.snapshot = snapshot
         self.resident = Resident(snapshot, self.provide) if resident else None
         self.own_tables: dict[str, TableInfo] = {}
-        self._spill = tempfile.TemporaryDirectory(prefix="probdb-")
+        self._spill = spill_folder()
         # The rest of the memory is for kernels and results.
-        self.connection = new_instance(2 / 3, temp_directory=self._spill.name)
+        self.connection = new_instance(2 / 3, self._spill.path)
         # Plans share their subplans already, and the search for more takes longer than a small query.
         self.connection.execute(
             "SET GLOBAL parquet_metadata_cache = true; SET disabled_optimizers = 'common_subplan'"
@@ -68,4 +67,4 @@ class Session:
 
     def close(self) -> None:
         self.connection.close()
-        self._spill.cleanup()
+        self._spill.close()

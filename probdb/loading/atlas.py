@@ -13,10 +13,8 @@ from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
 from probdb.sql.quoting import literal
 from probdb.store import Store
-from probdb.store.change import Change
+from probdb.store.change import ATLAS_TABLES, Change
 from probdb.store.names import check_printable
-
-_ATLAS_TABLES = ("regions", "region_voxels", "network_regions")
 
 
 def load_atlas(
@@ -43,18 +41,12 @@ def load_atlas(
 
 def add_atlas(change: Change, atlas: Atlas) -> dict[str, int]:
     """Put an atlas in the place of any of its name."""
-    remove_atlas(change, atlas.name)
+    change.remove_atlas(atlas.name)
     change.put("regions", atlas.regions, (atlas.name,))
     change.put("region_voxels", atlas.region_voxels, (atlas.name,), order=("region", "x", "y", "z"))
     for scheme in pc.unique(atlas.network_regions["scheme"]).to_pylist():
         rows = f"{change.query(atlas.network_regions)} WHERE scheme = {literal(scheme)}"
         change.put("network_regions", rows, (atlas.name, scheme))
-    counts = {name: getattr(atlas, name).num_rows for name in _ATLAS_TABLES}
+    counts = {name: getattr(atlas, name).num_rows for name in ATLAS_TABLES}
     change.record(source_rows("atlas", atlas.name, atlas.files, {}, counts))
     return counts
-
-
-def remove_atlas(change: Change, name: str) -> None:
-    for table in _ATLAS_TABLES:
-        change.clear(table, (name,))
-    change.forget("atlas", name)

@@ -12,7 +12,7 @@ def assumptions(snapshot: Snapshot, live: Published) -> Iterator[str]:
     schemes = [scheme for _, scheme in sources.networks]
     for source in (*sources.atlases, *schemes, *sources.topics, *sources.terms):
         if literal(source) in (live.query or ""):
-            yield f"{source} is loaded"
+            yield is_loaded(source)
     for table in (snapshot.tables[name] for name in live.uses if name in snapshot.tables):
         if table.kind in ("user", "published"):
             roles = {table.probability: " probability", table.choice: " choice"}
@@ -21,6 +21,10 @@ def assumptions(snapshot: Snapshot, live: Published) -> Iterator[str]:
     for name in live.provenance.get("prelude", ()):
         if name not in snapshot.tables:
             yield f"no table is named {name}"
+
+
+def is_loaded(source: str) -> str:
+    return f"{source} is loaded"
 
 
 def staleness(snapshot: Snapshot, published: Published) -> str | None:

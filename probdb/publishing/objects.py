@@ -8,7 +8,7 @@ from probdb.answering.answer import answer
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.language.parsing.syntax_errors import unwritable
-from probdb.publishing.assumptions import staleness
+from probdb.publishing.assumptions import is_loaded, staleness
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges
 from probdb.publishing.records import published_as, question_of, recorded_parameters
@@ -123,13 +123,23 @@ def refresh(store: Store, session: Session, names: Sequence[str]) -> Iterator[Li
 
 def drop(store: Store, names: Sequence[str]) -> None:
     if not names:
-        raise Error("name at least one table or published object to drop")
+        raise Error("name at least one table, atlas or published object to drop")
     with store.commit() as change:
         for name in dict.fromkeys(names):
             if name in change.tables and change.tables[name].kind == "derived":
                 raise Error(f"live maps read {name!r}", hint="It goes when the last of them is dropped.")
             change.drop(name)
+        _spare_live_readers(change)
         keep_edges(change)
+
+
+def _spare_live_readers(change: Change) -> None:
+    """A live object's plan has the name of its atlas built in."""
+    after = change.snapshot()
+    for atlas in set(change.before.sources.atlases).difference(after.sources.atlases):
+        for live in after.published.values():
+            if is_loaded(atlas) in live.provenance.get("assumptions", ()):
+                raise Error(f"the live object {live.name!r} reads the atlas {atlas!r}", hint="Drop it first.")
 
 
 def _opening_comment(program: str) -> str:

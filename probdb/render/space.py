@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ class Space:
     @staticmethod
     def of(snapshot: Snapshot) -> Space:
         """It outlives the connection that gave the result, and sees no later commit."""
+        snapshot = copy(snapshot)  # with a hold of its own on the files
 
         def sql(text: str) -> pa.Table:
             from probdb.render.rows import scratch

@@ -65,7 +65,7 @@ ans(cause, PROB) :- Cause(cause) // Wet()
         title="What a p-value can be worth (SQL)",
         language="sql",
         text="""\
-SELECT p, bfb(p) AS bayes_factor_bound, evidence_grade(bfb(p)) AS grade
+SELECT p, bfb(p) AS bayes_factor_bound, evidence_grade(log10(bfb(p))) AS grade
 FROM unnest([0.05, 0.01, 0.005, 0.001, 0.0001]::DOUBLE[]) AS t(p)
 """,
     )

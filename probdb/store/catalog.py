@@ -53,14 +53,12 @@ def build_despite_damage(snapshot: Snapshot) -> Path:
         return build(snapshot)
     except (Error, duckdb.Error):
         damaged = [
-            name
-            for name, table in snapshot.tables.items()
-            if any(damage(root, file, read=True) for file in table.files)
+            name for name, table in snapshot.tables.items() if any(damage(root, file) for file in table.files)
         ]
         if not damaged:
             raise
     tables = {name: replace(t, files=()) if name in damaged else t for name, t in snapshot.tables.items()}
-    built = build(Snapshot(root, replace(snapshot.manifest, tables=tables), snapshot.grid), damaged)
+    built = build(snapshot.with_manifest(replace(snapshot.manifest, tables=tables)), damaged)
     warn(f"These tables are damaged, and can't be read: {', '.join(damaged)}. {RESTORE}")
     return built
 

@@ -15,11 +15,14 @@ from probdb.sql.functions import FUNCTIONS
 from probdb.sql.quoting import identifier
 from probdb.sql.schema import Column, standard_schemas
 from probdb.store import durable, layout, parquet, views
+from probdb.store.damage import require_whole
 from probdb.store.manifest import File, Published, Source, TableInfo, empty_table
 from probdb.store.names import check_name
 from probdb.store.profile import columns_of, count_rows, profile
 from probdb.store.snapshot import Snapshot
 from probdb.store.voxels import mask_bits, voxel_table
+
+ATLAS_TABLES = ("regions", "region_voxels", "network_regions")
 
 
 class Change:
@@ -27,7 +30,8 @@ class Change:
 
     def __init__(self, root: Path, before: Snapshot, connection: DuckDBPyConnection) -> None:
         self.root = root
-        self.before = before
+        # The writer needs no lease, and a change that outlives its block must not hold one.
+        self.before = Snapshot(root, before.manifest, before.grid, verified=before.verified)
         self.grid = before.grid
         self.connection = connection
         self.tables = dict(before.tables)
@@ -45,15 +49,17 @@ class Change:
             published=dict(self.published),
             sources=tuple(self.sources),
         )
-        return Snapshot(self.root, manifest, self.grid)
+        return self.before.with_manifest(manifest)
 
     def query(self, rows: Any) -> str:
         return parquet.as_query(self.connection, rows)
 
     def stored(self, name: str, part: tuple[str, ...] = ()) -> list[str]:
         """A query for each file that holds a table, or a part of it, so far."""
-        files = self.tables[name].files if name in self.tables else ()
-        return [f"FROM {views.scan([self.root / file.path])}" for file in files if file.part == part]
+        files = [file for file in self.tables[name].files if file.part == part] if name in self.tables else []
+        for file in files:  # or the damage would be copied into a file with a right checksum
+            require_whole(self.root, file, self.before.verified)
+        return [f"FROM {views.scan([self.root / file.path])}" for file in files]
 
     def put(self, name: str, rows: Any, part: tuple[str, ...] = (), order: Sequence[str] = ()) -> int:
         """Set a standard table, or one model, vocabulary or atlas of it, and return the number of rows.
@@ -122,15 +128,25 @@ class Change:
                 self.tables[name] = TableInfo(name, "published", columns, description=published.description)
 
     def drop(self, name: str) -> None:
-        """Remove a user's table or a published object."""
+        """Remove a user's table or a published object; or else the atlas of that name."""
         droppable = [other for other in {**self.tables, **self.published} if other not in standard_schemas()]
-        if name in standard_schemas():
+        atlases = [file.part[0] for file in self.tables["regions"].files]
+        if name in droppable:
+            self.tables.pop(name, None)
+            self.published.pop(name, None)
+            self.forget("table", name)
+        elif name in atlases:
+            self.remove_atlas(name)
+        elif name in standard_schemas():
             raise Error(f"{name!r} is a standard table, which every database has")
-        if name not in droppable:
-            raise Error(f"there is no table or published object {name!r}", hint=did_you_mean(name, droppable))
-        self.tables.pop(name, None)
-        self.published.pop(name, None)
-        self.forget("table", name)
+        else:
+            hint = did_you_mean(name, [*droppable, *atlases])
+            raise Error(f"there is no table, atlas or published object {name!r}", hint=hint)
+
+    def remove_atlas(self, name: str) -> None:
+        for table in ATLAS_TABLES:
+            self.clear(table, (name,))
+        self.forget("atlas", name)
 
     def record(self, sources: Iterable[Source]) -> None:
         self.sources += sources
@@ -181,7 +197,9 @@ class Change:
 
     def _finish_file(self, path: Path, rows: int, part: tuple[str, ...] = ()) -> File:
         durable.sync(path)
-        return File(f"{layout.DATA}/{path.name}", path.stat().st_size, durable.checksum(path), rows, part)
+        file = File(f"{layout.DATA}/{path.name}", path.stat().st_size, durable.checksum(path), rows, part)
+        self.before.verified.add(file)
+        return file
 
 
 def _source_table(sources: Sequence[Source], columns: Sequence[Column]) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from probdb.errors import Error, LimitError, warn
+from probdb.interrupts import interruptible
 from probdb.store import catalog, durable, layout, locks, manifest, parquet
 from probdb.store.snapshot import Snapshot
 
@@ -41,7 +42,9 @@ def storage_errors(root: Path) -> Iterator[None]:
         yield
     except duckdb.OutOfMemoryException as error:
         message = "the data does not fit in the memory allowed, and the database is as it was"
-        raise LimitError(message, hint="PROBDB_MEMORY sets the limit.", file=str(root)) from error
+        raise LimitError(
+            message, hint="PROBDB_MEMORY and PROBDB_MAX_SPILL set the limits.", file=str(root)
+        ) from error
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise Error(f"can't write to the database, which is as it was: {cause}", file=str(root)) from error
@@ -51,12 +54,12 @@ def storage_errors(root: Path) -> Iterator[None]:
 def commit(root: Path, current: Callable[[], Snapshot], *, with_catalog: bool) -> Iterator[Change]:
     from probdb.store.change import Change
 
-    with storage_errors(root), _folder(root), parquet.connect(root / layout.STAGING / "spill") as connection:
+    spill = root / layout.STAGING / "spill"
+    with interruptible(), storage_errors(root), _folder(root), parquet.connect(spill) as connection:
         before = current()
         present = _stored(root)
         try:
-            # The writer needs no lease, and a change that outlives its block must not hold one.
-            change = Change(root, Snapshot(before.root, before.manifest, before.grid), connection)
+            change = Change(root, before, connection)
             yield change
             after = change.finish()
             built = catalog.build_despite_damage(after) if with_catalog else None

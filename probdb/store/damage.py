@@ -9,7 +9,7 @@ from probdb.store.manifest import File
 RESTORE = "Restore the folder from a backup, or load that data again with --replace."
 
 
-def damage(root: Path, file: File, *, read: bool = False) -> str | None:
+def damage(root: Path, file: File, *, read: bool = True) -> str | None:
     """What is wrong with the file: with its size, and if it is to be `read`, with its checksum."""
     path = root / file.path
     try:
@@ -25,6 +25,8 @@ def damage(root: Path, file: File, *, read: bool = False) -> str | None:
     return None
 
 
-def require_whole(root: Path, file: File, *, read: bool = False) -> None:
-    if problem := damage(root, file, read=read):
+def require_whole(root: Path, file: File, verified: set[File]) -> None:
+    """DuckDB would read a flipped bit as data. `verified` has the files that need no second checksum."""
+    if problem := damage(root, file, read=file not in verified):
         raise Error(f"the database is damaged: {problem}", file=str(root), hint=RESTORE)
+    verified.add(file)

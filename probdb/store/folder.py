@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from probdb.errors import Error
+from probdb.scratch import ScratchFolder
 from probdb.store import catalog, layout, locks, manifest
 from probdb.store.commit import commit, is_vacant, storage_errors, writing
 from probdb.store.snapshot import Snapshot
@@ -17,8 +19,6 @@ from probdb.store.voxels import stored_grid
 from probdb.voxels.geometry.grid import Grid
 
 if TYPE_CHECKING:
-    from tempfile import TemporaryDirectory
-
     from probdb.store.change import Change
 
 
@@ -28,9 +28,11 @@ class Store:
     def __init__(self, path: Path | None, new_grid: Grid | None) -> None:
         self.path = path
         self._root = path
-        self._scratch: TemporaryDirectory[str] | None = None
+        self._scratch: ScratchFolder | None = None
         self._guard = threading.Lock()
         self._content: bytes | None = None
+        self._leased: WeakSet[Snapshot] = WeakSet()
+        self._verified: set[manifest.File] = set()
         self._current = new_grid and Snapshot(None, manifest.blank(new_grid), new_grid)
 
     @staticmethod
@@ -82,19 +84,27 @@ class Store:
                 grid = stored_grid(self._root, found)
                 if self._current and self._current.manifest.mask == found.mask:
                     grid = self._current.grid
-                self._current, self._content = Snapshot(self._root, found, grid, lease), content
+                self._current = Snapshot(self._root, found, grid, lease, self._verified)
+                self._content = content
+                self._leased.add(self._current)
             assert self._current
             return self._current
+
+    def release(self) -> None:
+        """Let go of the versions that were read, so that vacuum need not spare them for this store."""
+        with self._guard:
+            for snapshot in self._leased:  # some may be garbage that Python has not yet collected
+                snapshot.lease = None
+            if self._content:
+                self._current = self._content = None
 
     @contextmanager
     def commit(self) -> Iterator[Change]:
         """Wait for other writers, and then make all of the block's changes or none."""
         with self._guard:
             if self._root is None:
-                from tempfile import TemporaryDirectory
-
-                self._scratch = TemporaryDirectory(prefix="probdb-")
-                self._root = Path(self._scratch.name).resolve()
+                self._scratch = ScratchFolder("probdb-memory-")
+                self._root = self._scratch.path.resolve()
         self.snapshot()  # a folder that is no database must not get so much as a lock file
         with commit(self._root, self.snapshot, with_catalog=self.path is not None) as change:
             yield change

@@ -6,6 +6,7 @@ The system releases all three when their process ends, however it ends.
 import fcntl
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -42,8 +43,15 @@ def writer_lock(root: Path, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
-def take_lease(record: Path) -> int | None:
-    """A descriptor that keeps a version's files until it is closed; None if the version is gone."""
+class Lease:
+    """Keeps a version's files from vacuum for as long as something refers to it."""
+
+    def __init__(self, locked_descriptor: int) -> None:
+        weakref.finalize(self, os.close, locked_descriptor)
+
+
+def take_lease(record: Path) -> Lease | None:
+    """None if the version is gone."""
     try:
         descriptor = os.open(record, os.O_RDONLY)
     except FileNotFoundError:
@@ -51,7 +59,7 @@ def take_lease(record: Path) -> int | None:
     with suppress(OSError):  # storage without locks can have no writer either
         fcntl.flock(descriptor, fcntl.LOCK_SH)
     if record.exists():
-        return descriptor
+        return Lease(descriptor)
     os.close(descriptor)
     return None
 

@@ -25,7 +25,7 @@ class _Stream:
 
 def connect(spill: Path | None = None) -> DuckDBPyConnection:
     # The other half of the memory is for the Arrow data being stored.
-    return new_instance(1 / 2, temp_directory=str(spill or ""))
+    return new_instance(1 / 2, spill)
 
 
 def as_query(connection: DuckDBPyConnection, rows: Any) -> str:

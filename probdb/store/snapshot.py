@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +14,8 @@ from probdb.sql.functions import called_in, create_functions
 from probdb.store import views
 from probdb.store.cache import Cache, cache_key
 from probdb.store.damage import require_whole
-from probdb.store.manifest import Manifest, Published, TableInfo
+from probdb.store.locks import Lease
+from probdb.store.manifest import File, Manifest, Published, TableInfo
 from probdb.store.voxels import default_voxels_file
 from probdb.voxels.geometry.grid import Grid
 
@@ -35,14 +34,28 @@ class SourceNames:
 
 
 class Snapshot:
-    """While a snapshot is referred to, vacuum spares its files."""
+    """Vacuum spares its files while it is referred to, until its store is released. A copy outlasts that.
 
-    def __init__(self, root: Path | None, manifest: Manifest, grid: Grid, lease: int | None = None) -> None:
+    The snapshots of one connection share `verified`: the files whose checksums it has checked.
+    """
+
+    def __init__(
+        self,
+        root: Path | None,
+        manifest: Manifest,
+        grid: Grid,
+        lease: Lease | None = None,
+        verified: set[File] | None = None,
+    ) -> None:
         self.root = root
         self.manifest = manifest
         self.grid = grid
-        if lease is not None:
-            weakref.finalize(self, os.close, lease)
+        self.verified = set() if verified is None else verified
+        self.lease = lease
+
+    def with_manifest(self, manifest: Manifest) -> Snapshot:
+        """Another state of the same folder, for its writer, who needs no lease."""
+        return Snapshot(self.root, manifest, self.grid, verified=self.verified)
 
     @property
     def version(self) -> str:
@@ -106,11 +119,14 @@ class Snapshot:
         return views.table_view(self.tables[name], self.paths(name))
 
     def attach(self, connection: DuckDBPyConnection, names: Iterable[str] | None = None) -> None:
-        """Create or replace these views and macros (by default, all), and whatever they read or call."""
+        """Create or replace these views and macros (by default, all), and whatever they read or call.
+
+        This is the way to read a stored table, as it verifies the files first.
+        """
         for name in views.in_order_of_use(self.manifest, self.names if names is None else names):
             for file in self.tables[name].files if name in self.tables else ():
                 assert self.root
-                require_whole(self.root, file)
+                require_whole(self.root, file, self.verified)
             if name in self.published and (query := self.published[name].query):
                 create_functions(connection, called_in(query))
             # A folder may come from anyone, and opening it must run nothing but the definition.

@@ -35,7 +35,7 @@ def check(snapshot: Snapshot) -> list[str]:
     return [
         f"{' '.join([owners.get(file, 'the mask'), *file.part])}: {problem}"
         for file in snapshot.manifest.files
-        if (problem := damage(root, file, read=True))
+        if (problem := damage(root, file))
     ]
 
 

@@ -30,7 +30,7 @@ def stored_grid(root: Path, manifest: Manifest) -> Grid:
         import numpy as np
 
         assert manifest.mask
-        require_whole(root, manifest.mask, read=True)
+        require_whole(root, manifest.mask, set())
         bits = np.fromfile(root / manifest.mask.path, np.uint8)
         return np.unpackbits(bits, count=math.prod(manifest.shape)).astype(bool).reshape(manifest.shape)
 

@@ -5,10 +5,10 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from probdb.errors import Error
+from probdb.scratch import ScratchFolder
 
 if TYPE_CHECKING:
     from probdb.analyses.ale.result import Analysis
@@ -51,11 +51,11 @@ def save_analysis(analysis: "Analysis", folder: Path, replace: bool) -> Path:
 
 def _write_and_move(analysis: "Analysis", folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-        _write(analysis, Path(staging))
+    with ScratchFolder(".partial-", folder) as staging:
+        _write(analysis, staging)
         for part in (*_GROUPS, "."):
             _remove_result(folder / part)
-        for path in [path for path in Path(staging).rglob("*") if path.is_file()]:
+        for path in [path for path in staging.rglob("*") if path.is_file()]:
             target = folder / path.relative_to(staging)
             target.parent.mkdir(exist_ok=True)
             path.replace(target)

@@ -1,7 +1,6 @@
 """From one map on disk to a folder of evidence maps."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import nibabel as nib
@@ -12,6 +11,7 @@ from probdb.analyses.p_maps.scale import Scale, choose_scale, to_log10_p, warn_i
 from probdb.analyses.p_maps.zeros import resolve_zeros
 from probdb.data_loaders.images import read_image
 from probdb.errors import Error, warn
+from probdb.scratch import ScratchFolder
 from probdb.stats.evidence_maps import evidence_maps
 
 _OUTPUTS = {name: f"{name}.nii.gz" for name in ("log10_bfb", "posterior_bound", "bfb_grade", "log10_jab")}
@@ -87,7 +87,7 @@ def _save(
 ) -> None:
     space = source_header["sform_code"] if isinstance(source_header, nib.Nifti1Header) else 0
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".") as scratch:
+    with ScratchFolder(".partial-", folder) as scratch:
         for name, values in maps.items():
             if values.dtype.kind == "f":
                 values = values.clip(max=np.finfo(np.float32).max).astype(np.float32)
