@@ -20,7 +20,7 @@ from probdb.analyses.ale.groups import group_of
 from probdb.data_loaders.sources import read_corpus
 from probdb.stats.correction import Correction, Method
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask, mask_of
 from probdb.voxels.weighted.activation import Experiment
 
 # (1 + b) / (1 + permutations) is valid for any number of permutations, and 199 make 5% attainable exactly.
@@ -28,10 +28,10 @@ ALE_PERMUTATIONS = 199
 CONTRAST_PERMUTATIONS = 1000
 
 
-def false_findings(real: list[Experiment], lattice: Lattice, seed: int) -> Iterator[tuple[str, str, bool]]:
-    random, voxels = np.random.default_rng([seed, 2**32]), lattice.grid.coordinates()
+def false_findings(real: list[Experiment], mask: Mask, seed: int) -> Iterator[tuple[str, str, bool]]:
+    random, voxels = np.random.default_rng([seed, 2**32]), mask.grid.coordinates()
     scattered = [replace(one, foci=random.choice(voxels, len(one.foci))) for one in real]
-    fit = estimate(scattered, lattice, Method(permutations=ALE_PERMUTATIONS, seed=seed))
+    fit = estimate(scattered, mask, Method(permutations=ALE_PERMUTATIONS, seed=seed))
     for correction in get_args(Correction):
         finding = correct(replace(fit, method=replace(fit.method, correction=correction)))
         yield "ALE, random foci", correction, bool(finding.clusters)
@@ -42,7 +42,7 @@ def false_findings(real: list[Experiment], lattice: Lattice, seed: int) -> Itera
         ("contrast, random foci, 37 against 36", [scattered[index] for index in order], 37),
         ("contrast, real experiments split at random, 20 against 53", [real[index] for index in order], 20),
     ):
-        difference = contrast(experiments[:size], experiments[size:], lattice, method)
+        difference = contrast(experiments[:size], experiments[size:], mask, method)
         for correction in get_args(Correction):
             findings = correct_difference(replace(difference, method=replace(method, correction=correction)))
             yield design, correction, any(finding.clusters for finding in findings)
@@ -55,11 +55,11 @@ def main() -> None:
     arguments = parser.parse_args()
     grid = Grid.from_image(arguments.data / "masks" / "mni152_2mm_brain.nii.gz")
     corpus = read_corpus([arguments.data / "gingerale" / "finger_tapping_73.txt"])
-    real, lattice = group_of(corpus, grid, fwhm=None, sample_size=None, pool=False).experiments, Lattice(grid)
+    real, mask = group_of(corpus, grid, fwhm=None, sample_size=None, pool=False).experiments, mask_of(grid)
 
     counts: Counter[tuple[str, str]] = Counter()
     for seed in range(arguments.sets):
-        for design, correction, found in false_findings(real, lattice, seed):
+        for design, correction, found in false_findings(real, mask, seed):
             counts[design, correction] += found
     for (design, correction), count in counts.items():
         interval = [round(end, 3) for end in binomtest(count, arguments.sets).proportion_ci()]

@@ -26,21 +26,21 @@ from probdb.arrays.threads import in_threads
 from probdb.data_loaders.sources import read_corpus
 from probdb.stats.correction import Method
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask, mask_of
 from probdb.voxels.weighted.activation import Experiment, sigma_for
 from probdb.voxels.weighted.relocation import Relocation
 
 Job = Callable[[], object]
 
 
-def mask(options: argparse.Namespace) -> Path:
+def mask_file(options: argparse.Namespace) -> Path:
     return options.data / "masks" / "mni152_2mm_brain.nii.gz"
 
 
-def finger_tapping(options: argparse.Namespace) -> tuple[list[Experiment], Lattice]:
-    grid = Grid.from_image(mask(options))
+def finger_tapping(options: argparse.Namespace) -> tuple[list[Experiment], Mask]:
+    grid = Grid.from_image(mask_file(options))
     corpus = read_corpus([options.data / "gingerale" / "finger_tapping_73.txt"])
-    return group_of(corpus, grid, fwhm=None, sample_size=None, pool=False).experiments, Lattice(grid)
+    return group_of(corpus, grid, fwhm=None, sample_size=None, pool=False).experiments, mask_of(grid)
 
 
 def warmed(job: Job) -> Job:
@@ -50,13 +50,13 @@ def warmed(job: Job) -> Job:
 
 def ale(options: argparse.Namespace) -> Job:
     corpus = read_corpus([options.data / "gingerale" / "finger_tapping_73.txt"])
-    return warmed(lambda: probdb.ale(corpus, mask=mask(options), permutations=options.permutations).maps)
+    return warmed(lambda: probdb.ale(corpus, mask=mask_file(options), permutations=options.permutations).maps)
 
 
 def subtraction(options: argparse.Namespace) -> Job:
-    experiments, lattice = finger_tapping(options)
+    experiments, mask = finger_tapping(options)
     method = Method(permutations=options.permutations)
-    return warmed(lambda: correct_difference(contrast(experiments[0::2], experiments[1::2], lattice, method)))
+    return warmed(lambda: correct_difference(contrast(experiments[0::2], experiments[1::2], mask, method)))
 
 
 def jackknife(options: argparse.Namespace) -> Job:
@@ -71,21 +71,21 @@ def neurosynth(options: argparse.Namespace) -> Job:
     chosen = replace(corpus, studies=studies, peaks=peaks)
 
     def job() -> None:
-        result = probdb.ale(chosen, fwhm=10, mask=mask(options), permutations=options.permutations)
+        result = probdb.ale(chosen, fwhm=10, mask=mask_file(options), permutations=options.permutations)
         print(result.table("peaks").nlargest(8, "ale")[["x", "y", "z", "ale", "z_score", "log10_p"]])
 
     return job
 
 
 def permutations(options: argparse.Namespace) -> Job:
-    lattice, random = Lattice(Grid.from_image(mask(options))), np.random.default_rng(0)
+    mask, random = mask_of(Grid.from_image(mask_file(options))), np.random.default_rng(0)
     sizes = random.integers(10, 40, options.studies)
     experiments = [Experiment("synthetic", np.zeros((35, 3)), sigma_for(size)) for size in sizes]
     # About three standard deviations above the mean bin, so that clusters form as they do at p < 0.001.
-    mean = 35 * options.studies / lattice.size * 1e5
-    relocation = Relocation(experiments, lattice, False)
+    mean = 35 * options.studies / mask.size * 1e5
+    relocation = Relocation(experiments, mask, False)
     run = partial(relocation.maxima, threshold=int(mean + 3 * (350 * mean) ** 0.5))
-    drawn = random.integers(lattice.size, size=(20, relocation.foci))
+    drawn = random.integers(mask.size, size=(20, relocation.foci))
     run(drawn[:1])
     return lambda: list(in_threads(run, drawn[:, None]))
 

@@ -39,6 +39,11 @@ def recall(key: Hashable) -> Any:
         return _kept.get(key)
 
 
+def forget() -> None:
+    with _lock:
+        _kept.clear()
+
+
 def remember(key: Hashable, value: S) -> S:
     room = _SHARE_OF_MEMORY * settings.memory()
     if value.nbytes <= room:

@@ -13,13 +13,13 @@ from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus, apart_from
 from probdb.data_loaders.sources import read_corpus
 from probdb.data_loaders.wording import counted
-from probdb.engine.operators import store_runs
 from probdb.errors import Error
 from probdb.loading.features import add_features
 from probdb.loading.report import Report, finish, source_rows
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
 from probdb.store import Source, Store, TableInfo
+from probdb.store.cache import worth_caching
 from probdb.store.change import Change
 
 Location = str | os.PathLike[str]
@@ -74,8 +74,11 @@ def store_corpus(
             lines = [*corpus.notes, *_notes(change, corpus)]
         change.record(with_fields(source, counts=counts) for source in _not_loaded(change, sources))
         keep_live(change)
-    with progress("Indexing the peaks", None):
-        store_runs(store.snapshot())
+    if worth_caching((snapshot := store.snapshot()).manifest):
+        with progress("Indexing the peaks", None):
+            from probdb.store.study_matrix import store_runs  # which imports numba
+
+            store_runs(snapshot)
     return finish(lines, counts, corpus.warnings)
 
 

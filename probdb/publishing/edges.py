@@ -10,7 +10,7 @@ from probdb.store import Published, TableInfo, parquet
 from probdb.store.change import Change
 
 if TYPE_CHECKING:
-    from probdb.voxels.geometry.planes import Planes
+    from probdb.voxels.geometry.mask import Mask
     from probdb.voxels.spheres.runs import Runs
 
 _COLUMNS = (
@@ -42,7 +42,7 @@ def keep_edges(change: Change, *coming: Published) -> None:
 def _edges(change: Change, radius: float, closed: bool) -> pa.Table:
     from probdb.sql.map_total import NUMBERED_STUDIES
     from probdb.voxels.geometry.centres import read_centres
-    from probdb.voxels.geometry.planes import planes_of
+    from probdb.voxels.geometry.mask import mask_of
     from probdb.voxels.spheres.runs import build_runs
 
     with parquet.connect() as connection:
@@ -53,20 +53,18 @@ def _edges(change: Change, radius: float, closed: bool) -> pa.Table:
         ).to_arrow_table()
     if not len(peaks):
         return pa.Table.from_batches([], _SCHEMA)
-    planes = planes_of(change.grid)
-    return pa.Table.from_batches(
-        _by_place(build_runs(read_centres(peaks, 1, closed), planes), planes), _SCHEMA
-    )
+    mask = mask_of(change.grid)
+    return pa.Table.from_batches(_by_place(build_runs(read_centres(peaks, 1, closed), mask), mask), _SCHEMA)
 
 
-def _by_place(runs: "Runs", planes: "Planes") -> Iterator[pa.RecordBatch]:
+def _by_place(runs: "Runs", mask: "Mask") -> Iterator[pa.RecordBatch]:
     """In this order, DuckDB's sums by place stay in the processor's cache."""
     import numpy as np
 
     from probdb.arrays.arrow import from_numpy, to_numpy
 
-    numbers = to_numpy(runs.owners.columns(np.arange(runs.owners.count))[0]).astype(np.int32)
-    for plane, (starts, edges) in zip(planes, runs.planes, strict=True):
+    numbers = to_numpy(runs.groups.columns(np.arange(runs.groups.count))[0]).astype(np.int32)
+    for plane, (starts, edges) in zip(mask.planes, runs.planes, strict=True):
         signed = numbers.repeat(np.diff(starts)[: len(numbers)])
         signed[1::2] *= -1
         order = np.argsort(edges, kind="stable")

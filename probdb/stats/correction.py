@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from probdb.arrays.types import Floats
 from probdb.errors import Error, LimitError
 from probdb.voxels.clusters import Cluster, find_clusters
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 
 Correction = Literal["cluster-size", "cluster-mass", "voxel", "fdr"]
 MAX_PERMUTATIONS = 1_000_000
@@ -84,8 +84,8 @@ def cluster_level(candidates: list[Cluster], weights: Floats, maxima: Maxima, me
     return Finding([candidates[index] for index in kept], p[kept].tolist())
 
 
-def voxel_level(lattice: Lattice, corrected_p: Floats, heights: Floats, method: Method) -> Finding:
-    clusters = find_clusters(lattice, _survives(corrected_p, method), heights)
+def voxel_level(mask: Mask, corrected_p: Floats, heights: Floats, method: Method) -> Finding:
+    clusters = find_clusters(mask, _survives(corrected_p, method), heights)
     return Finding(clusters, [float(corrected_p[cluster.voxels].min()) for cluster in clusters])
 
 

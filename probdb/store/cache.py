@@ -10,6 +10,12 @@ from probdb.store import durable, layout
 from probdb.store.manifest import Manifest
 
 PARTIAL = ".partial"
+# With fewer peaks, a query builds the study-by-voxel matrix sooner than a load could import numba.
+CACHED_FROM_PEAKS = 50_000
+
+
+def worth_caching(manifest: Manifest) -> bool:
+    return manifest.tables["reported_peaks"].rows >= CACHED_FROM_PEAKS
 
 
 def cache_key(manifest: Manifest) -> str:

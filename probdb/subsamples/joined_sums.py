@@ -93,7 +93,7 @@ def _by_key(join: _Join, tables: Mapping[int, Sums], deadline: float) -> Sums:
 
 
 def _by_voxel(join: _Join, tables: Mapping[int, Sums], place: int, maps: Maps, deadline: float) -> Sums:
-    shape = join.keys.count, maps.planes.voxels
+    shape = join.keys.count, maps.mask.size
 
     def sums(draws: Draws) -> Floats:
         read = {at: table.of(draws) for at, table in tables.items()}
@@ -108,11 +108,11 @@ def _by_voxel(join: _Join, tables: Mapping[int, Sums], place: int, maps: Maps, d
 
         for number, one_map in enumerate(maps.each(draws)):
             add_to = partial(add, one_map, np.flatnonzero(join.rows[place] == number))
-            list(in_threads(add_to, slices(maps.planes.voxels, len(draws)), deadline))
+            list(in_threads(add_to, slices(maps.mask.size, len(draws)), deadline))
         return result.reshape(len(result), len(draws), shape[0] * shape[1])
 
     axes = voxel_columns(join.select)
     order = [*axes, *(column for column in join.select.group if column not in axes)]
     keys = join.keys.columns(np.arange(join.keys.count))
-    columns = at_each_voxel(maps.planes, keys, join.keys.count, len(join.select.types))
+    columns = at_each_voxel(maps.mask, keys, join.keys.count, len(join.select.types))
     return Sums(shape[0] * shape[1], [columns[order.index(column)] for column in join.select.group], sums)

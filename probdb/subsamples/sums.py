@@ -14,7 +14,7 @@ from probdb.engine.execution import Execution
 from probdb.engine.operators.draws import drawn_total
 from probdb.plan.nodes import Total, VoxelSum
 from probdb.subsamples.studies import Draws, Studies
-from probdb.voxels.geometry.planes import Planes
+from probdb.voxels.geometry.mask import Mask
 
 HINT = "Ask for fewer maps or rows at once"
 _LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one
@@ -36,7 +36,7 @@ class Maps:
 
     count: int
     keys: list[pa.Array]
-    planes: Planes
+    mask: Mask
     each: Callable[[Draws], Iterator[Floats]]  # as [value, draw, voxel]
 
 
@@ -53,15 +53,15 @@ def read_maps(total: Total, studies: Studies, runner: Execution) -> Maps:
         counted = draws.has.take(owners, axis=1)
         return (draws.scaled(drawn.sums(counted, key)) for key in range(keys.count))
 
-    return Maps(keys.count, keys.columns(np.arange(keys.count)), drawn.product.planes, each)
+    return Maps(keys.count, keys.columns(np.arange(keys.count)), drawn.product.mask, each)
 
 
-def at_each_voxel(planes: Planes, keys: list[pa.Array], count: int, width: int) -> list[pa.Array]:
+def at_each_voxel(mask: Mask, keys: list[pa.Array], count: int, width: int) -> list[pa.Array]:
     """x, y, z and the keys of the rows of `count` maps, in a table that will have `width` columns."""
-    require_memory(16 * count * planes.voxels * width, f"subsamples of {count:,} maps", HINT)
-    numbers = from_numpy(np.arange(count).repeat(planes.voxels))
+    require_memory(16 * count * mask.size * width, f"subsamples of {count:,} maps", HINT)
+    numbers = from_numpy(np.arange(count).repeat(mask.size))
     return [
-        *(from_numpy(np.tile(axis, count)) for axis in planes.coordinates),
+        *(from_numpy(np.tile(axis, count)) for axis in mask.coordinates),
         *(k.take(numbers) for k in keys),
     ]
 
@@ -95,10 +95,10 @@ def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
 
 def _by_voxel(total: Total, studies: Studies, runner: Execution) -> Sums:
     maps = read_maps(total, studies, runner)
-    keys = at_each_voxel(maps.planes, maps.keys, maps.count, len(total.types))
+    keys = at_each_voxel(maps.mask, maps.keys, maps.count, len(total.types))
 
     def sums(draws: Draws) -> Floats:
         each, nothing = list(maps.each(draws)), np.zeros((len(total.types) - len(keys), len(draws), 0))
         return each[0] if len(each) == 1 else np.concatenate([nothing, *each], axis=2)
 
-    return Sums(maps.count * maps.planes.voxels, keys, sums)
+    return Sums(maps.count * maps.mask.size, keys, sums)

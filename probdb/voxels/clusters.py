@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
 
 PEAK_DISTANCE_MM = 8.0
@@ -26,46 +26,46 @@ class Cluster:
     peaks: Ints
 
 
-def find_clusters(lattice: Lattice, selected: NDArray[np.bool_], heights: Floats) -> list[Cluster]:
+def find_clusters(mask: Mask, selected: NDArray[np.bool_], heights: Floats) -> list[Cluster]:
     """The clusters of the `selected` voxels, largest first, each with the local maxima of `heights`."""
     voxels = np.flatnonzero(selected)
     if not len(voxels):
         return []
-    labels = label(lattice.positions[voxels], lattice.strides)
+    labels = label(mask.box.positions[voxels], mask.box.strides)
     members = np.split(voxels[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
-    is_summit = _summits(lattice, voxels, labels, heights)
-    clusters = [Cluster(own, _apart(own[is_summit[own]], heights, lattice)) for own in members]
+    is_summit = _summits(mask, voxels, labels, heights)
+    clusters = [Cluster(own, _apart(own[is_summit[own]], heights, mask)) for own in members]
     return sorted(clusters, key=lambda cluster: (-len(cluster.voxels), -heights[cluster.peaks[0]]))
 
 
-def numbered(clusters: list[Cluster], lattice: Lattice) -> NDArray[np.int32]:
+def numbered(clusters: list[Cluster], mask: Mask) -> NDArray[np.int32]:
     """A map of the clusters' numbers, from 1."""
-    numbers = np.zeros(lattice.size, np.int32)
+    numbers = np.zeros(mask.size, np.int32)
     for number, cluster in enumerate(clusters, 1):
         numbers[cluster.voxels] = number
     return numbers
 
 
-def _summits(lattice: Lattice, voxels: Ints, labels: Ints, heights: Floats) -> NDArray[np.bool_]:
+def _summits(mask: Mask, voxels: Ints, labels: Ints, heights: Floats) -> NDArray[np.bool_]:
     """Where no voxel of the same cluster among the 26 around is higher."""
-    positions = lattice.positions[voxels]
-    owner, height = np.full(len(lattice.inside), -1, np.int32), lattice.volume(heights)
-    owner[positions] = labels
-    is_summit = np.zeros(lattice.size, bool)
-    for offset in np.array(list(product((-1, 0, 1), repeat=3))) @ lattice.strides:
+    positions = mask.box.positions[voxels]
+    group, height = np.full(len(mask.box.inside), -1, np.int32), mask.box.volume(heights)
+    group[positions] = labels
+    is_summit = np.zeros(mask.size, bool)
+    for offset in np.array(list(product((-1, 0, 1), repeat=3))) @ mask.box.strides:
         beside = positions + offset
-        stays = (owner[beside] != owner[positions]) | (height[beside] <= height[positions])
+        stays = (group[beside] != group[positions]) | (height[beside] <= height[positions])
         positions, voxels = positions[stays], voxels[stays]
     is_summit[voxels] = True
     return is_summit
 
 
-def _apart(summits: Ints, heights: Floats, lattice: Lattice) -> Ints:
+def _apart(summits: Ints, heights: Floats, mask: Mask) -> Ints:
     """The summits from the highest down, without those near one that is kept."""
     remaining, kept = summits[np.argsort(-heights[summits], kind="stable")], []
     while len(remaining):
         kept.append(remaining[0])
-        places = lattice.grid.coordinates()[remaining]
+        places = mask.grid.coordinates()[remaining]
         remaining = remaining[np.linalg.norm(places - places[0], axis=1) >= PEAK_DISTANCE_MM]
     return np.array(kept)
 
@@ -95,7 +95,7 @@ def at_least(volume: NDArray[Any], inside: NDArray[np.bool_], threshold: int) ->
 
 @kernel
 def label(positions: Ints, strides: Ints) -> Ints:
-    """A cluster number, from 0, for each of the ascending positions in a lattice's flat volume."""
+    """A cluster number, from 0, for each of the ascending positions in a box's flat volume."""
     parent = np.arange(len(positions))
     for stride in strides:
         behind = 0

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Call, Const
-from probdb.plan.nodes import DISTANCE, Column, Scan
+from probdb.plan.nodes import DISTANCE, Column, Scan, Spheres
 from probdb.settings import Limits
 from probdb.voxels.geometry.grid import Grid
 
+GROUPS = 9
 TYPES = {pa.float64(): REAL, pa.int64(): INT, pa.bool_(): BOOL}
 FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "exp": np.exp}
 
@@ -19,7 +20,7 @@ class Runner:
     def __init__(self, grid=None, snapshot=None):
         self.snapshot = snapshot or SimpleNamespace(grid=grid)
         self.limits, self.deadline = Limits(), math.inf
-        self.tables, self.fetched = {}, []
+        self.tables = {}
 
     def hold(self, data):
         types = tuple(TYPES.get(kind, TEXT) for kind in data.schema.types)
@@ -31,7 +32,6 @@ class Runner:
         return self.hold(pa.table({f"c{index}": column for index, column in enumerate(columns)}))
 
     def fetch(self, table):
-        self.fetched.append(table)
         if table in self.tables:
             return self.tables[table]
         source = self.tables[table.sources[0].table]
@@ -79,36 +79,56 @@ def random_centres(rng, grid, count, on_lattice):
 
 
 def random_radii(rng, grid, count):
-    """Many of them are distances on the lattice, where open and closed balls differ."""
+    """Many of them are distances on the lattice, where open and closed spheres differ."""
     lattice = np.sqrt(np.square(rng.integers(0, 4, (8, 3)) * grid.step).sum(axis=1))
     choices = [*lattice, *rng.uniform(0, 9, 4), 5 * grid.step[0], 0, -1, 1e6, 1e200, np.inf]
     return rng.choice(choices, count if rng.random() < 0.5 else 1) * np.ones(count)
+
+
+def group_columns(numbers):
+    return [[f"study {number // 2}" for number in numbers], numbers % 2]
+
+
+def random_spheres(rng, runner, weighted):
+    grid, count, groups = runner.snapshot.grid, rng.integers(1, 25), int(rng.choice([0, 1, 1, 2]))
+    xyz = random_centres(rng, grid, count, weighted or rng.random() < 0.5)
+    columns = [*group_columns(rng.integers(GROUPS - 2, size=count))[:groups], *xyz.T]
+    centres = runner.table(*columns, random_radii(rng, grid, count), rng.choice([0.3, 0.9, 1e-20, 0], count))
+    if not weighted:
+        return Spheres(centres, groups, bool(rng.integers(2)))
+    falling = call("/", 0.95, call("+", 1.0, DISTANCE))
+    weight = [falling, call("*", falling, Column(0, groups + 4, REAL)), call("-", 0.96, falling)][
+        rng.integers(3)
+    ]
+    return Spheres(centres, groups, bool(rng.integers(2)), weight, str(rng.choice(["max", "prob_or", "sum"])))
 
 
 def rows_of(table):
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
-def ball_values(balls, runner):
-    """For each owner, its value at each voxel and 1 minus that."""
+def sphere_values(spheres, runner):
+    """For each group, its value at each voxel and 1 minus that."""
     voxels, weights = runner.snapshot.grid.coordinates(), {}
-    for row in rows_of(runner.tables[balls.centres]):
-        *centre, radius = row[balls.keys : balls.keys + 4]
+    for row in rows_of(runner.tables[spheres.centres]):
+        *centre, radius = row[spheres.keys : spheres.keys + 4]
         dx, dy, dz = (voxels - centre).T
         distance = np.sqrt(dx * dx + dy * dy + dz * dz)
-        inside = distance <= radius if balls.closed else distance < radius
-        weight = evaluate(balls.weight, row, distance) if balls.weight else 1.0
-        weights.setdefault(row[: balls.keys], []).append(np.ma.array(weight * np.ones(len(dx)), mask=~inside))
+        inside = distance <= radius if spheres.closed else distance < radius
+        weight = evaluate(spheres.weight, row, distance) if spheres.weight else 1.0
+        weights.setdefault(row[: spheres.keys], []).append(
+            np.ma.array(weight * np.ones(len(dx)), mask=~inside)
+        )
     values = {}
-    for owner, each in weights.items():
+    for group, each in weights.items():
         stacked = np.ma.stack(each)
-        if balls.combine == "prob_or":
+        if spheres.combine == "prob_or":
             with np.errstate(divide="ignore"):
                 log = np.log1p(-stacked.filled(0)).sum(axis=0)
-            values[owner] = -np.expm1(log), np.exp(log)
+            values[group] = -np.expm1(log), np.exp(log)
         else:
-            value = getattr(stacked, balls.combine)(axis=0).filled(0)
-            values[owner] = value, 1 - value
+            value = getattr(stacked, spheres.combine)(axis=0).filled(0)
+            values[group] = value, 1 - value
     return values
 
 
@@ -121,7 +141,7 @@ def expected_total(node, runner):
     """For each (keys, x, y, z) at which a term counts: the sums, and the sums of their terms' sizes."""
     voxels = runner.snapshot.grid.coordinates()
     absent = np.zeros(len(voxels)), np.ones(len(voxels))
-    covers = [(cover, ball_values(cover.spheres, runner)) for cover in node.neighbourhoods]
+    covers = [(cover, sphere_values(cover.spheres, runner)) for cover in node.neighbourhoods]
     terms = {}
     for row in rows_of(runner.tables[node.terms]):
         factors = np.array(

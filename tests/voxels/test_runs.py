@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import duckdb
 import nibabel as nib
@@ -8,23 +9,17 @@ import pytest
 
 from probdb.arrays import memory
 from probdb.data_loaders.synthetic import Size, synthetic_corpus
-from probdb.engine import operators
-from probdb.engine.operators import run_source, run_totals
+from probdb.engine.operators import run_totals
 from probdb.errors import LimitError
 from probdb.loading.corpus import store_corpus
 from probdb.plan.nodes import DISTANCE, Neighbourhood, Spheres, VoxelSum
 from probdb.sql.functions import create_functions
-from probdb.store import Store
+from probdb.store import Store, cache
 from probdb.voxels.geometry.centres import squared_bounds
 from probdb.voxels.geometry.grid import Grid
 from tests.voxels.cases import Runner, assert_total, box, call, rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.errors.ProbdbWarning")
-
-
-@pytest.fixture(autouse=True)
-def nothing_recent(monkeypatch):
-    monkeypatch.setattr(memory, "_kept", type(memory._kept)())
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -43,13 +38,13 @@ def test_voxels_are_inside_exactly_when_duckdb_says_so(operator):
     ties = np.sqrt(np.square(grid.coordinates()[::25] - 1.4).sum(axis=1)).tolist()
     radii = [*ties, 0.7, 1.4, 2.1, 0, -0.0, -1, 1e-300, 1e160, 1e308, math.inf, -math.inf, math.nan, None]
     along = [1.4, 1.05, -0.7, 1e150, -1e300, math.inf, math.nan, None]
-    balls = [(*np.roll([a, 1.4, 1.4], axis), r) for a in along for axis in range(3) for r in radii]
-    columns = [pa.array(column, pa.float64()) for column in zip(*balls, strict=True)]
-    owners = np.arange(len(balls))
-    centres = runner.table(owners, *columns)
+    spheres = [(*np.roll([a, 1.4, 1.4], axis), r) for a in along for axis in range(3) for r in radii]
+    columns = [pa.array(column, pa.float64()) for column in zip(*spheres, strict=True)]
+    groups = np.arange(len(spheres))
+    centres = runner.table(groups, *columns)
     cover = Neighbourhood(Spheres(centres, 1, operator == "<="), (0,))
     (result,) = run_totals(
-        [VoxelSum(runner.table(owners, owners + 1.0), 0, 1, neighbourhoods=(cover,))], runner
+        [VoxelSum(runner.table(groups, groups + 1.0), 0, 1, neighbourhoods=(cover,))], runner
     )
 
     with duckdb.connect() as connection:
@@ -64,12 +59,12 @@ def test_voxels_are_inside_exactly_when_duckdb_says_so(operator):
 @pytest.fixture
 def corpus(tmp_path, monkeypatch):
     """A runner on a synthetic corpus that counts as large enough for its runs to be stored."""
-    for module in operators, run_source:
-        monkeypatch.setattr(module, "STORED_FROM_PEAKS", 1)
+    monkeypatch.setattr(cache, "CACHED_FROM_PEAKS", 1)
     affine = np.diag([8.0, 8, 8, 1])
     affine[:3, 3] = -48
     store = Store.create(tmp_path / "db", Grid.from_image(nib.Nifti1Image(np.ones((12, 12, 12)), affine)))
     store_corpus(store, synthetic_corpus(Size(studies=20, peaks=200, topics=12, terms=60), 0))
+    memory.forget()
     return Runner(snapshot=store.snapshot())
 
 
@@ -79,21 +74,21 @@ def corpus_map(runner, radius, studies=slice(None), closed=False, weight=None):
         peaks = connection.sql(
             f"SELECT study, x, y, z, {radius}::DOUBLE FROM reported_peaks"
         ).to_arrow_table()
-    balls = Spheres(runner.hold(peaks), 1, closed, weight, corpus_radius=radius)
+    spheres = Spheres(runner.hold(peaks), 1, closed, weight, corpus_radius=radius)
     names = [*sorted(set(peaks["study"].to_pylist()))[studies], "without peaks"]
     return VoxelSum(
         runner.table(names, np.linspace(0.1, 1, len(names))),
         1,
         0,
-        neighbourhoods=(Neighbourhood(balls, (0,)),),
+        neighbourhoods=(Neighbourhood(spheres, (0,)),),
     )
 
 
 def needs_centres(node, runner):
     """Also checks the result."""
-    runner.fetched.clear()
-    assert_total(run_totals([node], runner)[0], node, runner)
-    return node.neighbourhoods[0].spheres.centres in runner.fetched
+    with mock.patch.object(runner.snapshot, "attach", wraps=runner.snapshot.attach) as attach:
+        assert_total(run_totals([node], runner)[0], node, runner)
+    return attach.called
 
 
 def run_file(runner):
@@ -124,7 +119,7 @@ def test_a_damaged_file_of_runs_is_rebuilt(corpus, damage):
     assert run_file(corpus).read_bytes() == whole
 
 
-def test_the_corpus_is_read_once_and_its_balls_are_kept_apart(corpus):
+def test_the_corpus_is_read_once_and_its_spheres_are_kept_apart(corpus):
     falling = [call("/", scale, call("+", 1.0, DISTANCE)) for scale in (1.0, 0.5)]
     options = [{}, {"closed": True}, {"weight": falling[0]}, {"weight": falling[1]}]
     nodes = [corpus_map(corpus, radius, **each) for radius in (16.0, 14.0) for each in options]
@@ -137,6 +132,7 @@ def test_runs_for_a_few_studies_never_stand_in_for_all(corpus):
 
 
 def test_what_is_kept_stays_within_its_share_of_memory(monkeypatch):
+    memory.forget()
     monkeypatch.setenv("PROBDB_MEMORY", "10KB")
     for key, size in ("a", 700), ("b", 700), ("c", 700), ("d", 2000):
         memory.remember(key, np.zeros(size, np.uint8))

@@ -9,39 +9,20 @@ from probdb.engine.operators import run_totals
 from probdb.engine.operators.draws import drawn_total
 from probdb.errors import Error, LimitError
 from probdb.logic.span import Span
-from probdb.logic.terms import REAL
-from probdb.plan.nodes import DISTANCE, Column, Neighbourhood, Spheres, VoxelSum
+from probdb.plan.nodes import DISTANCE, Neighbourhood, Spheres, VoxelSum
 from tests.voxels.cases import (
+    GROUPS,
     Runner,
     assert_total,
     box,
     call,
-    random_centres,
+    group_columns,
     random_grid,
-    random_radii,
+    random_spheres,
     rows_of,
 )
 
-OWNERS = 9
 RULE = Span(3, 1, "Near(x, y, z, s) :: max(w) :- ...")
-
-
-def owner_columns(numbers):
-    return [[f"study {number // 2}" for number in numbers], numbers % 2]
-
-
-def random_balls(rng, runner, weighted):
-    grid, count, owners = runner.snapshot.grid, rng.integers(1, 25), int(rng.choice([0, 1, 1, 2]))
-    xyz = random_centres(rng, grid, count, weighted or rng.random() < 0.5)
-    columns = [*owner_columns(rng.integers(OWNERS - 2, size=count))[:owners], *xyz.T]
-    centres = runner.table(*columns, random_radii(rng, grid, count), rng.choice([0.3, 0.9, 1e-20, 0], count))
-    if not weighted:
-        return Spheres(centres, owners, bool(rng.integers(2)))
-    falling = call("/", 0.95, call("+", 1.0, DISTANCE))
-    weight = [falling, call("*", falling, Column(0, owners + 4, REAL)), call("-", 0.96, falling)][
-        rng.integers(3)
-    ]
-    return Spheres(centres, owners, bool(rng.integers(2)), weight, str(rng.choice(["max", "prob_or", "sum"])))
 
 
 def random_values(rng, count):
@@ -57,14 +38,14 @@ def random_values(rng, count):
     ][rng.integers(7)]
 
 
-def random_total(rng, runner, all_balls, signs):
+def random_total(rng, runner, all_spheres, signs):
     count, keys = rng.integers(1, 40), int(rng.integers(3))
-    picks = [column for _ in range(2) for column in owner_columns(rng.integers(OWNERS, size=count))]
+    picks = [column for _ in range(2) for column in group_columns(rng.integers(GROUPS, size=count))]
     key_columns = [rng.choice(["b", "a", "é", "B"], count), rng.integers(-1, 2, count) * 0.5][:keys]
     values = [random_values(rng, count) for _ in range(rng.integers(1, 4))]
     covers = tuple(
-        Neighbourhood(balls, tuple((2 * rng.integers(2) + np.arange(balls.keys)).tolist()), positive)
-        for balls, positive in zip(all_balls, signs, strict=True)
+        Neighbourhood(spheres, tuple((2 * rng.integers(2) + np.arange(spheres.keys)).tolist()), positive)
+        for spheres, positive in zip(all_spheres, signs, strict=True)
     )
     terms = runner.table(*picks, *key_columns, *values)
     return VoxelSum(terms, 4, keys, None, covers, int(rng.integers(1, 4)), bool(rng.integers(2)))
@@ -73,11 +54,11 @@ def random_total(rng, runner, all_balls, signs):
 def random_totals(seed, weighted_share):
     rng = np.random.default_rng(seed)
     runner = Runner(random_grid(rng))
-    all_balls = [
-        random_balls(rng, runner, rng.random() < weighted_share) for _ in range(rng.choice([1, 1, 2, 3]))
+    all_spheres = [
+        random_spheres(rng, runner, rng.random() < weighted_share) for _ in range(rng.choice([1, 1, 2, 3]))
     ]
-    signs = (rng.random(len(all_balls)) < 0.6).tolist()
-    return [random_total(rng, runner, all_balls, signs) for _ in range(rng.integers(1, 3))], runner
+    signs = (rng.random(len(all_spheres)) < 0.6).tolist()
+    return [random_total(rng, runner, all_spheres, signs) for _ in range(rng.integers(1, 3))], runner
 
 
 @pytest.mark.parametrize("weighted_share", [0, 0.7])
@@ -106,7 +87,7 @@ def test_draws_equal_reruns_on_the_drawn_terms(seed):
     drawn = np.random.default_rng(seed).random((11, len(total.terms.table))) < 0.5
     key = total.terms.keys.count - 1
     sums = total.sums(drawn, key)
-    planes = total.product.planes.planes
+    planes = total.product.mask.planes
     part = planes[len(planes) // 2 :]
     np.testing.assert_array_equal(total.sums(drawn, key, part), sums[:, :, part[0].first :])
     name = tuple(column[0].as_py() for column in total.terms.keys.columns(np.array([key])))
@@ -120,13 +101,13 @@ def test_draws_equal_reruns_on_the_drawn_terms(seed):
 
 
 def on_a_line(runner, values, *, x=None, radius=3.0, keys=(), **options):
-    """Owner i has one ball, by default at (2i, 0, 0), and one term."""
+    """Group i has one sphere, by default at (2i, 0, 0), and one term."""
     count = len(values)
-    owners, zeros = np.arange(count), np.zeros(count)
-    centres = runner.table(owners, owners * 2.0 if x is None else x, zeros, zeros, zeros + radius)
+    groups, zeros = np.arange(count), np.zeros(count)
+    centres = runner.table(groups, groups * 2.0 if x is None else x, zeros, zeros, zeros + radius)
     cover = Neighbourhood(Spheres(centres, 1, False, **options), (0,))
     return VoxelSum(
-        runner.table(owners, *keys, pa.array(values, pa.float64())), 1, len(keys), neighbourhoods=(cover,)
+        runner.table(groups, *keys, pa.array(values, pa.float64())), 1, len(keys), neighbourhoods=(cover,)
     )
 
 
@@ -165,9 +146,9 @@ def test_many_keys_with_all_terms_or_with_few():
     rng = np.random.default_rng(0)
     runner = Runner(box((20, 2, 2)))
     covers = on_a_line(runner, [1.0] * 20).neighbourhoods
-    owners = np.concatenate([np.tile(np.arange(20), 19), rng.integers(20, size=1500)])
+    groups = np.concatenate([np.tile(np.arange(20), 19), rng.integers(20, size=1500)])
     keys = np.concatenate([np.arange(19).repeat(20), np.arange(19, 1519)])
-    node = VoxelSum(runner.table(owners, keys, rng.random(len(keys))), 1, 1, neighbourhoods=covers)
+    node = VoxelSum(runner.table(groups, keys, rng.random(len(keys))), 1, 1, neighbourhoods=covers)
     assert_total(run_totals([node], runner)[0], node, runner)
 
 
@@ -253,13 +234,13 @@ def test_the_deadline_is_heeded(weight):
 @pytest.mark.parametrize("step", [2.0, 0.7])
 @pytest.mark.parametrize("combine", ["max", "sum", "prob_or"])
 @pytest.mark.parametrize("positive", [True, False])
-def test_weighted_balls_well_inside_the_image(step, combine, positive):
+def test_weighted_spheres_well_inside_the_image(step, combine, positive):
     rng = np.random.default_rng(0)
     runner = Runner(box((3, 14, 15), step))
     xyz = rng.integers((0, 3, 3), (3, 11, 12), (12, 3)) * step
     centres = runner.table(np.arange(12) % 2, *xyz.T, rng.choice([2, 3], 12) * step)
-    balls = Spheres(centres, 1, True, call("/", 0.9, call("+", 1.0, DISTANCE)), combine)
+    spheres = Spheres(centres, 1, True, call("/", 0.9, call("+", 1.0, DISTANCE)), combine)
     node = VoxelSum(
-        runner.table([0, 1], [0.3, 2.0]), 1, 0, neighbourhoods=(Neighbourhood(balls, (0,), positive),)
+        runner.table([0, 1], [0.3, 2.0]), 1, 0, neighbourhoods=(Neighbourhood(spheres, (0,), positive),)
     )
     assert_total(run_totals([node], runner)[0], node, runner)

@@ -21,7 +21,7 @@ from probdb.stats.correction import Finding, Maxima, Method, cluster_level, perm
 from probdb.stats.false_discovery import q_values
 from probdb.stats.resampling import Shuffles, with_progress
 from probdb.voxels.clusters import find_clusters, largest
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.activation import Experiment, activation, ale_of, bin_width, to_bins
 
@@ -39,7 +39,7 @@ class Difference:
     `forming` has the voxels that form clusters, for the first group and for the second.
     """
 
-    lattice: Lattice
+    mask: Mask
     method: Method
     ale: Floats
     excess: Floats
@@ -50,7 +50,7 @@ class Difference:
 
 
 def contrast(
-    first: Sequence[Experiment], second: Sequence[Experiment], lattice: Lattice, method: Method
+    first: Sequence[Experiment], second: Sequence[Experiment], mask: Mask, method: Method
 ) -> Difference:
     count, groupings = len(first) + len(second), method.permutations + 1
     rank = _cluster_forming_rank(method)
@@ -59,44 +59,44 @@ def contrast(
             f"{method.permutations} permutations can't give a two-sided p-value of {method.alpha:g} or less",
             hint="FDR in a contrast needs thousands of permutations. The default is 10,000.",
         )
-    _check_memory(lattice.size * (4 * count + 2 * rank * _BYTES_PER_EXTREME) + count * groupings)
+    _check_memory(mask.size * (4 * count + 2 * rank * _BYTES_PER_EXTREME) + count * groupings)
 
-    bins, sums = np.empty((count, lattice.size), np.int32), np.zeros((2, lattice.size))
-    modelled = in_threads(lambda experiment: activation(experiment, lattice, method.union), [*first, *second])
+    bins, sums = np.empty((count, mask.size), np.int32), np.zeros((2, mask.size))
+    modelled = in_threads(lambda experiment: activation(experiment, mask, method.union), [*first, *second])
     for index, scores in enumerate(modelled):
-        bins[index] = to_bins(scores, bin_width(lattice))
+        bins[index] = to_bins(scores, bin_width(mask))
         sums[int(index >= len(first))] += scores
     observed = np.arange(count) < len(first)
     (shuffled,) = Shuffles(observed, method.permutations, method.seed).blocks(method.permutations)
     in_first = np.column_stack([observed, shuffled.T]).copy(order="C")
-    p, z, highest, extremes = _rank_voxels(bins, -in_first.astype(np.int8), len(first), rank, lattice)
+    p, z, highest, extremes = _rank_voxels(bins, -in_first.astype(np.int8), len(first), rank, mask)
 
     sides, voxels, weights = extremes
     order = np.argsort(sides, kind="stable")
     sized = [
-        largest(lattice.positions[voxels[own]], weights[own].astype(float), lattice.strides)
+        largest(mask.box.positions[voxels[own]], weights[own].astype(float), mask.box.strides)
         for own in np.split(order, np.cumsum(np.bincount(sides, minlength=2 * groupings))[:-1])
     ]
     size, mass = np.array(sized).reshape(groupings, 2, 2).max(axis=1)[1:].T
     maxima = Maxima(size, mass, highest[1:])
 
-    forming = np.zeros((2, lattice.size), bool)
+    forming = np.zeros((2, mask.size), bool)
     forming[sides[sides < 2], voxels[sides < 2]] = True
     excess = np.abs(sums[0] / len(first) - sums[1] / len(second))
-    return Difference(lattice, method, ale_of(sums[0]) - ale_of(sums[1]), excess, p, z, forming, maxima)
+    return Difference(mask, method, ale_of(sums[0]) - ale_of(sums[1]), excess, p, z, forming, maxima)
 
 
 def correct_difference(difference: Difference) -> list[Finding]:
     """The clusters where the first group converges more, and those where the second does."""
-    lattice, method, z, heights = difference.lattice, difference.method, difference.z, difference.excess
+    mask, method, z, heights = difference.mask, difference.method, difference.z, difference.excess
     if method.by_cluster:
-        candidates = [find_clusters(lattice, selected, heights) for selected in difference.forming]
+        candidates = [find_clusters(mask, selected, heights) for selected in difference.forming]
         return [cluster_level(clusters, np.abs(z), difference.maxima, method) for clusters in candidates]
     if method.correction == "voxel":
         corrected = permutation_p(np.abs(z), difference.maxima.voxel)
     else:
         corrected = q_values(difference.p)
-    return [voxel_level(lattice, np.where(side, corrected, 1), heights, method) for side in (z > 0, z < 0)]
+    return [voxel_level(mask, np.where(side, corrected, 1), heights, method) for side in (z > 0, z < 0)]
 
 
 def resolution_warnings(first: int, second: int, voxels: int, method: Method) -> list[str]:
@@ -145,7 +145,7 @@ def _check_memory(needed: int) -> None:
 
 
 def _rank_voxels(
-    bins: NDArray[np.int32], masks: NDArray[np.int8], first_count: int, rank: int, lattice: Lattice
+    bins: NDArray[np.int32], masks: NDArray[np.int8], first_count: int, rank: int, mask: Mask
 ) -> tuple[Floats, Floats, Floats, list[NDArray[Any]]]:
     """p and z of each voxel, the highest |z| of each grouping, and the extremes that `_rank` finds."""
 
@@ -154,8 +154,8 @@ def _rank_voxels(
         return _rank(block, masks, first_count, rank, span.start)
 
     highest, parts = np.zeros(masks.shape[1]), []
-    spans = chunks(lattice.size, max(1, _SUMS_PER_CHUNK // masks.size))
-    for own_highest, *part in with_progress("Permuting experiments", lattice.size, run, spans):
+    spans = chunks(mask.size, max(1, _SUMS_PER_CHUNK // masks.size))
+    for own_highest, *part in with_progress("Permuting experiments", mask.size, run, spans):
         highest = np.maximum(highest, own_highest)
         parts.append(part)
     p, z, *extremes = map(np.concatenate, zip(*parts, strict=True))

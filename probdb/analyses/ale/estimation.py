@@ -17,7 +17,7 @@ from probdb.stats.false_discovery import q_values
 from probdb.stats.null import log_survival
 from probdb.stats.resampling import EveryDraw, RandomVoxels, resample
 from probdb.voxels.clusters import at_least, find_clusters
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.weighted.activation import Experiment, activation, ale_of, bin_width, to_bins
 from probdb.voxels.weighted.relocation import Relocation
 
@@ -33,7 +33,7 @@ class Estimate:
     """`log_null` has ln p for each bin, and `threshold` is the first bin that forms clusters."""
 
     experiments: Sequence[Experiment]
-    lattice: Lattice
+    mask: Mask
     method: Method
     scores: Floats
     bins: Ints
@@ -51,33 +51,33 @@ class Estimate:
         return self.log_null[self.bins] / math.log(10)
 
 
-def estimate(experiments: Sequence[Experiment], lattice: Lattice, method: Method) -> Estimate:
+def estimate(experiments: Sequence[Experiment], mask: Mask, method: Method) -> Estimate:
     """The ALE map and its null distribution, with the permutations that the correction needs."""
-    fit = uncorrected(experiments, lattice, method)
+    fit = uncorrected(experiments, mask, method)
     if method.correction == "fdr":
         return fit
-    relocation = Relocation(experiments, lattice, method.union)
+    relocation = Relocation(experiments, mask, method.union)
 
     def permuted(statistic: Callable[[Ints], NDArray[Any]], count: int) -> NDArray[Any]:
-        scheme, kept = RandomVoxels(lattice.size, relocation.foci, count, method.seed), EveryDraw()
+        scheme, kept = RandomVoxels(mask.size, relocation.foci, count, method.seed), EveryDraw()
         resample("Permuting foci", scheme, statistic, kept, block=relocation.draws_per_block)
         return kept.values
 
-    pilot = permuted(relocation.maps, min(200, math.ceil(_PILOT_VOXELS / lattice.size))).ravel()
+    pilot = permuted(relocation.maps, min(200, math.ceil(_PILOT_VOXELS / mask.size))).ravel()
     reaching = np.cumsum(np.bincount(pilot)[::-1])
     threshold = max(fit.threshold, int((reaching > MAX_EXCESS * method.cluster_p * len(pilot)).sum()))
     maxima = permuted(partial(relocation.maxima, threshold=threshold), method.permutations)
     return replace(fit, maxima=Maxima(*maxima.T), permuted_threshold=threshold)
 
 
-def uncorrected(experiments: Sequence[Experiment], lattice: Lattice, method: Method) -> Estimate:
-    width = bin_width(lattice)
+def uncorrected(experiments: Sequence[Experiment], mask: Mask, method: Method) -> Estimate:
+    width = bin_width(mask)
 
     def model(experiment: Experiment) -> tuple[Floats, Floats]:
-        own = activation(experiment, lattice, method.union)
-        return own, np.bincount(to_bins(own, width)) / lattice.size
+        own = activation(experiment, mask, method.union)
+        return own, np.bincount(to_bins(own, width)) / mask.size
 
-    scores, histograms = np.zeros(lattice.size), []
+    scores, histograms = np.zeros(mask.size), []
     with progress("Modelling activation", len(experiments)) as advance:
         for own, shares in in_threads(model, experiments):
             scores += own
@@ -86,18 +86,18 @@ def uncorrected(experiments: Sequence[Experiment], lattice: Lattice, method: Met
     bins, log_p = to_bins(scores, width), math.log(method.cluster_p)
     with progress("Convolving the null distribution", None):
         log_null = log_survival(histograms, int(bins.max()), log_p)
-    return Estimate(experiments, lattice, method, scores, bins, log_null, int((log_null >= log_p).sum()))
+    return Estimate(experiments, mask, method, scores, bins, log_null, int((log_null >= log_p).sum()))
 
 
 def correct(fit: Estimate) -> Finding:
-    lattice, method = fit.lattice, fit.method
+    mask, method = fit.mask, fit.method
     if method.correction == "fdr":
-        return voxel_level(lattice, q_values(10**fit.log10_p), fit.scores, method)
+        return voxel_level(mask, q_values(10**fit.log10_p), fit.scores, method)
     assert fit.maxima
     if method.correction == "voxel":
-        return voxel_level(lattice, permutation_p(fit.bins, fit.maxima.voxel), fit.scores, method)
-    above, _ = at_least(lattice.volume(fit.bins.astype(np.uint32)), lattice.inside, fit.threshold)
-    selected = np.zeros(lattice.size, bool)
-    selected[np.searchsorted(lattice.positions, above)] = True
-    candidates = find_clusters(lattice, selected, fit.scores)
+        return voxel_level(mask, permutation_p(fit.bins, fit.maxima.voxel), fit.scores, method)
+    above, _ = at_least(mask.box.volume(fit.bins.astype(np.uint32)), mask.box.inside, fit.threshold)
+    selected = np.zeros(mask.size, bool)
+    selected[np.searchsorted(mask.box.positions, above)] = True
+    candidates = find_clusters(mask, selected, fit.scores)
     return cluster_level(candidates, (fit.bins - fit.threshold + 1).astype(float), fit.maxima, method)

@@ -94,7 +94,7 @@ def _write_report(analysis: "Analysis", folder: Path) -> None:
     from probdb.render.ale_report import report
     from probdb.render.drawing.ale_figure import draw
 
-    figure = draw(analysis.lattice.grid, analysis.maps, analysis.tables)
+    figure = draw(analysis.mask.grid, analysis.maps, analysis.tables)
     (folder / "figure.png").write_bytes(figure)
     (folder / "report.html").write_text(report(analysis.summary, analysis.tables, figure), "utf-8")
 

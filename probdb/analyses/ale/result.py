@@ -28,7 +28,7 @@ from probdb.errors import Error
 from probdb.stats.correction import Finding, Maxima, Method, critical_value
 from probdb.stats.evidence_maps import GRADES, evidence_maps, log10_p_to_z
 from probdb.voxels.clusters import Cluster, find_clusters, numbered
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.weighted.activation import ale_of, bin_width
 
 Maps = dict[str, NDArray[Any]]
@@ -38,7 +38,7 @@ Maps = dict[str, NDArray[Any]]
 class Analysis:
     """`maps` are vectors in the order of the grid's coordinates. `settings` are those that ran."""
 
-    lattice: Lattice
+    mask: Mask
     anatomy: Anatomy | None
     settings: Mapping[str, Any]
 
@@ -60,7 +60,7 @@ class Analysis:
 
     def image(self, name: str = "ale_thresholded") -> Any:
         """One of the maps as a NIfTI image. Outside the mask p is 1, and every other map is 0."""
-        values, grid = _named("map", name, self.maps), self.lattice.grid
+        values, grid = _named("map", name, self.maps), self.mask.grid
         if values.dtype.kind == "f" and name not in ("p", "log10_p"):
             values = values.astype(np.float32)
         image = grid.image(values)
@@ -92,7 +92,7 @@ class AleResult(Analysis):
 
     @cached_property
     def maps(self) -> Maps:
-        fit, clusters = self.fit, numbered(self.finding.clusters, self.lattice)
+        fit, clusters = self.fit, numbered(self.finding.clusters, self.mask)
         log10_null = fit.log_null / np.log(10)
         by_bin = {"z": np.maximum(log10_p_to_z(log10_null), 0), **evidence_maps(log10_null)}
         return {
@@ -124,10 +124,10 @@ class AleResult(Analysis):
         if self.fail_safe is not None:
             own["fail_safe_n"] = self.fail_safe
         return {
-            "clusters": cluster_table(clusters, self.lattice, self.anatomy, own, at_peak),
-            "peaks": peak_table(clusters, self.lattice, self.anatomy, at_peak),
+            "clusters": cluster_table(clusters, self.mask, self.anatomy, own, at_peak),
+            "peaks": peak_table(clusters, self.mask, self.anatomy, at_peak),
             "contributions": contribution_table(self.group.experiments, parts, self.retained),
-            "experiments": experiment_table(self.group.experiments, self.lattice.grid),
+            "experiments": experiment_table(self.group.experiments, self.mask.grid),
         }
 
     @cached_property
@@ -138,7 +138,7 @@ class AleResult(Analysis):
         def forming_ale(threshold: int | None) -> float | None:
             if threshold is None or not fit.method.by_cluster:
                 return None
-            return float(ale_of(np.array((threshold - 0.5) * bin_width(self.lattice))))
+            return float(ale_of(np.array((threshold - 0.5) * bin_width(self.mask))))
 
         return {
             "experiments": len(group.experiments),
@@ -146,7 +146,7 @@ class AleResult(Analysis):
             "subjects": group.subjects,
             "talairach_foci": group.talairach_foci,
             "clusters": len(self.finding.clusters),
-            "min_cluster_mm3": _min_cluster_mm3(fit.maxima, fit.method, self.lattice),
+            "min_cluster_mm3": _min_cluster_mm3(fit.maxima, fit.method, self.mask),
             "cluster_forming_ale": forming_ale(fit.threshold),
             "permuted_forming_ale": forming_ale(fit.permuted_threshold),
             "min_surviving_ale": float(fit.ale[surviving].min()) if surviving.any() else None,
@@ -173,7 +173,7 @@ class ContrastResult(Analysis):
 
     @cached_property
     def maps(self) -> Maps:
-        difference, clusters = self.difference, numbered(self._clusters, self.lattice)
+        difference, clusters = self.difference, numbered(self._clusters, self.mask)
         return {
             "ale": difference.ale,
             "p": difference.p,
@@ -186,7 +186,7 @@ class ContrastResult(Analysis):
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        findings, lattice, both = self.findings, self.lattice, self.maps["conjunction"]
+        findings, mask, both = self.findings, self.mask, self.maps["conjunction"]
         each = {"ale_first": self.first.maps["ale"], "ale_second": self.second.maps["ale"]}
         at_peak = {**each, "difference": self.difference.ale, "z_score": self.maps["z"], "p": self.maps["p"]}
         directions = zip(("first > second", "second > first"), findings, strict=True)
@@ -194,11 +194,11 @@ class ContrastResult(Analysis):
             "direction": [direction for direction, finding in directions for _ in finding.clusters],
             "corrected_p": [p for finding in findings for p in finding.corrected_p],
         }
-        shared = find_clusters(lattice, both > 0, both)
+        shared = find_clusters(mask, both > 0, both)
         return {
-            "clusters": cluster_table(self._clusters, lattice, self.anatomy, own, at_peak),
-            "peaks": peak_table(self._clusters, lattice, self.anatomy, at_peak),
-            "conjunction": cluster_table(shared, lattice, self.anatomy, {}, each),
+            "clusters": cluster_table(self._clusters, mask, self.anatomy, own, at_peak),
+            "peaks": peak_table(self._clusters, mask, self.anatomy, at_peak),
+            "conjunction": cluster_table(shared, mask, self.anatomy, {}, each),
         }
 
     @cached_property
@@ -211,7 +211,7 @@ class ContrastResult(Analysis):
             **{name: None if None in counts else sum(counts) for name, counts in totals.items()},
             "clusters": len(self._clusters),
             "conjunction_clusters": len(self.tables["conjunction"]["cluster"]),
-            "min_cluster_mm3": _min_cluster_mm3(self.difference.maxima, self.difference.method, self.lattice),
+            "min_cluster_mm3": _min_cluster_mm3(self.difference.maxima, self.difference.method, self.mask),
             **self.settings,
             "warnings": self.warnings,
             **groups,
@@ -222,10 +222,10 @@ class ContrastResult(Analysis):
         return [cluster for finding in self.findings for cluster in finding.clusters]
 
 
-def _min_cluster_mm3(maxima: Maxima | None, method: Method, lattice: Lattice) -> float | None:
+def _min_cluster_mm3(maxima: Maxima | None, method: Method, mask: Mask) -> float | None:
     if maxima is None or method.correction != "cluster-size":
         return None
-    return critical_value(maxima.size, method) * lattice.voxel_mm3
+    return critical_value(maxima.size, method) * mask.voxel_mm3
 
 
 def _named(kind: str, name: str, choices: Mapping[str, Any]) -> Any:

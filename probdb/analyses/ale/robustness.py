@@ -29,8 +29,8 @@ class Contributions:
 
 
 def contributions(fit: Estimate, clusters: list[Cluster]) -> Contributions:
-    lattice, grid = fit.lattice, fit.lattice.grid
-    numbers = numbered(clusters, lattice)
+    mask, grid = fit.mask, fit.mask.grid
+    numbers = numbered(clusters, mask)
     volume = np.asarray(grid.image(numbers).dataobj)
     voxels = np.concatenate([np.empty(0, int), *(cluster.voxels for cluster in clusters)])
     sizes = np.array([len(cluster.voxels) for cluster in clusters], int)
@@ -39,7 +39,7 @@ def contributions(fit: Estimate, clusters: list[Cluster]) -> Contributions:
     totals, odds = np.add.reduceat(scores, starts), np.expm1(np.minimum(scores, 700))  # short of overflow
 
     def part_of(experiment: Experiment) -> tuple[Ints, Floats, Floats]:
-        own = activation(experiment, lattice, fit.method.union)[voxels]
+        own = activation(experiment, mask, fit.method.union)[voxels]
         hit = volume[tuple(grid.indices(experiment.foci[grid.contains(experiment.foci)]).T)]
         return (
             np.bincount(hit, minlength=len(clusters) + 1)[1:],
@@ -91,7 +91,7 @@ def fail_safe_n(fit: Estimate, clusters: list[Cluster], most: int) -> list[int]:
 def _noise(fit: Estimate, count: int) -> list[Experiment]:
     """Experiments with random foci, whose kernels and numbers of foci are drawn from the real ones."""
     random = np.random.default_rng(np.random.SeedSequence(fit.method.seed).spawn(1)[0])
-    places, real = fit.lattice.grid.coordinates(), fit.experiments
+    places, real = fit.mask.grid.coordinates(), fit.experiments
     noise = []
     for _ in range(count):
         for_kernel, for_foci = (real[index] for index in random.integers(len(real), size=2))
@@ -101,5 +101,5 @@ def _noise(fit: Estimate, count: int) -> list[Experiment]:
 
 
 def _surviving(fit: Estimate, experiments: Sequence[Experiment]) -> NDArray[np.bool_]:
-    clusters = correct(estimate(experiments, fit.lattice, fit.method)).clusters
-    return numbered(clusters, fit.lattice) > 0
+    clusters = correct(estimate(experiments, fit.mask, fit.method)).clusters
+    return numbered(clusters, fit.mask) > 0

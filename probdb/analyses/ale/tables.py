@@ -14,7 +14,7 @@ from probdb.data_loaders.atlases.atlas import Atlas
 from probdb.data_loaders.spaces import mni_to_talairach
 from probdb.voxels.clusters import Cluster
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment
 
 Table = dict[str, list[Any]]
@@ -48,30 +48,30 @@ class Anatomy:
 
 def cluster_table(
     clusters: Sequence[Cluster],
-    lattice: Lattice,
+    mask: Mask,
     anatomy: Anatomy | None,
     own_columns: Table,
     at_peak: Mapping[str, NDArray[Any]],
 ) -> Table:
     """One row per cluster, with the place of its highest peak and the values of the maps there."""
-    centres = [lattice.grid.coordinates()[cluster.voxels].mean(axis=0) for cluster in clusters]
+    centres = [mask.grid.coordinates()[cluster.voxels].mean(axis=0) for cluster in clusters]
     return {
         "cluster": list(range(1, len(clusters) + 1)),
-        "volume_mm3": [len(cluster.voxels) * lattice.voxel_mm3 for cluster in clusters],
+        "volume_mm3": [len(cluster.voxels) * mask.voxel_mm3 for cluster in clusters],
         **own_columns,
-        **_at_voxels([cluster.peaks[0] for cluster in clusters], lattice, at_peak),
+        **_at_voxels([cluster.peaks[0] for cluster in clusters], mask, at_peak),
         **_points("centre_", np.reshape(centres, (-1, 3)).round(1)),
         **({"regions": [anatomy.describe(cluster) for cluster in clusters]} if anatomy else {}),
     }
 
 
 def peak_table(
-    clusters: Sequence[Cluster], lattice: Lattice, anatomy: Anatomy | None, maps: Mapping[str, NDArray[Any]]
+    clusters: Sequence[Cluster], mask: Mask, anatomy: Anatomy | None, maps: Mapping[str, NDArray[Any]]
 ) -> Table:
     peaks = [peak for cluster in clusters for peak in cluster.peaks]
     return {
         "cluster": [number for number, cluster in enumerate(clusters, 1) for _ in cluster.peaks],
-        **_at_voxels(peaks, lattice, maps),
+        **_at_voxels(peaks, mask, maps),
         **({"region": [anatomy.names[anatomy.regions[peak]] for peak in peaks]} if anatomy else {}),
     }
 
@@ -108,8 +108,8 @@ def experiment_table(experiments: Sequence[Experiment], grid: Grid) -> Table:
     }
 
 
-def _at_voxels(voxels: list[int], lattice: Lattice, maps: Mapping[str, NDArray[Any]]) -> Table:
-    places = lattice.grid.coordinates()[voxels]
+def _at_voxels(voxels: list[int], mask: Mask, maps: Mapping[str, NDArray[Any]]) -> Table:
+    places = mask.grid.coordinates()[voxels]
     return {
         **_points("", places),
         **_points("tal_", mni_to_talairach(places).round(1)),

@@ -22,7 +22,7 @@ from probdb.data_loaders.images import image_name
 from probdb.errors import Error, LimitError, warn
 from probdb.stats.correction import Correction, Method, require_whole
 from probdb.voxels.geometry.grid import Grid, nilearn_template
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask, mask_of
 
 CONTRAST_PERMUTATIONS = 10_000
 MAX_NOISE_EXPERIMENTS = 10_000
@@ -98,7 +98,7 @@ def ale(
             raise Error(message)
 
     grid = _GREY_MATTER_MASK if mask is None else Grid.from_image(mask)
-    lattice = Lattice(grid)
+    voxels = mask_of(grid)
     if foci is None:
         corpora = from_database(database, [studies, versus_studies][: 1 + two_groups], params)
     else:
@@ -106,7 +106,7 @@ def ale(
             from_files(source, space, sheet, columns) for source in (foci, versus) if source is not None
         ]
     groups = [group_of(corpus, grid, fwhm=fwhm, sample_size=sample_size, pool=pool) for corpus in corpora]
-    warnings = _warnings_of(groups, lattice, method)
+    warnings = _warnings_of(groups, voxels, method)
     for warning in warnings:
         warn(warning)
     anatomy = None if atlas is None else _anatomy(atlas, labels, grid)
@@ -121,7 +121,7 @@ def ale(
         "leave_one_out": leave_one_out,
         "fail_safe": fail_safe,
         "mask": None if mask is None else image_name(mask) or "an image in memory",
-        "mask_voxels": lattice.size,
+        "mask_voxels": voxels.size,
         "voxel_mm": list(grid.step),
         "atlas": anatomy and anatomy.atlas,
         "labels": labels and os.fspath(labels),
@@ -137,18 +137,18 @@ def ale(
     }
 
     def analyse(group: Group) -> AleResult:
-        fit = estimate(group.experiments, lattice, method)
+        fit = estimate(group.experiments, voxels, method)
         finding = correct(fit)
         retained = robustness.leave_one_out(fit, finding.clusters) if leave_one_out else None
         withstood = robustness.fail_safe_n(fit, finding.clusters, fail_safe) if fail_safe else None
-        return AleResult(lattice, anatomy, settings, group, fit, finding, retained, withstood)
+        return AleResult(voxels, anatomy, settings, group, fit, finding, retained, withstood)
 
     if not two_groups:
         return analyse(groups[0])
-    difference = contrast(groups[0].experiments, groups[1].experiments, lattice, method)
+    difference = contrast(groups[0].experiments, groups[1].experiments, voxels, method)
     first, second = map(analyse, groups)
     findings = correct_difference(difference)
-    return ContrastResult(lattice, anatomy, settings, first, second, difference, findings, warnings)
+    return ContrastResult(voxels, anatomy, settings, first, second, difference, findings, warnings)
 
 
 def _check_numbers(fwhm: float | None, sample_size: int | None, fail_safe: int | None) -> None:
@@ -171,7 +171,7 @@ def _anatomy(image: Any, labels: PathLike | None, grid: Grid) -> Anatomy:
     return Anatomy.of(atlas, grid)
 
 
-def _warnings_of(groups: list[Group], lattice: Lattice, method: Method) -> list[str]:
+def _warnings_of(groups: list[Group], voxels: Mask, method: Method) -> list[str]:
     if len(groups) == 1:
         return list(groups[0].warnings)
     first, second = groups
@@ -179,5 +179,5 @@ def _warnings_of(groups: list[Group], lattice: Lattice, method: Method) -> list[
         *(f"First group: {warning}" for warning in first.warnings),
         *(f"Second group: {warning}" for warning in second.warnings),
         *in_both(first, second),
-        *resolution_warnings(len(first.experiments), len(second.experiments), lattice.size, method),
+        *resolution_warnings(len(first.experiments), len(second.experiments), voxels.size, method),
     ]

@@ -11,7 +11,7 @@ from probdb.render.maps import floats, points
 from probdb.results.result import Result
 from probdb.sql.quoting import literal
 from probdb.voxels.clusters import find_clusters
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask, mask_of
 
 _AT_PEAK = ("z_score", "q_value", "prob", "prob_otherwise", "posterior", "count_both", "count_event")
 _LARGEST_ATLAS = "SELECT atlas FROM regions GROUP BY atlas ORDER BY count(*) DESC, atlas LIMIT 1"
@@ -19,11 +19,11 @@ _LARGEST_ATLAS = "SELECT atlas FROM regions GROUP BY atlas ORDER BY count(*) DES
 
 def clusters_of(result: Result) -> pa.Table:
     """Positive and negative voxels form separate clusters."""
-    table, lattice = result.to_arrow(), Lattice(result.space.grid())
-    places = _places(table, lattice)
+    table, mask = result.to_arrow(), mask_of(result.space.grid())
+    places = mask.numbers_at(points(table).T)
 
     def as_map(name: str) -> NDArray[np.float64]:
-        values = np.zeros(lattice.size)
+        values = np.zeros(mask.size)
         values[places] = floats(table, name)
         return values
 
@@ -31,10 +31,10 @@ def clusters_of(result: Result) -> pa.Table:
     clusters = [
         cluster
         for heights in (association, -association)
-        for cluster in find_clusters(lattice, heights > 0, heights)
+        for cluster in find_clusters(mask, heights > 0, heights)
     ]
     at_peak = {name: as_map(name) for name in _AT_PEAK}
-    columns = cluster_table(clusters, lattice, _anatomy(result, lattice), {}, at_peak)
+    columns = cluster_table(clusters, mask, _anatomy(result, mask), {}, at_peak)
     kinds = {"cluster": pa.int64(), "regions": pa.string()}
     kept = [name for name in columns if not name.startswith(("tal_", "centre_"))]
     return pa.Table.from_arrays(
@@ -42,13 +42,7 @@ def clusters_of(result: Result) -> pa.Table:
     )
 
 
-def _places(table: pa.Table, lattice: Lattice) -> NDArray[np.int32]:
-    """Each row's place in a map."""
-    steps = np.rint((points(table) - lattice.corner) / lattice.grid.step).astype(int)
-    return np.asarray(lattice.slots[tuple(steps.T)])
-
-
-def _anatomy(result: Result, lattice: Lattice) -> Anatomy | None:
+def _anatomy(result: Result, mask: Mask) -> Anatomy | None:
     """The seed's atlas, or else the one with the most regions."""
     seeded = result.provenance.get("atlas")
     atlas = literal(seeded) if seeded else f"({_LARGEST_ATLAS})"
@@ -58,6 +52,6 @@ def _anatomy(result: Result, lattice: Lattice) -> Anatomy | None:
     if not len(voxels):
         return None
     names, regions = group([voxels["region"]], len(voxels))
-    numbers = np.zeros(lattice.size, np.int64)
-    numbers[_places(voxels, lattice)] = regions + 1
+    numbers = np.zeros(mask.size, np.int64)
+    numbers[mask.numbers_at(points(voxels).T)] = regions + 1
     return Anatomy(voxels["atlas"][0].as_py(), ["", *names.values[0].to_pylist()], numbers)

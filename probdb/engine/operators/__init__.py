@@ -11,14 +11,10 @@ if TYPE_CHECKING:
 
     from probdb.engine.runner import Runner
     from probdb.plan.nodes import RegionOverlap, VoxelMap
-    from probdb.store.snapshot import Snapshot
-
-# With fewer peaks, building the runs takes a query less time than starting numba would take the load.
-STORED_FROM_PEAKS = 50_000
 
 
 def run_totals(nodes: "Sequence[VoxelMap]", runner: "Runner") -> "list[pa.Table]":
-    """Each node's rows, sorted by its keys, x, y and z. Nodes with the same covers share their passes."""
+    """Each node's rows, sorted by its keys, x, y and z. Nodes with the same spheres share their passes."""
     from probdb.engine.operators.totals import totals
 
     return totals(nodes, runner)
@@ -28,11 +24,3 @@ def run_overlap(node: "RegionOverlap", runner: "Runner") -> "pa.Table":
     from probdb.engine.operators.overlap import overlap
 
     return overlap(node, runner)
-
-
-def store_runs(snapshot: "Snapshot") -> None:
-    """Keep the runs of the corpus at the default radius in the database's cache."""
-    if snapshot.tables["reported_peaks"].rows >= STORED_FROM_PEAKS:
-        from probdb.engine.operators.run_file import store_corpus_runs
-
-        store_corpus_runs(snapshot)

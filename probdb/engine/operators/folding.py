@@ -16,14 +16,14 @@ from probdb.engine.arithmetic import computed
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.folds import Folding, Side
 from probdb.engine.operators.geometry import Geometry
-from probdb.engine.operators.rows import Maps
+from probdb.engine.operators.rows import KeyMaps
 from probdb.engine.operators.terms import read_terms
 from probdb.engine.operators.totals import maps_by_key
 from probdb.engine.runner import Runner
 from probdb.logic.terms import INT, Aggregate, Term, replace_terms
 from probdb.plan.nodes import Select, Source
 from probdb.plan.properties import columns_of
-from probdb.voxels.geometry.planes import Planes
+from probdb.voxels.geometry.mask import Mask
 
 _BLOCK = 15_000  # rows, so that intermediate arrays stay in the cache
 # Each with the value that changes nothing. SQL sorts NaN last.
@@ -45,9 +45,9 @@ class _Rows(NamedTuple):
 
 
 def folded(folding: Folding, runner: Runner) -> pa.Table:
-    product, (terms,) = read_terms([folding.total], Geometry(runner))
+    matrix, (terms,) = read_terms([folding.total], Geometry(runner))
     keys = _joined(folding, folding.keys, terms.keys.columns(np.arange(terms.keys.count)), runner)
-    voxels = _voxel_rows(folding, product.planes, runner)
+    voxels = _voxel_rows(folding, matrix.mask, runner)
     outputs = folding.select.outputs
     aggregates = [each for each in outputs if isinstance(each, Aggregate) and each.args]
     steps = [_STEPS["sum"], *(_STEPS[each.function] for each in aggregates)]  # the first counts the rows
@@ -57,12 +57,12 @@ def folded(folding: Folding, runner: Runner) -> pa.Table:
     results = np.tile(blank, (keys.groups.count, 1, voxels.groups.count))
     starts = np.flatnonzero(np.diff(voxels.group_numbers, prepend=-1))
 
-    uses = ((row, m) for m in maps_by_key(terms, product) for row in np.flatnonzero(keys.numbers == m.key))
+    uses = ((row, m) for m in maps_by_key(terms, matrix) for row in np.flatnonzero(keys.numbers == m.key))
     for key_group, alike in groupby(uses, lambda use: keys.group_numbers[use[0]]):
         running = np.tile(blank, len(voxels.numbers))
         for row, maps in alike:
             known = {term: values[row] for term, values in keys.operands.items()}
-            _add_maps(folding, aggregates, maps, known, voxels, product.planes, running)
+            _add_maps(folding, aggregates, maps, known, voxels, matrix.mask, running)
         for (step, _), result, values in zip(steps, results[key_group], running, strict=True):
             step(result, values if len(starts) == len(values) else step.reduceat(values, starts), out=result)
 
@@ -78,17 +78,17 @@ def folded(folding: Folding, runner: Runner) -> pa.Table:
 def _add_maps(
     folding: Folding,
     aggregates: Sequence[Aggregate],
-    maps: Maps,
+    maps: KeyMaps,
     of_key: dict[Term, Any],
     voxels: _Rows,
-    planes: Planes,
+    mask: Mask,
     running: Floats,
 ) -> None:
-    has_row = np.zeros(planes.voxels, bool)
-    has_row[slice(None) if maps.voxels is planes.numbers else maps.voxels] = True
+    has_row = np.zeros(mask.size, bool)
+    has_row[slice(None) if maps.voxels is mask.numbers else maps.voxels] = True
     for start in range(0, len(voxels.numbers), _BLOCK):
         block = slice(start, start + _BLOCK)
-        places = block if voxels.numbers is planes.numbers else voxels.numbers[block]
+        places = block if voxels.numbers is mask.numbers else voxels.numbers[block]
         counted = has_row[places]
         if not counted.any():
             continue
@@ -103,12 +103,12 @@ def _add_maps(
                 step(so_far, computed(aggregate.args[0], known), out=so_far, where=counted)
 
 
-def _voxel_rows(folding: Folding, planes: Planes, runner: Runner) -> _Rows:
-    side, axes = folding.voxels, list(map(from_numpy, planes.coordinates))
+def _voxel_rows(folding: Folding, mask: Mask, runner: Runner) -> _Rows:
+    side, axes = folding.voxels, list(map(from_numpy, mask.coordinates))
     if side.joined or side.where or side.operands or list(side.group) != list(side.columns):
         return _joined(folding, side, axes, runner)
-    each_alone = Groups(planes.voxels, tuple(axes), (planes.numbers,) * 3)
-    return _Rows(planes.numbers, each_alone, planes.numbers, {})
+    each_alone = Groups(mask.size, tuple(axes), (mask.numbers,) * 3)
+    return _Rows(mask.numbers, each_alone, mask.numbers, {})
 
 
 def _joined(folding: Folding, side: Side, columns: list[pa.Array], runner: Runner) -> _Rows:

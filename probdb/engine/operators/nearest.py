@@ -33,7 +33,7 @@ class _Sets(NamedTuple):
 
 
 class _Boxes(NamedTuple):
-    """Box i is round the items from `starts[i]` to `starts[i + 1]`."""
+    """Box i is around the items from `starts[i]` to `starts[i + 1]`."""
 
     starts: Ints
     lows: Floats
@@ -43,17 +43,17 @@ class _Boxes(NamedTuple):
 def nearest(node: NearestJoin, runner: Runner) -> pa.Table:
     centres, points = runner.fetch(node.spheres.centres), runner.fetch(node.points)
     at = node.spheres.keys
-    owners = _sets(centres.columns[:at], centres.columns[at : at + 3])
+    groups = _sets(centres.columns[:at], centres.columns[at : at + 3])
     keys = _sets(points.columns[3:], points.columns[:3])
     if not (len(centres) and len(points)):
         none = np.zeros(0, np.int64)
-        return result_table([*owners.names.columns(none), *keys.names.columns(none), from_numpy(none + 0.0)])
+        return result_table([*groups.names.columns(none), *keys.names.columns(none), from_numpy(none + 0.0)])
     (bound,) = squared_bounds(reals(centres.column(at + 3)[:1]), node.spheres.closed)
     if bound == np.inf:
-        require_memory(8 * len(node.types) * owners.names.count * keys.names.count, "the distances", _HINT)
+        require_memory(8 * len(node.types) * groups.names.count * keys.names.count, "the distances", _HINT)
     # Boxes save the more, the larger the sets that they are round.
-    is_swapped = len(centres) * keys.names.count > len(points) * owners.names.count
-    asking, boxed = (keys, owners) if is_swapped else (owners, keys)
+    is_swapped = len(centres) * keys.names.count > len(points) * groups.names.count
+    asking, boxed = (keys, groups) if is_swapped else (groups, keys)
     sorted_points, blocks, wholes = _in_boxes(boxed)
 
     def search(some: range) -> pa.Table:
@@ -79,12 +79,12 @@ def _sets(names: list[pa.ChunkedArray], xyz: list[pa.ChunkedArray]) -> _Sets:
 def _in_boxes(sets: _Sets) -> tuple[Floats, _Boxes, _Boxes]:
     """A set of n points is cut into √n blocks of neighbours. The points, their blocks, and the sets."""
     sizes = np.diff(sets.starts)
-    owner = np.arange(len(sizes)).repeat(sizes)
+    group = np.arange(len(sizes)).repeat(sizes)
     tame = np.nan_to_num(sets.points).clip(-1e300, 1e300)
     cells = ((tame - tame.min(axis=0)) / (np.ptp(tame) or 1) * 255).astype(np.int64)
-    points = sets.points.take(np.argsort(owner * 2**24 + _SPACED[cells] @ [4, 2, 1]), axis=0)
-    place = np.arange(len(points)) - sets.starts[owner]
-    firsts = np.flatnonzero(place % np.sqrt(sizes).astype(np.int64)[owner] == 0)
+    points = sets.points.take(np.argsort(group * 2**24 + _SPACED[cells] @ [4, 2, 1]), axis=0)
+    place = np.arange(len(points)) - sets.starts[group]
+    firsts = np.flatnonzero(place % np.sqrt(sizes).astype(np.int64)[group] == 0)
     blocks = _boxes(firsts, points, points)
     return points, blocks, _boxes(np.searchsorted(firsts, sets.starts[:-1]), blocks.lows, blocks.highs)
 

@@ -1,140 +1,114 @@
-"""`RegionOverlap` nodes: how much of each set of voxels lies in each owner's balls."""
+"""`RegionOverlap` nodes: how much of each region lies in each group's spheres."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import Groups, group, reals
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
-from probdb.engine.operators.factors import Factor, region_of
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.rows import within_memory
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Neighbourhood, RegionOverlap
+from probdb.plan.nodes import Neighbourhood, RegionOverlap, Spheres
 from probdb.plan.scalars import may_be_null
-from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.planes import Plane, Planes, planes_of
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.weighted.stamps import stamp, stamp_rows
+from probdb.voxels.pieces import Pieces
+from probdb.voxels.weighted.stamps import stamp_rows
 
 _SUMS_PER_TASK = 2**19
-_OWNERS_PER_TASK = 1000
-_FOLDS = ("sum", "min", "max", "hazard")
+_GROUPS_PER_TASK = 1000
+_OPERATIONS = ("sum", "min", "max", "hazard")
 _SUM, _MIN, _MAX, _ODDS = range(4)
-_Pieces = tuple[Ints, Ints, NDArray[Any], Floats]  # owners, their starts, edges, and any weights
 
 
 class _Rows(NamedTuple):
-    """The rows of the sets of voxels, sorted by voxel and key. A *stretch* is neighbours with one key."""
+    """The regions' rows, sorted by voxel and key. A *stretch* is consecutive rows with the same key."""
 
-    starts: Ints  # of each voxel's
+    starts: Ints  # each voxel's first row
     keys: Ints
     stretch_ends: Ints  # empty, unless plain sums gain by taking each stretch at once
     values: Floats  # [column, row]
 
 
 def overlap(node: RegionOverlap, runner: Runner) -> pa.Table:
-    planes, table = planes_of(runner.snapshot.grid), runner.fetch(node.voxels)
+    geometry, table = Geometry(runner), runner.fetch(node.voxels)
     keys, key_numbers = group(table.columns[3 : 3 + node.keys], len(table))
-    voxels = _voxel_numbers(table.columns[:3], planes.grid)
+    mask = geometry.mask
+    voxels = mask.numbers_at(list(map(reals, table.columns[:3])))
     asked = [np.ones(len(table)), *map(reals, table.columns[3 + node.keys :])]
     weight = node.spheres.weight
     is_plain = node.reduce_op == "sum" and not weight  # Then a sum of 1s is the number of voxels.
     origins = [0 if is_plain and (column == 1).all() else at for at, column in enumerate(asked)]
     computed, places = np.unique(origins, return_inverse=True)
-    rows = _sorted_rows(voxels, key_numbers, np.stack([asked[at] for at in computed]), planes, is_plain)
-    reached = [plane for plane in planes if rows.starts[plane.first] < rows.starts[plane.first + plane.size]]
-    geometry, fold = Geometry(runner), _FOLDS.index(node.reduce_op)
-    known = geometry.owners(node.spheres)
+    rows = _sorted_rows(voxels, key_numbers, np.stack([asked[at] for at in computed]), mask, is_plain)
+    reached = [
+        plane for plane in mask.planes if rows.starts[plane.first] < rows.starts[plane.first + plane.size]
+    ]
+    known, operation = geometry.groups(node.spheres), _OPERATIONS.index(node.reduce_op)
     wanted = _wanted(node, known, runner)
-    depth = 1 + rows.values.size // planes.voxels
-    size = max(1, min(_OWNERS_PER_TASK // depth, _SUMS_PER_TASK // (len(computed) * keys.count + 1)))
+    within = (_factor(each, known.columns(wanted), len(wanted), geometry) for each in node.within)
+    matrix = geometry.matrix((node.spheres, wanted, True), *within)
+    depth = 1 + rows.values.size // mask.size
+    size = max(1, min(_GROUPS_PER_TASK // depth, _SUMS_PER_TASK // (len(computed) * keys.count + 1)))
+    size = min([size, *map(stamp_rows, reached)]) if weight else size
     holds_zeros = node.reduce_op in ("min", "max") and weight is not None and not may_be_null(weight)
-    if weight:
-        weighted = geometry.weighted(node.spheres)
-        size = min([size, *map(stamp_rows, reached)])
 
-        def pieces_of(owners: Ints, plane: Plane) -> _Pieces:
-            return np.arange(len(owners)), *stamp(weighted, owners, True, planes, plane)[:3]
-    else:
-        factors = [Factor(np.arange(known.count), True, geometry.source(node.spheres).runs(wanted))]
-        factors += [_factor(cover, known, geometry) for cover in node.within]
-
-        def pieces_of(owners: Ints, plane: Plane) -> _Pieces:
-            region = region_of(factors, [each.owners[owners] for each in factors], plane)
-            return region.owners, *region.runs, np.zeros(0)
-
-    def add(some: range) -> pa.Table:
-        owners = wanted[some.start : some.stop]
-        sums = np.zeros((len(owners), keys.count, len(computed)))
+    def add(task: range) -> pa.Table:
+        own = np.arange(task.start, task.stop)
+        sums = np.zeros((len(own), keys.count, len(computed)))
         for plane in reached:
             in_plane = rows._replace(starts=rows.starts[plane.first :])
-            arguments = *pieces_of(owners, plane), holds_zeros, *in_plane, fold, sums
-            _add_overlaps(*arguments)
-        owner, key = np.nonzero(sums[:, :, 0])
-        count, *numbers = sums[owner, key].T[places]
-        numbers = list(map(np.log1p, numbers)) if fold == _ODDS else numbers
-        columns = [*known.columns(owners[owner]), *keys.columns(key)]
+            for some, pieces in matrix.pieces(own, plane):
+                _add_overlaps(pieces, holds_zeros, in_plane, operation, sums[some])
+        row, key = np.nonzero(sums[:, :, 0])
+        count, *numbers = sums[row, key].T[places]
+        numbers = list(map(np.log1p, numbers)) if operation == _ODDS else numbers
+        columns = [*known.columns(wanted[own[row]]), *keys.columns(key)]
         return result_table([*columns, *map(from_numpy, [count, *numbers])])
 
     pieces = in_threads(add, chunks(len(wanted), size) or [range(0)], runner.deadline)
     return within_memory(pieces, "the overlaps", "Ask for fewer sets of voxels at once").combine_chunks()
 
 
-def _wanted(node: RegionOverlap, owners: Groups, runner: Runner) -> Ints:
+def _wanted(node: RegionOverlap, groups: Groups, runner: Runner) -> Ints:
     if node.wanted is None:
-        return np.arange(owners.count)
+        return np.arange(groups.count)
     table = runner.fetch(node.wanted)
-    return np.setdiff1d(owners.find(table.columns, len(table)), [owners.count])
+    return np.setdiff1d(groups.find(table.columns, len(table)), [groups.count])
 
 
-def _factor(cover: Neighbourhood, owners: Groups, geometry: Geometry) -> Factor:
-    runs, columns = geometry.source(cover.spheres).runs(), owners.columns(np.arange(owners.count))
-    found = runs.owners.find([pa.chunked_array([columns[at]]) for at in cover.group], owners.count)
-    return Factor(found, cover.positive, runs)
+def _factor(
+    within: Neighbourhood, names: list[pa.Array], count: int, geometry: Geometry
+) -> tuple[Spheres, Ints, bool]:
+    columns = [pa.chunked_array([names[at]]) for at in within.group]
+    return within.spheres, geometry.groups(within.spheres).find(columns, count), within.positive
 
 
-def _sorted_rows(voxels: Ints, keys: Ints, values: Floats, planes: Planes, is_plain: bool) -> _Rows:
+def _sorted_rows(voxels: Ints, keys: Ints, values: Floats, mask: Mask, is_plain: bool) -> _Rows:
     numbers = voxels * (keys.max(initial=0) + 1) + keys
     order = np.argsort(numbers)
     if not np.diff(numbers[order]).all():
         order = np.lexsort((*values, numbers))  # Rounding must not depend on the rows' order.
     ends = np.flatnonzero(np.diff(keys[order], append=-1)) + 1
     ends = ends if is_plain and 2 * len(ends) < len(keys) else ends[:0]
-    starts = np.searchsorted(voxels[order], np.arange(planes.voxels + 1))
+    starts = np.searchsorted(voxels[order], np.arange(mask.size + 1))
     return _Rows(starts, keys[order], ends.repeat(np.diff(ends, prepend=0)), values.take(order, axis=1))
 
 
-def _voxel_numbers(xyz: list[pa.ChunkedArray], grid: Grid) -> Ints:
-    axes = zip(xyz, grid.origin, grid.step, strict=True)
-    steps = tuple(np.rint((reals(axis) - origin) / step).astype(np.int64) for axis, origin, step in axes)
-    return np.asarray(grid.world_view(grid.mask).cumsum()[np.ravel_multi_index(steps, grid.extent)] - 1)
-
-
 @kernel
-def _add_overlaps(
-    owners: Ints,
-    starts: Ints,
-    edges: NDArray[Any],
-    weights: Floats,
-    holds_zeros: bool,
-    row_starts: Ints,
-    keys: Ints,
-    stretch_ends: Ints,
-    values: Floats,
-    fold: int,
-    sums: Floats,
-) -> None:
-    """The rows are sorted by voxel, so a run is a range of them. With `weights`, each edge is one voxel.
+def _add_overlaps(pieces: Pieces, holds_zeros: bool, rows: _Rows, operation: int, sums: Floats) -> None:
+    """The regions' rows are sorted by voxel, so a run of voxels is a range of rows.
 
-    A hazard is kept as odds, which take no logarithm to update, and keep the digits of both a probability
+    A hazard is kept as odds. They take no logarithm to update, and keep the digits of both a probability
     and its complement.
     """
+    groups, starts, edges, weights = pieces
+    row_starts, keys, stretch_ends, values = rows
 
     def add_stretches(place: int, row: Any, last: Any) -> None:
         while row < last:
@@ -152,21 +126,20 @@ def _add_overlaps(
             key = np.uint64(keys[row])
             for column in range(1, len(values)):
                 value, so_far = values[column, row] * weight, sums[place, key, column]
-                if fold == _SUM:
+                if operation == _SUM:
                     sums[place, key, column] = so_far + value
-                elif fold == _ODDS:
+                elif operation == _ODDS:
                     sums[place, key, column] = (so_far + min(value, 1.0)) / (1 - min(value, 1.0))
                 else:
-                    low, high = (so_far, value) if fold == _MAX else (value, so_far)
-                    is_better = (
-                        (low < high) | (high != high) | (sums[place, key, 0] == 0)
-                    )  # SQL sorts NaN last
+                    low, high = (so_far, value) if operation == _MAX else (value, so_far)
+                    # SQL sorts NaN last.
+                    is_better = (low < high) | (high != high) | (sums[place, key, 0] == 0)
                     sums[place, key, column] = value if is_better else so_far
             sums[place, key, 0] += 1
 
-    for place, owner in enumerate(owners):
+    for place, own in enumerate(groups):
         for edge in range(
-            np.uint64(starts[owner]), np.uint64(starts[owner + 1]), np.uint64(1 if len(weights) else 2)
+            np.uint64(starts[own]), np.uint64(starts[own + 1]), np.uint64(1 if len(weights) else 2)
         ):
             start = np.uint64(edges[edge])
             stop = start + np.uint64(1) if len(weights) else np.uint64(edges[edge + np.uint64(1)])

@@ -12,12 +12,12 @@ from probdb.arrays.groups import Groups
 from probdb.arrays.memory import require_memory
 from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
-from probdb.voxels.geometry.planes import Planes
+from probdb.voxels.geometry.mask import Mask
 
 _SMALL = 30_000  # rows; DuckDB is slow to scan many chunks smaller than this
 
 
-class Maps(NamedTuple):
+class KeyMaps(NamedTuple):
     """A key's sums at every voxel, and the voxels at which it has a row."""
 
     key: int
@@ -25,26 +25,26 @@ class Maps(NamedTuple):
     voxels: Ints
 
 
-def nonzero_voxels(witnesses: Sequence[Floats], planes: Planes) -> Ints:
-    present = witnesses[0] != 0 if witnesses else np.zeros(planes.voxels, bool)
+def nonzero_voxels(witnesses: Sequence[Floats], mask: Mask) -> Ints:
+    present = witnesses[0] != 0 if witnesses else np.zeros(mask.size, bool)
     for witness in witnesses[1:]:
         present |= witness != 0
-    return planes.numbers if present.all() else np.flatnonzero(present)
+    return mask.numbers if present.all() else np.flatnonzero(present)
 
 
-def as_tables(batch: Sequence[Maps], keys: Groups, planes: Planes) -> Iterator[pa.Table]:
+def as_tables(batch: Sequence[KeyMaps], keys: Groups, mask: Mask) -> Iterator[pa.Table]:
     """A large map is a table of its own, so that it can share its coordinates with the one before."""
     # A view of one map would keep the whole batch in memory.
-    as_views = 2 * sum(maps.voxels is planes.numbers for maps in batch) >= len(batch)
-    voxels, xyz = planes.numbers, list(planes.coordinates)
+    as_views = 2 * sum(maps.voxels is mask.numbers for maps in batch) >= len(batch)
+    voxels, xyz = mask.numbers, list(mask.coordinates)
     for is_small, neighbours in groupby(batch, lambda maps: len(maps.voxels) < _SMALL):
         if is_small:
-            yield _joined(list(neighbours), keys, planes)
+            yield _joined(list(neighbours), keys, mask)
             continue
         for maps in neighbours:
             if maps.voxels is not voxels and not np.array_equal(maps.voxels, voxels):
-                voxels, xyz = maps.voxels, [axis.take(maps.voxels) for axis in planes.coordinates]
-            whole = as_views and len(voxels) == planes.voxels
+                voxels, xyz = maps.voxels, [axis.take(maps.voxels) for axis in mask.coordinates]
+            whole = as_views and len(voxels) == mask.size
             sums = [values if whole else values.take(voxels) for values in maps.sums]
             yield rows_table(xyz, keys.repeated(np.array([maps.key]), np.array([len(voxels)])), sums)
 
@@ -63,9 +63,9 @@ def within_memory(pieces: Iterable[pa.Table], what: str, hint: str) -> pa.Table:
     return pa.concat_tables(kept)
 
 
-def _joined(batch: Sequence[Maps], keys: Groups, planes: Planes) -> pa.Table:
+def _joined(batch: Sequence[KeyMaps], keys: Groups, mask: Mask) -> pa.Table:
     voxels = np.concatenate([maps.voxels for maps in batch])
     numbers, sizes = np.array([(maps.key, len(maps.voxels)) for maps in batch]).T
     by_key = [[values.take(maps.voxels) for values in maps.sums] for maps in batch]
     sums = [np.concatenate(pieces) for pieces in zip(*by_key, strict=True)]
-    return rows_table([axis.take(voxels) for axis in planes.coordinates], keys.repeated(numbers, sizes), sums)
+    return rows_table([axis.take(voxels) for axis in mask.coordinates], keys.repeated(numbers, sizes), sums)

@@ -1,45 +1,44 @@
 """The median or the standard deviation of the terms at each voxel, from lists made a plane at a time."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from probdb.arrays.memory import require_memory
-from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.threads import in_threads
 from probdb.arrays.types import Floats, Ints
-from probdb.engine.operators.factors import Product
-from probdb.engine.operators.rows import Maps
+from probdb.engine.operators.rows import KeyMaps
 from probdb.engine.operators.terms import Terms
 from probdb.plan.nodes import VoxelSummary
 from probdb.plan.scalars import may_be_null
-from probdb.voxels.geometry.planes import Plane
+from probdb.voxels.geometry.mask import Plane
 from probdb.voxels.jit import kernel
-from probdb.voxels.weighted.stamps import stamp, stamp_rows
+from probdb.voxels.matrix import VoxelMatrix
+from probdb.voxels.pieces import Pieces
 
 
-def summary_map(terms: Terms, key: int, product: Product) -> Maps:
-    (factor,), (summand,) = product.factors, terms.summands(terms.of_key(key))
-    order = np.lexsort((summand.rows, summand.values))  # so that, without weights, each list is sorted
-    owners, values = factor.owners[summand.rows[order]], summand.values[order]
+def summary_map(terms: Terms, key: int, matrix: VoxelMatrix) -> KeyMaps:
     assert isinstance(terms.node, VoxelSummary)
+    (vector,) = terms.vectors(terms.of_key(key))
+    order = np.lexsort((vector.rows, vector.values))  # so that, without weights, each list is sorted
+    rows, values = vector.rows[order], vector.values[order]
     weight, is_median = terms.node.neighbourhoods[0].spheres.weight, terms.node.statistic == "median"
+    holds_zeros = not (weight and may_be_null(weight))
 
     def listed(plane: Plane) -> tuple[Ints, Floats]:
-        if factor.runs:
-            return _lists(plane, owners, *factor.runs.planes[plane.number], np.zeros(0), values)
-        assert factor.weighted and weight
-        sizes, places, weights = [], [], []
-        for some in chunks(len(owners), stamp_rows(plane)):
-            stamped = stamp(factor.weighted, owners[some.start : some.stop], True, product.planes, plane)
-            kept = np.flatnonzero((stamped.values[: stamped.starts[-1]] != 0) | (not may_be_null(weight)))
-            sizes.append(np.diff(np.searchsorted(kept, stamped.starts)))
-            places.append(stamped.places[kept])
-            weights.append(stamped.values[kept])
-        starts = np.concatenate([[0], *sizes]).cumsum()
-        rows = np.arange(len(owners))
-        return _lists(plane, rows, starts, np.concatenate(places), np.concatenate(weights), values)
+        """Where each voxel's list of values starts, and the lists."""
+        visits = [
+            partial(_visit, pieces, holds_zeros, values[some]) for some, pieces in matrix.pieces(rows, plane)
+        ]
+        changes = np.zeros(plane.size + 1, np.int64)
+        for visit in visits:
+            visit(changes, np.zeros(0))
+        starts = np.concatenate(([0], changes[:-1].cumsum().cumsum()))
+        require_memory(8 * starts[-1], "the values at each voxel", "Use a smaller radius or fewer studies")
+        ends, lists = starts.copy(), np.empty(starts[-1] + 1)
+        for visit in visits:
+            visit(ends, lists)
+        return starts, lists
 
     def summarise(plane: Plane) -> tuple[Floats, Ints]:
         starts, lists = listed(plane)
@@ -55,37 +54,18 @@ def summary_map(terms: Terms, key: int, product: Product) -> Maps:
             _deviations(starts, lists, found)
         return found, plane.first + places
 
-    found, voxels = zip(*in_threads(summarise, product.planes, product.deadline), strict=True)
-    return Maps(key, [np.concatenate(found)], np.concatenate(voxels))
-
-
-def _lists(
-    plane: Plane, owners: Ints, starts: Ints, edges: NDArray[Any], weights: Floats, values: Floats
-) -> tuple[Ints, Floats]:
-    """Where each voxel's list starts, and the lists. With `weights`, each edge is a run of one voxel."""
-    visit = partial(_visit, owners, starts, edges, weights, values)
-    changes = np.zeros(plane.size + 1, np.int64)
-    visit(changes, np.zeros(0))
-    list_starts = np.concatenate(([0], changes[:-1].cumsum().cumsum()))
-    require_memory(8 * list_starts[-1], "the values at each voxel", "Use a smaller radius or fewer studies")
-    lists = np.empty(list_starts[-1] + 1)
-    visit(list_starts.copy(), lists)
-    return list_starts, lists
+    found, voxels = zip(*in_threads(summarise, matrix.mask.planes, matrix.deadline), strict=True)
+    return KeyMaps(key, [np.concatenate(found)], np.concatenate(voxels))
 
 
 @kernel
-def _visit(
-    owners: Ints,
-    starts: Ints,
-    edges: NDArray[Any],
-    weights: Floats,
-    values: Floats,
-    ends: Ints,
-    lists: Floats,
-) -> None:
-    """Add each value to its voxels' lists; or, without lists, mark in `ends` how their sizes step."""
-    for row, owner in enumerate(owners):
-        for edge in range(starts[owner], starts[owner + 1], 1 if len(weights) else 2):
+def _visit(pieces: Pieces, holds_zeros: bool, values: Floats, ends: Ints, lists: Floats) -> None:
+    """Append each value to its voxels' lists. Without lists, mark in `ends` where their sizes change."""
+    groups, starts, edges, weights = pieces
+    for row, group in enumerate(groups):
+        for edge in range(starts[group], starts[group + 1], 1 if len(weights) else 2):
+            if not holds_zeros and weights[edge] == 0:
+                continue
             start = np.uint64(edges[edge])
             stop = start + np.uint64(1) if len(weights) else np.uint64(edges[edge + 1])
             if not len(lists):

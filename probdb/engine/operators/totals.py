@@ -10,14 +10,14 @@ import pyarrow as pa
 from probdb import settings
 from probdb.arrays.memory import require_memory
 from probdb.arrays.threads import chunks, in_threads
-from probdb.engine.operators.factors import Product
 from probdb.engine.operators.geometry import Geometry
-from probdb.engine.operators.rows import Maps, as_tables, nonzero_voxels, rows_table
+from probdb.engine.operators.rows import KeyMaps, as_tables, nonzero_voxels, rows_table
 from probdb.engine.operators.summaries import summary_map
 from probdb.engine.operators.terms import Terms, read_terms
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import VoxelMap, VoxelSum, VoxelSummary
-from probdb.voxels.spheres.fixed_point import Summand
+from probdb.voxels.matrix import VoxelMatrix
+from probdb.voxels.spheres.fixed_point import Coefficients
 
 _BATCH_BYTES = 256 * 10**6
 _BATCH_MAPS = 1024
@@ -34,19 +34,21 @@ class _Key(NamedTuple):
 def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:
     alike: dict[object, list[VoxelMap]] = {}
     for node in dict.fromkeys(nodes):
-        covers = ((cover.spheres, cover.positive) for cover in node.neighbourhoods)
-        alike.setdefault((type(node), *covers), []).append(node)
+        neighbourhoods = (
+            (neighbourhood.spheres, neighbourhood.positive) for neighbourhood in node.neighbourhoods
+        )
+        alike.setdefault((type(node), *neighbourhoods), []).append(node)
     geometry, spent = Geometry(runner), 0
     results: dict[VoxelMap, pa.Table] = {}
     for fused in alike.values():
-        product, all_terms = read_terms(fused, geometry)
+        matrix, all_terms = read_terms(fused, geometry)
         keys = [_Key(terms, number) for terms in all_terms for number in range(terms.keys.count)]
-        _refuse_too_many(keys, product, spent)
+        _refuse_too_many(keys, matrix, spent)
         pieces: dict[VoxelMap, list[pa.Table]] = {node: [] for node in fused}
-        for batch in _batches(keys, product):
-            computed = zip(batch, _compute(batch, product), strict=True)
+        for batch in _batches(keys, matrix):
+            computed = zip(batch, _compute(batch, matrix), strict=True)
             for terms, own in groupby(computed, lambda pair: pair[0].terms):
-                for piece in as_tables([maps for _, maps in own], terms.keys, product.planes):
+                for piece in as_tables([maps for _, maps in own], terms.keys, matrix.mask):
                     pieces[terms.node].append(piece)
                     spent += len(piece) * _row_bytes(terms.node)
             require_memory(spent, "the maps", _HINT)
@@ -55,10 +57,10 @@ def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:
     return [results[node] for node in nodes]
 
 
-def maps_by_key(terms: Terms, product: Product) -> Iterator[Maps]:
+def maps_by_key(terms: Terms, matrix: VoxelMatrix) -> Iterator[KeyMaps]:
     """One node's maps, a batch in memory at a time."""
-    for batch in _batches([_Key(terms, number) for number in range(terms.keys.count)], product):
-        yield from _compute(batch, product)
+    for batch in _batches([_Key(terms, number) for number in range(terms.keys.count)], matrix):
+        yield from _compute(batch, matrix)
 
 
 def _needs_witness(node: VoxelMap) -> bool:
@@ -70,23 +72,23 @@ def _row_bytes(node: VoxelMap) -> int:
     return 8 * len(node.types) - 4 * node.keys
 
 
-def _refuse_too_many(keys: Sequence[_Key], product: Product, spent: int) -> None:
+def _refuse_too_many(keys: Sequence[_Key], matrix: VoxelMatrix, spent: int) -> None:
     """If the maps may not fit, estimate their size from a few keys of all sizes."""
-    most = product.planes.voxels * sum(_row_bytes(key.terms.node) for key in keys)
+    most = matrix.mask.size * sum(_row_bytes(key.terms.node) for key in keys)
     if spent + most <= settings.memory() or len(keys) <= 2 * _SAMPLED_KEYS:
         return
     by_size = sorted(keys, key=lambda key: len(key.terms.of_key(key.number)))
     sample = [by_size[(2 * index + 1) * len(keys) // (2 * _SAMPLED_KEYS)] for index in range(_SAMPLED_KEYS)]
     sampled = sum(
         len(maps.voxels) * _row_bytes(key.terms.node)
-        for batch in _batches(sample, product)
-        for key, maps in zip(batch, _compute(batch, product), strict=True)
+        for batch in _batches(sample, matrix)
+        for key, maps in zip(batch, _compute(batch, matrix), strict=True)
     )
     require_memory(spent + sampled * len(keys) / _SAMPLED_KEYS, f"{len(keys):,} maps", _HINT)
 
 
-def _batches(keys: Sequence[_Key], product: Product) -> Iterator[list[_Key]]:
-    room = min(min(_BATCH_BYTES, settings.memory() // 8) // (8 * product.planes.voxels), _BATCH_MAPS)
+def _batches(keys: Sequence[_Key], matrix: VoxelMatrix) -> Iterator[list[_Key]]:
+    room = min(min(_BATCH_BYTES, settings.memory() // 8) // (8 * matrix.mask.size), _BATCH_MAPS)
     batch: list[_Key] = []
     maps = 0
     for key in keys:
@@ -100,37 +102,37 @@ def _batches(keys: Sequence[_Key], product: Product) -> Iterator[list[_Key]]:
         yield batch
 
 
-def _compute(keys: Sequence[_Key], product: Product) -> list[Maps]:
+def _compute(keys: Sequence[_Key], matrix: VoxelMatrix) -> list[KeyMaps]:
     if isinstance(keys[0].terms.node, VoxelSummary):
-        return [summary_map(terms, key, product) for terms, key in keys]
-    summands: list[Summand] = []
+        return [summary_map(terms, key, matrix) for terms, key in keys]
+    vectors: list[Coefficients] = []
     numbers: dict[tuple[bytes, bytes, int], int] = {}
 
-    def number(summand: Summand) -> int:
-        """Equal summands, such as every key's unweighted map, are computed once."""
-        content = summand.rows.tobytes(), summand.values.tobytes(), summand.power * product.is_weighted
+    def number(vector: Coefficients) -> int:
+        """Equal vectors, such as every key's unweighted map, are computed once."""
+        content = vector.rows.tobytes(), vector.values.tobytes(), vector.power * matrix.is_weighted
         if content not in numbers:
-            numbers[content] = len(summands)
-            summands.append(summand)
+            numbers[content] = len(vectors)
+            vectors.append(vector)
         return numbers[content]
 
     wanted = []
     for terms, key in keys:
-        own = terms.summands(chosen := terms.of_key(key))
+        own = terms.vectors(chosen := terms.of_key(key))
         if not _needs_witness(terms.node):
             witnesses = own
         else:
-            positive = [summand for summand in own if not product.is_weighted and summand.values.min() > 0]
-            witnesses = positive[:1] or [Summand(terms.rows[chosen], np.ones(len(chosen)), power=0)]
+            positive = [vector for vector in own if not matrix.is_weighted and vector.values.min() > 0]
+            witnesses = positive[:1] or [Coefficients(terms.rows[chosen], np.ones(len(chosen)), power=0)]
         wanted.append((list(map(number, own)), list(map(number, witnesses))))
 
-    out = product.maps(summands)
+    out = matrix.maps(vectors)
 
-    def finish(task: range) -> list[Maps]:
+    def finish(task: range) -> list[KeyMaps]:
         finished = []
         for index in task:
             sums, witnessing = ([out[row] for row in rows] for rows in wanted[index])
-            finished.append(Maps(keys[index].number, sums, nonzero_voxels(witnessing, product.planes)))
+            finished.append(KeyMaps(keys[index].number, sums, nonzero_voxels(witnessing, matrix.mask)))
         return finished
 
     tasks = chunks(len(keys), _KEYS_PER_TASK)

@@ -1,11 +1,9 @@
-"""Weights that depend on distance, evaluated once for each distinct ball and distance."""
+"""Weights that depend on distance, evaluated once for each distinct sphere and distance."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.groups import reals
@@ -21,58 +19,17 @@ from probdb.plan.nodes import COUNT, DISTANCE, Column, Select, Source, Spheres
 from probdb.plan.operators import operands
 from probdb.plan.properties import columns_in
 from probdb.plan.scalars import may_be_null
-from probdb.voxels.geometry.centres import centres_of, read_centres
-from probdb.voxels.geometry.lattice import LatticeBalls, on_lattice
-from probdb.voxels.geometry.planes import planes_of
+from probdb.store.study_matrix import corpus_centres
+from probdb.voxels.geometry.centres import read_centres
+from probdb.voxels.geometry.lattice import LatticeSpheres, on_lattice
+from probdb.voxels.geometry.mask import mask_of
+from probdb.voxels.weighted.spheres import WeightedSpheres
 
 _CELLS_IN_SQL = 2**21
 _CELLS_IN_CACHE = 2**15
 
 
-@dataclass(frozen=True, eq=False)
-class WeightedBalls:
-    lattice: LatticeBalls
-    combine: str
-    weights: Floats  # [profile, column]
-    order: Floats | None = None  # what "max" goes by, if not by the weights
-    nulls: NDArray[np.bool_] | None = None  # where the order is NULL, if it ever is
-    of_count: Floats | None = None  # where the weights are 1s, the value for each sum of them
-
-    @cached_property
-    def span(self) -> tuple[float, float]:
-        """The least and the largest of 0 and the weights; NaN if one is."""
-        values = self.weights if self.of_count is None else self.of_count
-        return values.min(initial=0), values.max(initial=0)
-
-    @property
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.span).all())
-
-    @cached_property
-    def ranks(self) -> tuple[Floats, Floats]:
-        """The weights in the order of SQL's `max`, from NULL to NaN, and each one's rank among them."""
-        ranks = np.zeros(self.weights.shape)
-        ranks.flat[self._ascending] = np.arange(len(self._ascending))
-        return self.weights.take(self._ascending), ranks
-
-    @cached_property
-    def needs_ranks(self) -> bool:
-        """Whether "max" may pick another weight than `>` would."""
-        if self.combine != "max" or not self.is_finite:
-            return self.combine == "max"
-        if self.order is None and (self.nulls is None or self.span[0] >= 0):
-            return False
-        return bool((np.diff(self.weights.take(self._ascending)) < 0).any())
-
-    @cached_property
-    def _ascending(self) -> Ints:
-        cells = self.lattice.cells()
-        nulls = np.zeros_like(cells) if self.nulls is None else self.nulls
-        present, order = np.flatnonzero(cells & ~nulls), self.weights if self.order is None else self.order
-        return np.concatenate([np.flatnonzero(nulls), present[np.argsort(order.take(present))]])
-
-
-def weigh(node: Spheres, runner: Runner) -> WeightedBalls:
+def weigh(node: Spheres, runner: Runner) -> WeightedSpheres:
     assert node.weight
     if node.combine == "count":
         return _counted(node.weight, _lattice(node, [], False, runner), runner)
@@ -88,7 +45,7 @@ def weigh(node: Spheres, runner: Runner) -> WeightedBalls:
 
     parts = [part for term in terms for part in operands(term, _is_fixed) if part is not DISTANCE]
     every = np.arange(lattice.shape[0])
-    # Where a profile's distances are its own, there are too many to take through SQL.
+    # Centres between voxels have too many distinct distances to send through SQL, so NumPy evaluates those.
     is_direct = not by_distance or (lattice.shells.shifts is not None and not any(map(may_be_null, terms)))
     if tables.size and is_direct and all(map(_is_fixed, parts)):
         *fixed, is_null = in_sql(parts, every, np.zeros(len(every))) if parts else [np.zeros(len(every))]
@@ -112,14 +69,14 @@ def weigh(node: Spheres, runner: Runner) -> WeightedBalls:
             for table, values in zip([*tables, nulls], found, strict=True):
                 table[profiles][cells] = values
     order = tables[1] if node.by else None
-    return WeightedBalls(lattice, node.combine, tables[0], order, nulls if nulls.any() else None)
+    return WeightedSpheres(lattice, node.combine, tables[0], order, nulls if nulls.any() else None)
 
 
-def _counted(weight: Term, lattice: LatticeBalls, runner: Runner) -> WeightedBalls:
+def _counted(weight: Term, lattice: LatticeSpheres, runner: Runner) -> WeightedSpheres:
     counts = np.arange(np.diff(lattice.centres.starts).max() + 1)
     of_count, _ = _evaluate([weight], {COUNT: from_numpy(counts)}, runner)
     of_count[0] = 0
-    return WeightedBalls(lattice, "sum", lattice.cells().astype(float), of_count=of_count)
+    return WeightedSpheres(lattice, "sum", lattice.cells().astype(float), of_count=of_count)
 
 
 def _is_fixed(term: Term) -> bool:
@@ -131,25 +88,24 @@ def _column(term: Term, values: Floats) -> Floats | float:
     return values[:, None] if columns_in(term) else float(values[0])
 
 
-def _slices(lattice: LatticeBalls, cells: int) -> list[slice]:
+def _slices(lattice: LatticeSpheres, cells: int) -> list[slice]:
     count, width = lattice.shape
     return [slice(some.start, some.stop) for some in chunks(count, 1 + cells // width)]
 
 
-def _lattice(node: Spheres, read: list[Column], by_distance: bool, runner: Runner) -> LatticeBalls:
+def _lattice(node: Spheres, read: list[Column], by_distance: bool, runner: Runner) -> LatticeSpheres:
     # Rounding must not depend on the order in which the rows came.
     in_order = node.combine != "max"
     place = partial(
-        on_lattice, planes=planes_of(runner.snapshot.grid), by_distance=by_distance, in_order=in_order
+        on_lattice, mask=mask_of(runner.snapshot.grid), by_distance=by_distance, in_order=in_order
     )
-    if read:
+    if read or node.corpus_radius is None:
         table = runner.fetch(node.centres)
-        return place(read_centres(table, node.keys, node.closed), [table.column(each.index) for each in read])
-    if node.corpus_radius is None:
-        return place(centres_of(node, runner), [])
-    key = LatticeBalls, runner.snapshot.cache.key, node.corpus_radius, node.closed, in_order
-    known: LatticeBalls = recall(key) or remember(key, place(centres_of(node, runner), []))
-    return known
+        traits = [table.column(column.index) for column in read]
+        return place(read_centres(table, node.keys, node.closed), traits)
+    key = LatticeSpheres, runner.snapshot.cache.key, node.corpus_radius, node.closed, in_order
+    known: LatticeSpheres | None = recall(key)
+    return known or remember(key, place(corpus_centres(runner.snapshot, node.corpus_radius, node.closed), []))
 
 
 def _evaluate(terms: list[Term], inputs: dict[Term, pa.Array], runner: Runner) -> Floats:

@@ -1,63 +1,53 @@
-"""The centres of balls, by owner."""
+"""Spheres in groups. Usually a group is a study, and its spheres lie around its peaks."""
 
 import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups, group, in_groups, reals
-from probdb.arrays.memory import recall, remember
-from probdb.arrays.types import Floats, Ints
-from probdb.engine.runner import Runner
-from probdb.plan.nodes import Spheres
+from probdb.arrays.types import Flags, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Centres:
-    """Owner o has the balls `starts[o]:starts[o + 1]`. A last owner, with none, stands for any stranger.
+    """Group g has `spheres[starts[g]:starts[g + 1]]`. An extra, empty group stands for any unknown name.
 
-    A ball is x, y, z and a bound: it holds the voxels at which (dx² + dy²) + dz² ≤ bound.
+    A sphere is x, y, z and a bound: it contains the voxels at which (dx² + dy²) + dz² ≤ bound.
     """
 
-    owners: Groups
+    groups: Groups
     starts: Ints
-    balls: Floats
-    rows: Ints  # each ball's row in the table that it came from
+    spheres: Floats
+    rows: Ints  # each sphere's row in the table that it came from
 
     @property
     def nbytes(self) -> int:
-        return self.balls.nbytes + self.rows.nbytes
+        return self.spheres.nbytes + self.rows.nbytes
 
-    def only(self, wanted: NDArray[np.bool_]) -> "Centres":
-        """Without the balls that are not wanted. The owners keep their numbers."""
+    def only(self, wanted: Flags) -> "Centres":
+        """Without the spheres that are not wanted. The groups keep their numbers."""
         kept_before = np.concatenate(([0], wanted.cumsum()))
         return replace(
-            self, starts=kept_before[self.starts], balls=self.balls[wanted], rows=self.rows[wanted]
+            self, starts=kept_before[self.starts], spheres=self.spheres[wanted], rows=self.rows[wanted]
         )
+
+    def with_radius(self, radius: float, closed: bool) -> "Centres":
+        spheres = self.spheres.copy()
+        spheres[:, 3] = squared_bounds(np.array([radius], float), closed)
+        return replace(self, spheres=spheres)
 
     def digest(self) -> bytes:
         content = hashlib.sha256(self.starts.data)
-        content.update(self.balls.data)
+        content.update(self.spheres.data)
         return content.digest()
 
 
-def centres_of(node: Spheres, runner: Runner) -> Centres:
-    """Those of the corpus are read once, whatever the radius."""
-    if node.corpus_radius is None:
-        return read_centres(runner.fetch(node.centres), node.keys, node.closed)
-    key = Centres, runner.snapshot.cache.key
-    known: Centres = recall(key) or remember(key, read_centres(runner.fetch(node.centres), 1, node.closed))
-    balls = known.balls.copy()
-    balls[:, 3] = squared_bounds(np.array([node.corpus_radius]), node.closed)
-    return replace(known, balls=balls)
-
-
-def read_centres(table: pa.Table, owner_columns: int, closed: bool) -> Centres:
-    """From the owner's columns, x, y, z and the radius."""
-    owners, numbers = group(table.columns[:owner_columns], len(table))
-    geometry = table.columns[owner_columns : owner_columns + 4]
+def read_centres(table: pa.Table, group_columns: int, closed: bool) -> Centres:
+    """The table has the columns that name the group, then x, y, z and the radius."""
+    groups, numbers = group(table.columns[:group_columns], len(table))
+    geometry = table.columns[group_columns : group_columns + 4]
     x, y, z, radius = map(reals, geometry)
     distinct, which = (radius[:1], 0) if (radius == radius[:1]).all() else (radius, slice(None))
     bound = np.empty(len(table))
@@ -69,10 +59,10 @@ def read_centres(table: pa.Table, owner_columns: int, closed: bool) -> Centres:
     for column in geometry:
         if column.null_count:
             bound[reals(column.is_null()) != 0] = -1
-    balls = np.stack([x, y, z, bound], axis=1)
-    balls[undefined, :3] = 0
-    order, starts = in_groups(numbers, owners.count + 1)
-    return Centres(owners, starts, balls.take(order, axis=0), order)
+    spheres = np.stack([x, y, z, bound], axis=1)
+    spheres[undefined, :3] = 0
+    order, starts = in_groups(numbers, groups.count + 1)
+    return Centres(groups, starts, spheres.take(order, axis=0), order)
 
 
 def squared_bounds(radius: Floats, closed: bool) -> Floats:

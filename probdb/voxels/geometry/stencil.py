@@ -1,4 +1,4 @@
-"""The lattice offsets within a ball, in shells of equal distance."""
+"""The lattice offsets within a sphere, in shells of equal distance."""
 
 from typing import NamedTuple
 
@@ -41,12 +41,12 @@ def build_stencil(steps: Ints, bound: float, grid: Grid, *, apart: bool) -> tupl
         for axis, step in zip(leading, grid.step, strict=True)
     ]
     size = np.prod([float(len(axis)) for axis in offsets])
-    require_memory(80 * size, "the distances in a ball", "Use a smaller radius")
+    require_memory(80 * size, "the distances in a sphere", "Use a smaller radius")
     x2, y2, z2 = (np.square(axis * step) for axis, step in zip(offsets, grid.step, strict=True))
     all_squares = x2[:, None, None] + y2[:, None] + z2
     x, y, z = np.nonzero(all_squares <= bound)
     squares, shells = np.unique(all_squares[x, y, z], return_inverse=True)
-    require_memory(24 * len(x2) * len(squares), "the distances in a ball", "Use a smaller radius")
+    require_memory(24 * len(x2) * len(squares), "the distances in a sphere", "Use a smaller radius")
     position = x * (len(squares) + 1) + shells + 1
     ends = (
         np.bincount(position, minlength=len(x2) * (len(squares) + 1)).cumsum().reshape(-1, len(squares) + 1)

@@ -1,1 +1,1 @@
-"""Spheres round peaks, as runs of consecutive voxels."""
+"""Spheres around peaks, as runs of consecutive voxels."""

@@ -16,7 +16,7 @@ _GAUGE_BITS = 24
 _LEAST_EXPONENT = -1074
 
 
-class Summand(NamedTuple):
+class Coefficients(NamedTuple):
     """The terms of one map: each value counts wherever its row's covers do, to this power."""
 
     rows: Ints
@@ -44,10 +44,10 @@ class Blocks(NamedTuple):
     units: Floats  # [block, lane]
 
 
-def pack(summands: Sequence[Summand], row_count: int) -> list[Blocks]:
+def pack(vectors: Sequence[Coefficients], row_count: int) -> list[Blocks]:
     by_depth: dict[int, list[Lane]] = {}
-    for index, summand in enumerate(summands):
-        for depth, lane in enumerate(_split(index, summand.rows, summand.values)):
+    for index, vector in enumerate(vectors):
+        for depth, lane in enumerate(_split(index, vector.rows, vector.values)):
             by_depth.setdefault(depth, []).append(lane)
     by_width: dict[int, list[list[Lane]]] = {}
     for block in _neighbours([lane for lanes in by_depth.values() for lane in lanes], row_count):

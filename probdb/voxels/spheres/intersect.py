@@ -1,4 +1,4 @@
-"""The voxels that lie inside, or outside, the runs of several owners at once."""
+"""The voxels that lie inside, or outside, the runs of several groups at once."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,17 +12,17 @@ from probdb.voxels.spheres.runs import PlaneRuns, plane_runs
 
 
 class Region(NamedTuple):
-    """For each row, the voxels of a plane that are inside its owner's runs, or else those outside."""
+    """For each row, the voxels of a plane that are inside its group's runs, or else those outside."""
 
     runs: PlaneRuns
-    owners: Ints
+    groups: Ints
     positive: bool
 
 
 def intersection(regions: Sequence[Region], size: int) -> Region:
     region, *others = regions
     for other in others:
-        rows = len(region.owners)
+        rows = len(region.groups)
         most = sum(int((runs.starts[of + 1] - runs.starts[of]).sum()) for runs, of, _ in (region, other))
         starts, edges = np.zeros(rows + 1, np.int64), np.empty(most + 2 * rows + 1, region.runs.edges.dtype)
         _intersect(*region.runs, *region[1:], *other.runs, *other[1:], size, starts, edges)
@@ -34,11 +34,11 @@ def intersection(regions: Sequence[Region], size: int) -> Region:
 def _intersect(
     starts_a: Ints,
     edges_a: NDArray[Any],
-    owners_a: Ints,
+    groups_a: Ints,
     positive_a: bool,
     starts_b: Ints,
     edges_b: NDArray[Any],
-    owners_b: Ints,
+    groups_b: Ints,
     positive_b: bool,
     size: int,
     starts: Ints,
@@ -46,9 +46,9 @@ def _intersect(
 ) -> None:
     """A merge without branches, as it can't be foreseen whose edge comes next."""
     used = 0
-    for row in range(len(owners_a)):
-        a, end_a = starts_a[owners_a[row]], starts_a[owners_a[row] + 1]
-        b, end_b = starts_b[owners_b[row]], starts_b[owners_b[row] + 1]
+    for row in range(len(groups_a)):
+        a, end_a = starts_a[groups_a[row]], starts_a[groups_a[row] + 1]
+        b, end_b = starts_b[groups_b[row]], starts_b[groups_b[row] + 1]
         in_a, in_b = not positive_a, not positive_b
         inside = in_a & in_b
         edges[used] = 0

@@ -1,28 +1,30 @@
-"""Each owner's balls, merged into runs of consecutive voxels."""
+"""Each group's spheres, merged into runs of consecutive voxels."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups
-from probdb.arrays.memory import require_memory
+from probdb.arrays.memory import recall, remember, require_memory
 from probdb.arrays.threads import in_threads
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.centres import Centres
-from probdb.voxels.geometry.planes import Plane, Planes
+from probdb.voxels.geometry.mask import Mask, Plane
 from probdb.voxels.jit import kernel
 from probdb.voxels.simd import trailing_zeros
 
 _BUFFER = 2**21
+_FEW_SPHERES = 0.2  # Below this share, building just the needed ones is quicker than building all to keep.
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
 
 
 class PlaneRuns(NamedTuple):
-    """`edges[starts[o]:starts[o + 1]]` are the places at which owner o's runs start and stop, in turn."""
+    """`edges[starts[g]:starts[g + 1]]` are the places at which group g's runs start and stop, in turn."""
 
     starts: Ints
     edges: NDArray[Any]
@@ -30,52 +32,65 @@ class PlaneRuns(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    owners: Groups
+    groups: Groups
     planes: tuple[PlaneRuns, ...]
     nbytes: int  # of this process's own memory
 
 
 def plane_runs(starts: Ints, edges: NDArray[Any]) -> PlaneRuns:
-    """Read-only like those of a file, as numba would otherwise compile each kernel for both kinds."""
+    """Make the arrays read-only, as those from a file are, so that numba compiles each kernel only once."""
     starts.flags.writeable = edges.flags.writeable = False
     return PlaneRuns(starts, edges)
 
 
-def build_runs(centres: Centres, planes: Planes, deadline: float = math.inf) -> Runs:
-    xs, ys, zs = planes.axes
-    balls = centres.balls
-    sides = np.stack([np.searchsorted(ys, balls[:, 1]), np.searchsorted(zs, balls[:, 2])], axis=1)
-    ball_x, bounds = np.ascontiguousarray(balls[:, 0]), np.ascontiguousarray(balls[:, 3])
-    per_y, per_z = (1 / step for step in planes.grid.step[1:])
+def runs_of(centres: Centres, mask: Mask, key: Hashable, needed: Ints | None, deadline: float) -> Runs:
+    """Build the runs, or recall them under `key`. Groups that are not `needed` may be left without runs."""
+    known: Runs | None = recall(key)
+    if known:
+        return replace(known, groups=centres.groups)
+    if needed is not None:
+        wanted = np.bincount(needed, minlength=centres.groups.count + 1).astype(bool)
+        spheres = wanted.repeat(np.diff(centres.starts))
+        if np.count_nonzero(spheres) < _FEW_SPHERES * len(spheres):
+            return build_runs(centres.only(spheres), mask, deadline)
+    return remember(key, build_runs(centres, mask, deadline))
+
+
+def build_runs(centres: Centres, mask: Mask, deadline: float = math.inf) -> Runs:
+    xs, ys, zs = mask.axes
+    spheres = centres.spheres
+    sides = np.stack([np.searchsorted(ys, spheres[:, 1]), np.searchsorted(zs, spheres[:, 2])], axis=1)
+    sphere_x, bounds = np.ascontiguousarray(spheres[:, 0]), np.ascontiguousarray(spheres[:, 3])
+    per_y, per_z = (1 / step for step in mask.grid.step[1:])
 
     def build(plane: Plane) -> PlaneRuns:
         counts = np.zeros(len(centres.starts), np.int64)
         bits = np.zeros(plane.size // 64 + 2, np.uint64)
-        buffer = np.empty(_BUFFER + plane.size + 1, planes.place_type)
+        buffer = np.empty(_BUFFER + plane.size + 1, mask.place_type)
         geometry = xs[plane.step], ys, zs, per_y, per_z, plane.before
-        pieces, owner = [], 0
-        while owner < len(counts) - 1:
-            owner, used = _merge_balls(
-                owner, centres.starts, ball_x, bounds, balls, sides, *geometry, bits, counts, buffer
+        pieces, group = [], 0
+        while group < len(counts) - 1:
+            group, used = _merge_spheres(
+                group, centres.starts, sphere_x, bounds, spheres, sides, *geometry, bits, counts, buffer
             )
             pieces.append(buffer[:used].copy())
         return plane_runs(counts.cumsum(), pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
 
     built, size = [], 0
-    for runs in in_threads(build, planes, deadline):
+    for runs in in_threads(build, mask.planes, deadline):
         built.append(runs)
         size += runs.starts.nbytes + runs.edges.nbytes
         require_memory(size, "the voxels within the radius", "Use a smaller radius or fewer centres")
-    return Runs(centres.owners, tuple(built), size)
+    return Runs(centres.groups, tuple(built), size)
 
 
 @kernel
-def _merge_balls(
-    first_owner: int,
+def _merge_spheres(
+    first_group: int,
     starts: Ints,
-    ball_x: Floats,
+    sphere_x: Floats,
     bounds: Floats,
-    balls: Floats,
+    spheres: Floats,
     sides: Ints,
     x: float,
     ys: Floats,
@@ -87,14 +102,14 @@ def _merge_balls(
     counts: Ints,
     edges: NDArray[Any],
 ) -> tuple[int, int]:
-    """Write owners' edges in one plane until the buffer is full. Gives the next owner and the edges used."""
+    """Write groups' edges in one plane until the buffer is full. Gives the next group and the edges used."""
 
     def square(value: float) -> float:
         return value * value
 
     def span(axis: Floats, per_mm: float, centre: float, side: int, rest: float, bound: float) -> Any:
-        # The root gives a guess. What decides is the sum that SQL would round, which only grows on
-        # either side of the centre.
+        # The voxels of one axis that are in the sphere. The square root gives a guess, which is then
+        # corrected with the very sum that SQL computes, so that both agree to the last bit.
         reach, middle = math.sqrt(bound - rest), centre - axis[0]
         low_guess, high_guess = (middle - reach) * per_mm + 1, (middle + reach) * per_mm + 1
         low = int(min(low_guess, side)) if low_guess > 0 else 0
@@ -118,23 +133,23 @@ def _merge_balls(
         bits[word] |= ones & ~(_ALL << np.uint64(stop & 63))
 
     used = 0
-    for owner in range(first_owner, len(starts) - 1):
+    for group in range(first_group, len(starts) - 1):
         if used > _BUFFER:
-            return owner, used
+            return group, used
         touched = False
-        for ball in range(np.uint64(starts[owner]), np.uint64(starts[owner + 1])):
-            dx2, bound = square(x - ball_x[ball]), bounds[ball]
+        for sphere in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
+            dx2, bound = square(x - sphere_x[sphere]), bounds[sphere]
             if dx2 > bound:
                 continue
             touched = True
-            y, z = balls[ball, 1], balls[ball, 2]
+            y, z = spheres[sphere, 1], spheres[sphere, 2]
             farthest_y = max(square(ys[0] - y), square(ys[-1] - y))
             if dx2 + farthest_y + max(square(zs[0] - z), square(zs[-1] - z)) <= bound:
                 fill(before[0, 0], before[-1, -1])
                 break
-            first_row, last_row = span(ys, per_y, y, sides[ball, 0], dx2, bound)
+            first_row, last_row = span(ys, per_y, y, sides[sphere, 0], dx2, bound)
             for row in range(first_row, last_row):
-                low, high = span(zs, per_z, z, sides[ball, 1], dx2 + square(ys[row] - y), bound)
+                low, high = span(zs, per_z, z, sides[sphere, 1], dx2 + square(ys[row] - y), bound)
                 fill(before[row, low], before[row, high])
         if touched:
             used_before, carry = used, np.uint64(0)
@@ -146,5 +161,5 @@ def _merge_balls(
                     edges[np.uint64(used)] = word * 64 + np.int64(trailing_zeros(changes))
                     used += 1
                     changes &= changes - _ONE
-            counts[owner + 1] = used - used_before
+            counts[group + 1] = used - used_before
     return len(starts) - 1, used

@@ -1,4 +1,4 @@
-"""Maps from runs: add a row's counts where a run starts, take them away where it stops, and sum up."""
+"""KeyMaps from runs: add a row's counts where a run starts, take them away where it stops, and sum up."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
-from probdb.voxels.geometry.planes import Plane
+from probdb.voxels.geometry.mask import Plane
 from probdb.voxels.jit import kernel
 from probdb.voxels.spheres.fixed_point import Blocks
 from probdb.voxels.spheres.runs import PlaneRuns
@@ -20,13 +20,13 @@ _ONE, _TWO = np.uint64(1), np.uint64(2)
 
 
 def add_blocks(
-    blocks: Blocks, runs: PlaneRuns, owners: Ints, positive: bool, plane: Plane, out: Floats, first: int
+    blocks: Blocks, runs: PlaneRuns, groups: Ints, positive: bool, plane: Plane, out: Floats, first: int
 ) -> None:
-    """Add to `out[map, first + place]` each row's lanes, inside its owner's runs or else outside them."""
+    """Add to `out[map, first + place]` each row's lanes, inside its group's runs or else outside them."""
     width = blocks.counts.shape[1]
     space = np.zeros((plane.size + 1) * width + _CACHE_LINE // 8, np.int64)
     changes = space[-space.ctypes.data % _CACHE_LINE // 8 :]
-    _add_blocks((0,) * width, *blocks, *runs, owners, positive, changes, plane.size, out, first)
+    _add_blocks((0,) * width, *blocks, *runs, groups, positive, changes, plane.size, out, first)
 
 
 # numba vectorises only loops of many rounds, and a block has at most eight lanes. These two functions
@@ -76,7 +76,7 @@ def _add_blocks(
     units: Floats,
     starts: Ints,
     edges: NDArray[Any],
-    owners: Ints,
+    groups: Ints,
     positive: bool,
     changes: Ints,
     size: int,
@@ -87,8 +87,8 @@ def _add_blocks(
     for block in range(len(maps)):
         low, high = (size, 0) if positive else (0, size)
         for index in range(np.uint64(block_starts[block]), np.uint64(block_starts[block + 1])):
-            owner = np.uint64(owners[np.uint64(rows[index])])
-            edge, end = np.uint64(starts[owner]), np.uint64(starts[owner + _ONE])
+            group = np.uint64(groups[np.uint64(rows[index])])
+            edge, end = np.uint64(starts[group]), np.uint64(starts[group + _ONE])
             if edge == end:
                 continue
             low, high = min(low, int(np.int64(edges[edge]))), max(high, int(np.int64(edges[end - _ONE])))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
 from probdb.errors import Error
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
@@ -34,24 +34,24 @@ def sigma_for(subjects: float) -> float:
     return math.sqrt((5.7**2 + 11.6**2 / subjects) * math.pi / 8)
 
 
-def kernel_peak(sigma: float, lattice: Lattice) -> float:
+def kernel_peak(sigma: float, mask: Mask) -> float:
     """The MA of a voxel with a focus at its centre."""
     width = math.sqrt(2 * math.pi) * sigma
-    if lattice.voxel_mm3 > _HIGHEST_PEAK * width**3:
+    if mask.voxel_mm3 > _HIGHEST_PEAK * width**3:
         raise Error(
             f"a kernel of {sigma * FWHM_PER_SIGMA:.3g} mm FWHM is too narrow for voxels of "
-            f"{lattice.voxel_mm3:g} mm³",
+            f"{mask.voxel_mm3:g} mm³",
             hint="Use a wider kernel, or a mask with smaller voxels.",
         )
-    return lattice.voxel_mm3 / width**3
+    return mask.voxel_mm3 / width**3
 
 
-def activation(experiment: Experiment, lattice: Lattice, union: bool) -> Floats:
+def activation(experiment: Experiment, mask: Mask, union: bool) -> Floats:
     """The experiment's score at each voxel, from the maximum over its foci or from their union."""
-    scores = np.zeros(lattice.size)
-    foci = np.ascontiguousarray(experiment.foci - lattice.corner)
-    peak = kernel_peak(experiment.sigma, lattice)
-    _spread(foci, experiment.sigma, peak, union, np.array(lattice.grid.step), lattice.slots, scores)
+    scores = np.zeros(mask.size)
+    foci = np.ascontiguousarray(experiment.foci - mask.box.corner)
+    peak = kernel_peak(experiment.sigma, mask)
+    _spread(foci, experiment.sigma, peak, union, np.array(mask.grid.step), mask.box.numbers, scores)
     return scores
 
 
@@ -59,9 +59,9 @@ def ale_of(scores: Floats) -> Floats:
     return -np.expm1(-scores)
 
 
-def bin_width(lattice: Lattice) -> float:
+def bin_width(mask: Mask) -> float:
     """Scores are counted in bins of 1e-5 on a 2 mm grid. Like the scores, it grows with a voxel's volume."""
-    return 1e-5 * lattice.voxel_mm3 / 8
+    return 1e-5 * mask.voxel_mm3 / 8
 
 
 @kernel
@@ -78,28 +78,34 @@ def _along(centre: float, reach: float, step: float, size: int) -> tuple[int, in
 
 @kernel
 def _spread(
-    foci: Floats, sigma: float, peak: float, union: bool, step: Floats, slots: NDArray[np.int32], out: Floats
+    foci: Floats,
+    sigma: float,
+    peak: float,
+    union: bool,
+    step: Floats,
+    numbers: NDArray[np.int32],
+    out: Floats,
 ) -> None:
     decay = -0.5 / sigma**2
     reach = math.sqrt(max(0.0, math.log(_NEGLIGIBLE / peak) / decay))
-    along_z = np.empty(slots.shape[2])
+    along_z = np.empty(numbers.shape[2])
     for focus in range(len(foci)):
         x, y, z = foci[focus, 0], foci[focus, 1], foci[focus, 2]
-        for k in range(*_along(z, reach, step[2], slots.shape[2])):
+        for k in range(*_along(z, reach, step[2], numbers.shape[2])):
             along_z[k] = math.exp(decay * (k * step[2] - z) ** 2)
-        for i in range(*_along(x, reach, step[0], slots.shape[0])):
-            for j in range(*_along(y, reach, step[1], slots.shape[1])):
+        for i in range(*_along(x, reach, step[0], numbers.shape[0])):
+            for j in range(*_along(y, reach, step[1], numbers.shape[1])):
                 across = (i * step[0] - x) ** 2 + (j * step[1] - y) ** 2
                 if across > reach**2:
                     continue
                 height = peak * math.exp(decay * across)
-                for k in range(*_along(z, math.sqrt(reach**2 - across), step[2], slots.shape[2])):
-                    slot = slots[i, j, k]
-                    if slot >= 0:
-                        old, new = out[slot], height * along_z[k]
-                        out[slot] = old + new - old * new if union else max(old, new)
-    for slot in range(len(out)):
-        value = out[slot]
+                for k in range(*_along(z, math.sqrt(reach**2 - across), step[2], numbers.shape[2])):
+                    voxel = numbers[i, j, k]
+                    if voxel >= 0:
+                        old, new = out[voxel], height * along_z[k]
+                        out[voxel] = old + new - old * new if union else max(old, new)
+    for voxel in range(len(out)):
+        value = out[voxel]
         # Below 1e-3 the series is exact to 1e-12, and several times quicker.
         series = value * (1 + value * (1 / 2 + value * (1 / 3 + value / 4)))
-        out[slot] = series if value < 1e-3 else -math.log1p(-min(value, 1 - 1e-15))
+        out[voxel] = series if value < 1e-3 else -math.log1p(-min(value, 1 - 1e-15))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import at_least, largest
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
 from probdb.voxels.simd import LANES, raise_levels
 from probdb.voxels.weighted.activation import Experiment, bin_width, kernel_peak, to_bins
@@ -34,25 +34,25 @@ class _Stamp:
 class Relocation:
     """The maps, in bins, of these experiments with their foci at random voxels."""
 
-    def __init__(self, experiments: Sequence[Experiment], lattice: Lattice, union: bool) -> None:
+    def __init__(self, experiments: Sequence[Experiment], mask: Mask, union: bool) -> None:
         sigmas, kinds = np.unique([experiment.sigma for experiment in experiments], return_inverse=True)
-        stamps = [_stamp(sigma, lattice) for sigma in sigmas]
+        stamps = [_stamp(sigma, mask) for sigma in sigmas]
         foci = np.array([len(experiment.foci) for experiment in experiments])
-        margin = max(1, int(max(stamp.reach for stamp in stamps) / min(lattice.grid.step)))
-        self._lattice = Lattice(lattice.grid, margin)
+        margin = max(1, int(max(stamp.reach for stamp in stamps) / min(mask.grid.step)))
+        self._box = replace(mask.box, margin=margin)
         self._kinds = np.repeat(kinds, foci)
         self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
 
         rows = np.concatenate([stamp.rows for stamp in stamps]).ravel()
         self._top = int(rows.max(initial=0))
         self._rows = rows.astype(np.uint16 if 16 * self._top < 2**16 else np.uint32)
-        self._sum_type = _narrowest_type(stamps, np.bincount(kinds, foci), lattice.size)
-        self._offsets = np.concatenate([stamp.starts for stamp in stamps]) @ self._lattice.strides
+        self._sum_type = _narrowest_type(stamps, np.bincount(kinds, foci), mask.size)
+        self._offsets = np.concatenate([stamp.starts for stamp in stamps]) @ self._box.strides
         bounds = np.cumsum([0, *(len(stamp.rows) for stamp in stamps)])
         planes = np.arange(-margin, margin + 2)
         before = [np.searchsorted(stamp.starts[:, 0], planes) for stamp in stamps]
         self._first_rows = (bounds[:-1, None] + before).astype(np.uint64)
-        cost = int(foci @ np.diff(bounds)[kinds]) + len(self._lattice.inside) // LANES
+        cost = int(foci @ np.diff(bounds)[kinds]) + len(self._box.inside) // LANES
         self.foci = len(self._owners)
         self.draws_per_block = max(1, _ROWS_PER_BLOCK // cost)
 
@@ -60,31 +60,31 @@ class Relocation:
         """For each draw, the size and mass of the largest cluster from `threshold` up, and the top bin."""
         found = []
         for total in self._volumes(drawn):
-            above, top = at_least(total, self._lattice.inside, threshold)
-            found.append((*largest(above, total[above] - (threshold - 1.0), self._lattice.strides), top))
+            above, top = at_least(total, self._box.inside, threshold)
+            found.append((*largest(above, total[above] - (threshold - 1.0), self._box.strides), top))
         return np.array(found)
 
     def maps(self, drawn: Ints) -> NDArray[Any]:
-        return np.array([total[self._lattice.positions] for total in self._volumes(drawn)])
+        return np.array([total[self._box.positions] for total in self._volumes(drawn)])
 
     def _volumes(self, drawn: Ints) -> Iterator[NDArray[Any]]:
         """The flat volume of each draw, in one array that is filled anew."""
-        lattice = self._lattice
-        size, plane = len(lattice.inside) + LANES, lattice.strides[0]
+        box = self._box
+        size, plane = len(box.inside) + LANES, box.strides[0]
         total, levels = np.empty(size, self._sum_type), np.zeros(size, self._rows.dtype)
         stamps = self._owners, self._kinds, self._rows, self._offsets, self._first_rows, self._top
         thickness = max(1, _SLAB_VOXELS // plane)
         for voxels in drawn:
-            _stamp_all(lattice.positions[voxels], *stamps, plane, thickness, total, levels)
+            _stamp_all(box.positions[voxels], *stamps, plane, thickness, total, levels)
             yield total
 
 
-def _stamp(sigma: float, lattice: Lattice) -> _Stamp:
-    peak, width = kernel_peak(sigma, lattice), bin_width(lattice)
+def _stamp(sigma: float, mask: Mask) -> _Stamp:
+    peak, width = kernel_peak(sigma, mask), bin_width(mask)
     reach = sigma * math.sqrt(2 * max(0.0, math.log(2 * peak / width)))
-    x, y, z = (np.arange(-int(reach / step), int(reach / step) + 1) for step in lattice.grid.step)
+    x, y, z = (np.arange(-int(reach / step), int(reach / step) + 1) for step in mask.grid.step)
     steps = np.stack(np.meshgrid(x, y, z, indexing="ij"), axis=-1).reshape(-1, len(z), 3)
-    squares = ((steps * lattice.grid.step) ** 2).sum(axis=-1)
+    squares = ((steps * mask.grid.step) ** 2).sum(axis=-1)
     scores = -np.log1p(-peak * np.exp(-squares / (2 * sigma**2)))
     lines = to_bins(scores.ravel(), width).reshape(scores.shape)
     first, lengths = (lines > 0).argmax(axis=1), (lines > 0).sum(axis=1)

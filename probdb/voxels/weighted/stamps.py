@@ -1,4 +1,4 @@
-"""Weighted balls, stamped voxel by voxel for a few rows and one plane at a time."""
+"""Weighted spheres, stamped voxel by voxel for a few rows and one plane at a time."""
 
 from typing import Any, NamedTuple
 
@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
-from probdb.engine.operators.weights import WeightedBalls
-from probdb.voxels.geometry.planes import Plane, Planes
+from probdb.voxels.geometry.mask import Plane
 from probdb.voxels.jit import kernel
 from probdb.voxels.spheres.intersect import Region
+from probdb.voxels.weighted.spheres import WeightedSpheres
 
 Places = NDArray[np.uint32]
 
@@ -40,14 +40,14 @@ def stamp_rows(plane: Plane) -> int:
     return max(1, _VOXELS_AT_ONCE // plane.size)
 
 
-def stamp(balls: WeightedBalls, owners: Ints, positive: bool, planes: Planes, plane: Plane) -> Stamped:
-    """Each owner's value in a plane or, if not positive, 1 minus it."""
-    mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY if positive else _NONE}[balls.combine]
-    of_rank, weights = balls.ranks if balls.needs_ranks else (np.zeros(0), balls.weights)
-    of_rank = of_rank if balls.of_count is None else balls.of_count
-    lattice, (xs, ys, zs) = balls.lattice, planes.axes
-    stamped = _empty(len(owners), plane.size, float(not positive))
-    placed = owners, lattice.centres.starts, lattice.centres.balls, lattice.steps
+def stamp(spheres: WeightedSpheres, groups: Ints, positive: bool, plane: Plane) -> Stamped:
+    """Each group's value in a plane or, if not positive, 1 minus it."""
+    mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY if positive else _NONE}[spheres.combine]
+    of_rank, weights = spheres.ranks if spheres.needs_ranks else (np.zeros(0), spheres.weights)
+    of_rank = of_rank if spheres.of_count is None else spheres.of_count
+    lattice, (xs, ys, zs) = spheres.lattice, spheres.lattice.mask.axes
+    stamped = _empty(len(groups), plane.size, float(not positive))
+    placed = groups, lattice.centres.starts, lattice.centres.spheres, lattice.steps
     stencil = lattice.stencil._replace(slabs=lattice.stencil.slabs[plane.step])
     image = xs[plane.step], ys, zs, plane.places, plane.size
     arguments = *placed, *stencil, *lattice.profiles, weights, of_rank, mode, *image, *stamped[:3]
@@ -66,7 +66,7 @@ def multiply(a: Stamped, b: Stamped, size: int) -> Stamped:
 
 def restrict(stamped: Stamped, region: Region, size: int) -> None:
     """Set the values outside a region to 0."""
-    _restrict(*stamped[:3], *region.runs, region.owners, region.positive, size)
+    _restrict(*stamped[:3], *region.runs, region.groups, region.positive, size)
 
 
 def add_stamped(stamped: Stamped, entries: Entries, powers: Ints, out: Floats, first: int) -> None:
@@ -82,9 +82,9 @@ def _empty(rows: int, size: int, elsewhere: float) -> Stamped:
 
 @kernel
 def _stamp(
-    owners: Ints,
-    ball_starts: Ints,
-    balls: Floats,
+    groups: Ints,
+    sphere_starts: Ints,
+    spheres: Floats,
     steps: Ints,
     slabs: Ints,
     layers: NDArray[np.uint32],
@@ -130,13 +130,13 @@ def _stamp(
         return used
 
     used = np.uint64(0)
-    for row, owner in enumerate(owners):
+    for row, group in enumerate(groups):
         first = used
-        for ball in range(np.uint64(ball_starts[owner]), np.uint64(ball_starts[owner + 1])):
-            if slabs[layers[ball]] < 0:
+        for sphere in range(np.uint64(sphere_starts[group]), np.uint64(sphere_starts[group + 1])):
+            if slabs[layers[sphere]] < 0:
                 continue
-            slab, profile = np.uint64(slabs[layers[ball]]), np.uint64(profiles[ball])
-            y, z = steps[ball, 1], steps[ball, 2]
+            slab, profile = np.uint64(slabs[layers[sphere]]), np.uint64(profiles[sphere])
+            y, z = steps[sphere, 1], steps[sphere, 2]
             centre, start = y * len(zs) + z, np.uint64(ends[slab, 0])
             in_image = margin <= y < len(ys) - margin and margin <= z < len(zs) - margin
             unchecked = np.uint64(ends[slab, np.uint64(sure[profile])]) if in_image else start
@@ -148,9 +148,9 @@ def _stamp(
                     used = add(used, centre, profile, offset, mode)
             for offset in range(unchecked, np.uint64(ends[slab, np.uint64(possible[profile])])):
                 if 0 <= y + dy[offset] < len(ys) and 0 <= z + dz[offset] < len(zs):
-                    a, b = x - balls[ball, 0], ys[y + dy[offset]] - balls[ball, 1]
-                    c = zs[z + dz[offset]] - balls[ball, 2]
-                    if a * a + b * b + c * c <= balls[ball, 3]:
+                    a, b = x - spheres[sphere, 0], ys[y + dy[offset]] - spheres[sphere, 1]
+                    c = zs[z + dz[offset]] - spheres[sphere, 2]
+                    if a * a + b * b + c * c <= spheres[sphere, 3]:
                         used = add(used, centre, profile, offset, mode)
         for index in range(first, used):
             listed = places[index]
@@ -205,15 +205,15 @@ def _restrict(
     values: Floats,
     run_starts: Ints,
     edges: NDArray[Any],
-    owners: Ints,
+    groups: Ints,
     positive: bool,
     size: int,
 ) -> None:
     last_row = np.full(size, -1)
-    for row, owner in enumerate(owners):
+    for row, group in enumerate(groups):
         if starts[row] == starts[row + 1]:
             continue
-        for edge in range(run_starts[owner], run_starts[owner + 1], 2):
+        for edge in range(run_starts[group], run_starts[group + 1], 2):
             for place in range(np.uint64(edges[edge]), np.uint64(edges[edge + 1])):
                 last_row[place] = row
         for index in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):

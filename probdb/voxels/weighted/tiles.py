@@ -1,7 +1,7 @@
-"""Weighted balls as tiles of four voxels along z, each stamped by one vector operation.
+"""Weighted spheres as tiles of four voxels along z, each stamped by one vector operation.
 
-This serves the usual map: one cover, with few distinct balls and finite numbers. The plane is padded so
-that no tile needs a check of bounds, and a tile's voxels outside its ball have the weight 0.
+This serves the usual map: one cover, with few distinct spheres and finite numbers. The plane is padded so
+that no tile needs a check of bounds, and a tile's voxels outside its sphere have the weight 0.
 """
 
 from collections.abc import Callable
@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from probdb.arrays.groups import number_tuples
 from probdb.arrays.types import Floats, Ints
-from probdb.engine.operators.weights import WeightedBalls
-from probdb.voxels.geometry.lattice import LatticeBalls
-from probdb.voxels.geometry.planes import Plane
+from probdb.voxels.geometry.lattice import LatticeSpheres
+from probdb.voxels.geometry.mask import Plane
 from probdb.voxels.jit import kernel
+from probdb.voxels.weighted.spheres import WeightedSpheres
 from probdb.voxels.weighted.stamps import Entries
 
 _WIDTH = 4
@@ -34,14 +34,14 @@ class Tiles:
     """Profile p has the tiles `starts[p, slab]:starts[p, slab + 1]` in a slab of the stencil."""
 
     starts: Ints
-    jumps: Ints  # from a ball's centre to each tile
+    jumps: Ints  # from a sphere's centre to each tile
     weights: Floats
     of_rank: Floats  # empty, unless what is stamped is a rank or a count, from 1, and these are their values
     mode: int
     pad: int
     shape: tuple[int, int]  # of a padded plane
 
-    def centres(self, lattice: LatticeBalls) -> Ints:
+    def centres(self, lattice: LatticeSpheres) -> Ints:
         return (lattice.steps[:, 1] + self.pad) * self.shape[1] + lattice.steps[:, 2] + self.pad
 
     def in_mask(self, padded: Floats, plane: Plane) -> Floats:
@@ -50,18 +50,18 @@ class Tiles:
         return image[:, plane.mask]
 
 
-def tiles_of(balls: WeightedBalls, extent: tuple[int, ...]) -> Tiles | None:
-    stencil, profiles = balls.lattice.stencil, balls.lattice.profiles
+def tiles_of(spheres: WeightedSpheres) -> Tiles | None:
+    stencil, profiles = spheres.lattice.stencil, spheres.lattice.profiles
     is_small = len(profiles.sure) * len(stencil.columns) <= _MOST_WEIGHTS and stencil.margin <= _WIDEST_MARGIN
     if not (
-        balls.is_finite and is_small and len(stencil.columns) and (profiles.sure == profiles.possible).all()
+        spheres.is_finite and is_small and len(stencil.columns) and (profiles.sure == profiles.possible).all()
     ):
         return None
-    weights, of_rank = balls.weights, np.zeros(0) if balls.of_count is None else balls.of_count
-    if balls.combine == "max" and (balls.needs_ranks or balls.span[0] < 0):
-        values, ranks = balls.ranks
-        weights, of_rank = (ranks + 1) * balls.lattice.cells(), np.concatenate(([0], values))
-    pad, slabs = 2 * stencil.margin, len(stencil.ends)
+    weights, of_rank = spheres.weights, np.zeros(0) if spheres.of_count is None else spheres.of_count
+    if spheres.combine == "max" and (spheres.needs_ranks or spheres.span[0] < 0):
+        values, ranks = spheres.ranks
+        weights, of_rank = (ranks + 1) * spheres.lattice.cells(), np.concatenate(([0], values))
+    pad, slabs, extent = 2 * stencil.margin, len(stencil.ends), spheres.lattice.mask.grid.extent
     shape = extent[1] + 2 * pad, ((extent[2] + 2 * pad) // _WIDTH + 2) * _WIDTH
     slab = np.arange(slabs).repeat(stencil.ends[:, -1] - stencil.ends[:, 0])
     columns, examples = number_tuples([slab, stencil.dy + pad], len(slab))
@@ -75,34 +75,34 @@ def tiles_of(balls: WeightedBalls, extent: tuple[int, ...]) -> Tiles | None:
     edges = np.arange(len(weights))[:, None] * slabs + np.arange(slabs + 1)
     starts = np.searchsorted(profile * slabs + slab[first][kept], edges)
     jumps = (stencil.dy * shape[1] + stencil.dz - lane)[first][kept]
-    mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY}[balls.combine]
+    mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY}[spheres.combine]
     return Tiles(starts, jumps, table[profile, kept].ravel(), of_rank, mode, pad, shape)
 
 
-def owner_sums(
+def group_sums(
     tiles: Tiles,
-    lattice: LatticeBalls,
+    lattice: LatticeSpheres,
     centres: Ints,
-    owners: Ints,
+    groups: Ints,
     entries: Entries,
     powers: Ints,
     plane: Plane,
 ) -> Floats:
-    """At each voxel of a plane, the sums of the entries times their owners' values or their squares."""
+    """At each voxel of a plane, the sums of the entries times their groups' values or their squares."""
     sums = np.zeros((len(powers), tiles.shape[0] * tiles.shape[1]))
-    balls = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_ball, centres
+    spheres = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_sphere, centres
     stencil = tiles.starts, tiles.jumps, tiles.weights
-    _owner_sums(
-        owners, lattice.centres.starts, balls, stencil, tiles.of_rank, tiles.mode, *entries, powers, sums
+    _group_sums(
+        groups, lattice.centres.starts, spheres, stencil, tiles.of_rank, tiles.mode, *entries, powers, sums
     )
     return tiles.in_mask(sums, plane)
 
 
-def scaled_sum(tiles: Tiles, lattice: LatticeBalls, centres: Ints, scales: Floats, plane: Plane) -> Floats:
-    """At each voxel of a plane, the sum of the balls' weights times their scales."""
+def scaled_sum(tiles: Tiles, lattice: LatticeSpheres, centres: Ints, scales: Floats, plane: Plane) -> Floats:
+    """At each voxel of a plane, the sum of the spheres' weights times their scales."""
     sums = np.zeros(tiles.shape[0] * tiles.shape[1])
-    balls = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_ball, centres
-    _scaled_sum(balls, (tiles.starts, tiles.jumps, tiles.weights), scales, sums)
+    spheres = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_sphere, centres
+    _scaled_sum(spheres, (tiles.starts, tiles.jumps, tiles.weights), scales, sums)
     return np.asarray(tiles.in_mask(sums, plane)[0])
 
 
@@ -140,10 +140,10 @@ _fill = _lanewise(lambda _b, _old, _new, value: value)
 
 
 @kernel
-def _owner_sums(
-    owners: Ints,
-    ball_starts: Ints,
-    balls: tuple[Ints, NDArray[np.uint32], Ints, Ints],
+def _group_sums(
+    groups: Ints,
+    sphere_starts: Ints,
+    spheres: tuple[Ints, NDArray[np.uint32], Ints, Ints],
     stencil: tuple[Ints, Ints, Floats],
     of_rank: Floats,
     mode: int,
@@ -153,18 +153,18 @@ def _owner_sums(
     powers: Ints,
     sums: Floats,
 ) -> None:
-    """An owner's tiles are stamped, and then each is added and cleared, so that no voxel counts twice."""
-    (slabs, layers, profiles, centres), (starts, jumps, weights) = balls, stencil
+    """A group's tiles are stamped, and then each is added and cleared, so that no voxel counts twice."""
+    (slabs, layers, profiles, centres), (starts, jumps, weights) = spheres, stencil
     size = sums.shape[1]
     levels, flat = np.zeros(size), sums.reshape(-1)
     stamped = np.empty(size, np.int64)
-    for row, owner in enumerate(owners):
+    for row, group in enumerate(groups):
         count = 0
-        for ball in range(np.uint64(ball_starts[owner]), np.uint64(ball_starts[owner + 1])):
-            slab = slabs[layers[ball]]
+        for sphere in range(np.uint64(sphere_starts[group]), np.uint64(sphere_starts[group + 1])):
+            slab = slabs[layers[sphere]]
             if slab < 0:
                 continue
-            centre, profile = centres[ball], np.uint64(profiles[ball])
+            centre, profile = centres[sphere], np.uint64(profiles[sphere])
             first, last = (
                 np.uint64(starts[profile, np.uint64(slab)]),
                 np.uint64(starts[profile, np.uint64(slab + 1)]),
@@ -207,16 +207,16 @@ def _owner_sums(
 
 @kernel
 def _scaled_sum(
-    balls: tuple[Ints, NDArray[np.uint32], Ints, Ints],
+    spheres: tuple[Ints, NDArray[np.uint32], Ints, Ints],
     stencil: tuple[Ints, Ints, Floats],
     scales: Floats,
     sums: Floats,
 ) -> None:
-    (slabs, layers, profiles, centres), (starts, jumps, weights) = balls, stencil
-    for ball, scale in enumerate(scales):
-        slab = slabs[layers[ball]]
+    (slabs, layers, profiles, centres), (starts, jumps, weights) = spheres, stencil
+    for sphere, scale in enumerate(scales):
+        slab = slabs[layers[sphere]]
         if slab >= 0 and scale != 0:
             for tile in range(
-                np.uint64(starts[profiles[ball], slab]), np.uint64(starts[profiles[ball], slab + 1])
+                np.uint64(starts[profiles[sphere], slab]), np.uint64(starts[profiles[sphere], slab + 1])
             ):
-                _add(sums, centres[ball] + jumps[tile], weights, np.int64(tile) * _WIDTH, scale)
+                _add(sums, centres[sphere] + jumps[tile], weights, np.int64(tile) * _WIDTH, scale)

@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import mask_of
 from probdb.voxels.weighted.activation import Experiment, sigma_for
 
 LEFT, RIGHT = (-16, 0, 4), (16, 0, 4)
@@ -18,8 +18,8 @@ def sphere(step=(3, 3, 3), radius=39):
     return nib.Nifti1Image((np.linalg.norm(places, axis=-1) <= radius).astype(np.uint8), affine)
 
 
-MASK = sphere()
-LATTICE = Lattice(Grid.from_image(MASK))
+MASK_IMAGE = sphere()
+MASK = mask_of(Grid.from_image(MASK_IMAGE))
 
 
 def experiments(count=20, centres=(LEFT,), noise=3, seed=0):
@@ -27,7 +27,7 @@ def experiments(count=20, centres=(LEFT,), noise=3, seed=0):
     made = []
     for index in range(count):
         near = np.reshape(centres, (-1, 3)) + random.normal(0, 2.5, (len(centres), 3))
-        foci = np.vstack([near, random.choice(LATTICE.grid.coordinates(), noise)]).round(1)
+        foci = np.vstack([near, random.choice(MASK.grid.coordinates(), noise)]).round(1)
         subjects = int(random.integers(8, 40))
         made.append(Experiment(f"Synthetic{seed}x{index}, 2000: task", foci, sigma_for(subjects), subjects))
     return made
@@ -44,12 +44,12 @@ def sleuth(path, made, space="MNI"):
     return path
 
 
-def modelled(experiment, lattice=LATTICE, union=False):
-    squares = ((lattice.grid.coordinates()[:, None] - experiment.foci) ** 2).sum(axis=2)
+def modelled(experiment, mask=MASK, union=False):
+    squares = ((mask.grid.coordinates()[:, None] - experiment.foci) ** 2).sum(axis=2)
     variance = experiment.sigma**2
-    each = lattice.voxel_mm3 * (2 * np.pi * variance) ** -1.5 * np.exp(-squares / (2 * variance))
+    each = mask.voxel_mm3 * (2 * np.pi * variance) ** -1.5 * np.exp(-squares / (2 * variance))
     return 1 - np.prod(1 - each, axis=1) if union else each.max(axis=1)
 
 
-def ale_map(made, lattice=LATTICE, union=False):
-    return 1 - np.prod([1 - modelled(one, lattice, union) for one in made], axis=0)
+def ale_map(made, mask=MASK, union=False):
+    return 1 - np.prod([1 - modelled(one, mask, union) for one in made], axis=0)

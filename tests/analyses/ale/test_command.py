@@ -8,7 +8,7 @@ import probdb
 from probdb.analyses.ale.sources import database_name
 from probdb.cli.ale import ale
 from tests.analyses.ale import synthetic
-from tests.analyses.ale.synthetic import LEFT, MASK, RIGHT
+from tests.analyses.ale.synthetic import LEFT, MASK_IMAGE, RIGHT
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
 
@@ -19,7 +19,7 @@ NEAR = "ans(s) :- Peak(x, y, z, s) & EUCLIDEAN(x, y, z, $x, 0, 4) < 14"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ale")
-    MASK.to_filename(folder / "mask.nii")
+    MASK_IMAGE.to_filename(folder / "mask.nii")
     with probdb.connect(folder / "lit", create=True) as db:
         db.load_corpus(synthetic.sleuth(folder / "foci.txt", ON_LEFT + ON_RIGHT))
     return folder
@@ -56,7 +56,9 @@ def test_the_summary_holds_no_token():
 
 def test_two_programs_give_a_contrast(folder):
     programs = {"studies": NEAR, "versus_studies": NEAR.replace("$x", "16"), "params": {"x": -16}}
-    result = probdb.ale(database=folder / "lit", mask=MASK, **programs, correction="voxel", permutations=19)
+    result = probdb.ale(
+        database=folder / "lit", mask=MASK_IMAGE, **programs, correction="voxel", permutations=19
+    )
     expected = synthetic.ale_map(ON_LEFT) - synthetic.ale_map(ON_RIGHT)
     np.testing.assert_allclose(result.maps["ale"], expected, atol=1e-8)
 
@@ -72,4 +74,4 @@ def test_two_programs_give_a_contrast(folder):
 )
 def test_a_program_that_is_no_choice_of_studies_is_refused(folder, program, message):
     with pytest.raises(probdb.Error, match=message):
-        probdb.ale(database=folder / "lit", studies=program, mask=MASK)
+        probdb.ale(database=folder / "lit", studies=program, mask=MASK_IMAGE)

@@ -12,27 +12,27 @@ from probdb.analyses.ale.estimation import correct, estimate
 from probdb.stats.correction import Method, critical_value, permutation_p
 from probdb.stats.false_discovery import q_values
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.geometry.mask import Lattice
+from probdb.voxels.geometry.mask import mask_of
 from probdb.voxels.weighted import relocation
 from probdb.voxels.weighted.activation import Experiment, bin_width
 from tests.analyses.ale import synthetic
-from tests.analyses.ale.synthetic import LATTICE, LEFT, RIGHT
+from tests.analyses.ale.synthetic import LEFT, MASK, RIGHT
 
 CORRECTIONS = ["cluster-size", "cluster-mass", "voxel", "fdr"]
 
 
-def bins_of(experiment, lattice=LATTICE, union=False):
-    return np.rint(-np.log1p(-synthetic.modelled(experiment, lattice, union)) / bin_width(lattice))
+def bins_of(experiment, mask=MASK, union=False):
+    return np.rint(-np.log1p(-synthetic.modelled(experiment, mask, union)) / bin_width(mask))
 
 
-def largest_cluster(selected, weights, lattice=LATTICE):
-    volume = np.asarray(lattice.grid.image(selected).dataobj)
-    labels = ndimage.label(volume)[0][lattice.grid.mask][selected]
+def largest_cluster(selected, weights, mask=MASK):
+    volume = np.asarray(mask.grid.image(selected).dataobj)
+    labels = ndimage.label(volume)[0][mask.grid.mask][selected]
     return np.bincount(labels).max(initial=0), np.bincount(labels, weights[selected]).max(initial=0)
 
 
 def near(cluster, centre):
-    return np.linalg.norm(LATTICE.grid.coordinates()[cluster.peaks[0]] - centre) < 7
+    return np.linalg.norm(MASK.grid.coordinates()[cluster.peaks[0]] - centre) < 7
 
 
 @pytest.mark.parametrize(
@@ -50,20 +50,20 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
     monkeypatch, union, step, radius, count, sigma, threshold
 ):
     monkeypatch.setattr(relocation, "_SLAB_VOXELS", 2000)
-    lattice = Lattice(Grid.from_image(synthetic.sphere(step, radius)))
+    mask = mask_of(Grid.from_image(synthetic.sphere(step, radius)))
     made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
-    draws = np.random.default_rng([5, 0]).integers(lattice.size, size=(3, len(made), 6))
-    maxima = relocation.Relocation(made, lattice, union).maxima(draws.reshape(3, -1), threshold)
+    draws = np.random.default_rng([5, 0]).integers(mask.size, size=(3, len(made), 6))
+    maxima = relocation.Relocation(made, mask, union).maxima(draws.reshape(3, -1), threshold)
     for index, drawn in enumerate(draws):
-        foci = lattice.grid.coordinates()[drawn]
+        foci = mask.grid.coordinates()[drawn]
         if union:
             moved = [
                 replace(one, foci=focus[None]) for one, own in zip(made, foci, strict=True) for focus in own
             ]
         else:
             moved = [replace(one, foci=own) for one, own in zip(made, foci, strict=True)]
-        bins = sum(bins_of(one, lattice) for one in moved)
-        size, mass = largest_cluster(bins >= threshold, bins - threshold + 1, lattice)
+        bins = sum(bins_of(one, mask) for one in moved)
+        size, mass = largest_cluster(bins >= threshold, bins - threshold + 1, mask)
         assert size and tuple(maxima[index]) == (
             size,
             mass,
@@ -79,7 +79,7 @@ def test_a_seed_gives_one_result_on_any_number_of_threads(monkeypatch):
     def run(threads, seed):
         monkeypatch.setenv("PROBDB_THREADS", threads)
         method = Method(permutations=100, seed=seed, cluster_p=0.02)
-        fit, difference = estimate(made, LATTICE, method), contrast(made[:9], made[9:], LATTICE, method)
+        fit, difference = estimate(made, MASK, method), contrast(made[:9], made[9:], MASK, method)
         return [fit.maxima.mass.tolist(), difference.maxima.mass.tolist(), fit.scores.tolist()]
 
     first = run("1", 1)
@@ -104,7 +104,7 @@ def test_one_nan_leaves_the_other_q_values_alone():
 
 @pytest.mark.parametrize("correction", CORRECTIONS)
 def test_each_correction_finds_what_was_planted(correction):
-    fit = estimate(synthetic.experiments(), LATTICE, Method(correction, 0.01, permutations=199))
+    fit = estimate(synthetic.experiments(), MASK, Method(correction, 0.01, permutations=199))
     (cluster,) = correct(fit).clusters
     assert near(cluster, LEFT)
     if fit.method.by_cluster:
@@ -116,7 +116,7 @@ def test_the_error_rate_on_random_foci():
     found = dict.fromkeys(CORRECTIONS[:3], 0)
     for seed in range(100):
         fit = estimate(
-            synthetic.experiments(10, (), 4, seed), LATTICE, Method(alpha=0.2, permutations=19, seed=seed)
+            synthetic.experiments(10, (), 4, seed), MASK, Method(alpha=0.2, permutations=19, seed=seed)
         )
         for name in found:
             found[name] += bool(correct(replace(fit, method=replace(fit.method, correction=name))).clusters)
@@ -129,7 +129,7 @@ def test_crowded_foci_neither_hide_a_cluster_nor_make_false_ones():
         made, random = synthetic.experiments(60, (), 2, seed), np.random.default_rng(seed)
         foci = [one.foci.repeat(5, axis=0) + random.normal(0, 2, (10, 3)) for one in made]
         made = [replace(one, foci=np.vstack([own, *planted])) for one, own in zip(made, foci, strict=True)]
-        return estimate(made, LATTICE, Method(permutations=19, seed=seed))
+        return estimate(made, MASK, Method(permutations=19, seed=seed))
 
     fit = crowded(0, [LEFT])
     assert fit.permuted_threshold > fit.threshold
@@ -140,7 +140,7 @@ def test_crowded_foci_neither_hide_a_cluster_nor_make_false_ones():
 @pytest.mark.parametrize("cluster_p", [0.01, 0.1])
 def test_the_contrast_is_the_permutation_test_of_the_ale_difference(cluster_p):
     first, second = synthetic.experiments(9), synthetic.experiments(14, [RIGHT], seed=1)
-    difference = contrast(first, second, LATTICE, Method(permutations=120, cluster_p=cluster_p, seed=3))
+    difference = contrast(first, second, MASK, Method(permutations=120, cluster_p=cluster_p, seed=3))
     np.testing.assert_allclose(
         difference.ale, synthetic.ale_map(first) - synthetic.ale_map(second), atol=1e-8
     )
@@ -165,7 +165,7 @@ def test_the_contrast_finds_each_groups_own_place(correction):
         synthetic.experiments(25, [at, shared], seed=seed) for seed, at in enumerate([LEFT, RIGHT])
     )
     method = Method(correction, permutations=2000)
-    more, less = correct_difference(contrast(first, second, LATTICE, method))
+    more, less = correct_difference(contrast(first, second, MASK, method))
     assert near(more.clusters[0], LEFT) and near(less.clusters[0], RIGHT)
     assert not any(near(cluster, shared) for cluster in more.clusters + less.clusters)
 
@@ -173,12 +173,12 @@ def test_the_contrast_finds_each_groups_own_place(correction):
 def test_a_contrast_that_could_find_nothing_or_is_too_large_is_refused(monkeypatch):
     made = synthetic.experiments()
     with pytest.raises(Error, match="at least 1000 permutations"):
-        contrast(made[:10], made[10:], LATTICE, Method(permutations=999))
+        contrast(made[:10], made[10:], MASK, Method(permutations=999))
     with pytest.raises(Error, match="two-sided"):
-        contrast(made[:10], made[10:], LATTICE, Method("fdr", permutations=30))
+        contrast(made[:10], made[10:], MASK, Method("fdr", permutations=30))
     monkeypatch.setenv("PROBDB_MEMORY", "1MB")
     with pytest.raises(LimitError):
-        contrast(made[:10], made[10:], LATTICE, Method())
+        contrast(made[:10], made[10:], MASK, Method())
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_a_contrast_with_too_coarse_p_values_is_pointed_out(size, method, warnin
 
 def test_contributions_are_the_jackknife():
     made = [*synthetic.experiments(12), Experiment("elsewhere", np.array([[30.0, 0, 0], [500, 0, 0]]), 4.0)]
-    fit = estimate(made, LATTICE, Method(permutations=50))
+    fit = estimate(made, MASK, Method(permutations=50))
     clusters = correct(fit).clusters
     parts, voxels = robustness.contributions(fit, clusters), clusters[0].voxels
     without = [synthetic.ale_map(made[:index] + made[index + 1 :])[voxels] for index in range(13)]
@@ -210,7 +210,7 @@ def test_contributions_are_the_jackknife():
 def test_a_cluster_of_few_experiments_is_the_less_robust():
     made = synthetic.experiments(16, noise=1)
     made[:4] = [replace(one, foci=np.vstack([one.foci, RIGHT])) for one in made[:4]]
-    fit = estimate(made, LATTICE, Method("voxel", permutations=39))
+    fit = estimate(made, MASK, Method("voxel", permutations=39))
     strong, weak = clusters = correct(fit).clusters
     assert near(strong, LEFT) and near(weak, RIGHT)
 

@@ -12,7 +12,7 @@ from probdb.data_loaders.spaces import mni_to_talairach
 from probdb.render import ale_report
 from probdb.voxels.weighted.activation import Experiment
 from tests.analyses.ale import synthetic
-from tests.analyses.ale.synthetic import LEFT, MASK, RIGHT
+from tests.analyses.ale.synthetic import LEFT, MASK_IMAGE, RIGHT
 
 HOSTILE = '=cmd()<script>alert("x")</script>'
 
@@ -23,7 +23,7 @@ def run(tmp_path_factory):
         path = synthetic.sleuth(tmp_path_factory.mktemp("ale") / "foci.txt", made or synthetic.experiments())
         permutations = {} if options.get("correction") == "fdr" else {"permutations": 40}
         with warnings.catch_warnings(action="ignore", category=probdb.ProbdbWarning):
-            return probdb.ale(path, **{"mask": MASK, **permutations, **options})
+            return probdb.ale(path, **{"mask": MASK_IMAGE, **permutations, **options})
 
     return analyse
 
@@ -36,7 +36,7 @@ def plain(run):
 def test_the_folder(run, tmp_path):
     made = synthetic.experiments()
     made[0] = replace(made[0], name=HOSTILE)
-    halves = nib.Nifti1Image(1 + (np.indices(MASK.shape)[0] > 13).astype(np.int16), MASK.affine)
+    halves = nib.Nifti1Image(1 + (np.indices(MASK_IMAGE.shape)[0] > 13).astype(np.int16), MASK_IMAGE.affine)
     (tmp_path / "labels.csv").write_text("index,name\n1,<b>left</b>\n2,right\n")
     folder = run(made, atlas=halves, labels=tmp_path / "labels.csv", fail_safe=2).save(tmp_path / "a" / "b")
 
@@ -177,7 +177,7 @@ def test_doubtful_input_is_pointed_out(tmp_path):
     ]
     path = synthetic.sleuth(tmp_path / "foci.txt", made)
     with pytest.warns(probdb.ProbdbWarning) as caught:
-        probdb.ale(path, versus=path, mask=MASK, correction="voxel", permutations=19)
+        probdb.ale(path, versus=path, mask=MASK_IMAGE, correction="voxel", permutations=19)
     text = " ".join(str(warning.message) for warning in caught)
     assert all(part in text for part in ("only 7", "= 'Copy'", "(99, 0, 0) in 'Far'", "Both groups"))
 
@@ -210,7 +210,9 @@ def test_missing_sample_sizes_need_a_fixed_kernel(run):
 
 def test_a_conversion_from_talairach_leaves_a_trace(plain, tmp_path):
     made = [replace(one, foci=mni_to_talairach(one.foci)) for one in synthetic.experiments()]
-    result = probdb.ale(synthetic.sleuth(tmp_path / "tal.txt", made, "Talairach"), mask=MASK, permutations=19)
+    result = probdb.ale(
+        synthetic.sleuth(tmp_path / "tal.txt", made, "Talairach"), mask=MASK_IMAGE, permutations=19
+    )
     np.testing.assert_allclose(result.maps["ale"], plain.maps["ale"], atol=1e-8)
     assert "Talairach space (80) were converted" in ale_report.report(result.summary, result.tables, b"")
 

@@ -1,0 +1,122 @@
+"""The corpus's study-by-voxel matrix. At the default radius it is kept in the database's cache."""
+
+import json
+import math
+import zlib
+from collections.abc import Hashable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from probdb.arrays.arrow import from_numpy, from_values, to_numpy
+from probdb.arrays.groups import Groups
+from probdb.arrays.memory import recall, remember
+from probdb.arrays.threads import in_threads
+from probdb.arrays.types import Ints
+from probdb.errors import LimitError
+from probdb.store import parquet
+from probdb.store.cache import worth_caching
+from probdb.store.snapshot import Snapshot
+from probdb.voxels.geometry.centres import Centres, read_centres
+from probdb.voxels.geometry.mask import mask_of
+from probdb.voxels.matrix import Factor, VoxelMatrix
+from probdb.voxels.spheres.runs import PlaneRuns, Runs, build_runs, plane_runs, runs_of
+
+STORED_RADIUS = 10.0
+_NAME = "runs-1.arrow"
+
+
+def study_matrix(
+    snapshot: Snapshot, studies: pa.ChunkedArray, radius: float = STORED_RADIUS, deadline: float = math.inf
+) -> VoxelMatrix:
+    """A row for each of these studies, with 1 at the voxels less than `radius` mm from any of its peaks."""
+    corpus = CorpusSpheres(snapshot, radius)
+    rows = corpus.groups.find([studies], len(studies))
+    return VoxelMatrix((Factor(rows, runs=corpus.runs(rows, deadline)),), mask_of(snapshot.grid), deadline)
+
+
+def corpus_centres(snapshot: Snapshot, radius: float, closed: bool) -> Centres:
+    """The spheres around each study's reported peaks. The peaks are read once, whatever the radius."""
+    key = Centres, snapshot.cache.key
+    known: Centres | None = recall(key)
+    if known is None:
+        with parquet.connect() as connection:
+            snapshot.attach(connection, ["reported_peaks"])
+            peaks = connection.sql("SELECT study, x, y, z, 1::DOUBLE FROM reported_peaks").to_arrow_table()
+        known = remember(key, read_centres(peaks, 1, closed))
+    return known.with_radius(radius, closed)
+
+
+class CorpusSpheres:
+    """Finds the corpus's runs at one radius in this process or in the database's cache, or builds them."""
+
+    def __init__(self, snapshot: Snapshot, radius: float, closed: bool = False) -> None:
+        self._snapshot = snapshot
+        self._key: Hashable = snapshot.cache.key, radius, closed
+        self._is_stored = radius == STORED_RADIUS and not closed and worth_caching(snapshot.manifest)
+        runs = recall(self._key)
+        if runs is None and self._is_stored and (runs := _read_runs(snapshot)):
+            remember(self._key, runs)
+        self._content: Runs | Centres = runs or corpus_centres(snapshot, radius, closed)
+        self.groups = self._content.groups
+
+    def runs(self, needed: Ints | None, deadline: float) -> Runs:
+        """Studies that are not `needed` may be left without runs."""
+        if isinstance(self._content, Runs):
+            return self._content
+        mask = mask_of(self._snapshot.grid)
+        if not self._is_stored:
+            return runs_of(self._content, mask, self._key, needed, deadline)
+        self._content = remember(self._key, build_runs(self._content, mask, deadline))
+        _write_runs(self._snapshot, self._content)
+        return self._content
+
+
+def store_runs(snapshot: Snapshot) -> None:
+    """Write the cache's file after a load. Past the memory limit, only a query that needs it is refused."""
+    if not snapshot.cache.find(_NAME):
+        with suppress(LimitError):
+            centres = corpus_centres(snapshot, STORED_RADIUS, closed=False)
+            _write_runs(snapshot, build_runs(centres, mask_of(snapshot.grid)))
+
+
+def _write_runs(snapshot: Snapshot, runs: Runs) -> None:
+    """An Arrow file with a batch per plane, with a list of edges per study."""
+    studies = json.dumps(runs.groups.values[0].to_pylist()).encode()
+    checksums = [zlib.crc32(studies), *in_threads(_checksum, runs.planes)]
+    lists = [pa.LargeListArray.from_arrays(*map(from_numpy, plane)) for plane in runs.planes]
+    schema = pa.schema({"edges": lists[0].type}, {"studies": studies, "checksums": json.dumps(checksums)})
+
+    def fill(path: Path) -> None:
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+            for edges in lists:
+                writer.write_batch(pa.record_batch([edges], schema=schema))
+
+    snapshot.cache.write(_NAME, fill)
+
+
+def _read_runs(snapshot: Snapshot) -> Runs | None:
+    """The file, mapped into memory. None if it is missing or damaged, since the kernels trust every index."""
+    path = snapshot.cache.find(_NAME)
+    if path is None:
+        return None
+    try:
+        with pa.memory_map(str(path)) as file:
+            table = pa.ipc.open_file(file).read_all()
+        table.validate()
+        metadata = table.schema.metadata or {}
+        studies, checksums = metadata[b"studies"], json.loads(metadata[b"checksums"])
+        lists = table.column("edges").chunks
+        planes = tuple(plane_runs(to_numpy(edges.offsets), to_numpy(edges.values)) for edges in lists)
+    except (OSError, KeyError, ValueError, pa.ArrowException):
+        return None
+    if checksums != [zlib.crc32(studies), *in_threads(_checksum, planes)]:
+        return None
+    names = from_values(json.loads(studies), pa.string())
+    return Runs(Groups(len(names), (names,), (np.arange(len(names)),)), planes, len(studies))
+
+
+def _checksum(runs: PlaneRuns) -> int:
+    return zlib.crc32(runs.edges.data, zlib.crc32(runs.starts.data))
