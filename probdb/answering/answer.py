@@ -9,11 +9,13 @@ from typing import Any
 import duckdb
 
 import probdb
+from probdb.answering.statistical_tests import described_test
 from probdb.compilation import checked_program, planned, tables_read
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
 from probdb.language.blame import at_its_rule
+from probdb.logic.program import Program
 from probdb.plan.nodes import CANCELLED, Plan
 from probdb.planner.planner import Methods
 from probdb.question import Question
@@ -45,7 +47,7 @@ def answer(session: Session, question: Question, methods: Methods | None = None)
         with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:
             table = execution.result().rename_columns(plan.columns or ("holds",))
             table = intervals.extend(table, execution) if intervals else table
-        record = provenance(session, question, plan) | (asdict(sampling) if sampling else {})
+        record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})
         record |= {"atlas": program.atlas} if program.atlas else {}
         return Result(table, session.snapshot, record, probabilistic=plan.probabilistic)
 
@@ -77,12 +79,14 @@ def _naming_a_rule(plan: Plan) -> Iterator[None]:
         raise span.error(message, error.hint, LimitError) from error
 
 
-def provenance(session: Session, question: Question, plan: Plan) -> dict[str, Any]:
+def provenance(session: Session, question: Question, program: Program, plan: Plan) -> dict[str, Any]:
     """What a saved or published result records of how it was made."""
+    test = described_test(program)
     return {
         "program": question.text,
         "parameters": dict(question.params),
         **question.options(),
+        **({"test": test} if test else {}),
         "tables": tables_read(plan),
         "sources": sources_of(session),
         "probdb": probdb.__version__,

@@ -10,7 +10,7 @@ import click
 from probdb.cli import options
 from probdb.cli.inputs import open_for_one_question, read_program
 from probdb.cli.options import PATH, given, together
-from probdb.cli.output import deliver, print_table
+from probdb.cli.output import deliver, print_notes, print_table
 from probdb.render.files import check_output
 
 if TYPE_CHECKING:
@@ -190,6 +190,8 @@ def _deliver_map(
             print_table(result.clusters.head(_CLUSTERS_SHOWN), len(result.clusters))
         if output or not sys.stdout.isatty():
             deliver(result, output, value=value, kind=kind)
+        else:
+            print_notes(result)
 
 
 def _check_seed(question: Mapping[str, Any]) -> None:

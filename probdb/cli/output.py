@@ -39,6 +39,7 @@ def deliver(result: Result, output: Path | None, **picture: Any) -> None:
     from probdb.render.rows import csv_bytes
     from probdb.render.text import row_count
 
+    print_notes(result)
     if output is not None:
         files = ", ".join(map(str, result.save(output, **given(**picture))))
         print(f"Wrote {files} ({row_count(len(result), len(result))}).", file=sys.stderr)
@@ -50,6 +51,11 @@ def deliver(result: Result, output: Path | None, **picture: Any) -> None:
         sys.stdout.flush()
         sys.stdout.buffer.write(csv_bytes(result.head(None), exact=True))
         sys.stdout.buffer.flush()
+
+
+def print_notes(result: Result) -> None:
+    for note in result.notes():
+        print(note, file=sys.stderr)
 
 
 def print_table(head: pa.Table, total: int) -> None:

@@ -109,7 +109,9 @@ def live_object(session: Session, question: Question, name: str) -> Published:
         warn(_SLOW.format(" at any other radius than its default" if edges else ""))
     _make_room(tree, plan.parameters)
     uses = sorted({*read, *(table for each in edges for table in each.tables)})
-    record = provenance(session, question, plan) | {"edges": {each.name: asdict(each) for each in edges}}
+    record = provenance(session, question, program, plan) | {
+        "edges": {each.name: asdict(each) for each in edges}
+    }
     record |= recorded_parameters(question) | {"prelude": _from_the_prelude(program)}
     record["columns"] = list(zip(plan.columns or ("holds",), plan.result.types, strict=True))
     parameters = {

@@ -1,5 +1,6 @@
 """A result's first rows, for people to read."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -45,7 +46,7 @@ def plain_table(head: pa.Table, total: int, width: int = 40) -> str:
     return "\n".join([*lines, f"({row_count(head.num_rows, total)})"])
 
 
-def html_table(head: pa.Table, total: int) -> str:
+def html_table(head: pa.Table, total: int, notes: Sequence[str] = ()) -> str:
     sides = ["right" if is_number(field.type) else "left" for field in head.schema]
 
     def row(tag: str, texts: list[str]) -> str:
@@ -55,8 +56,9 @@ def html_table(head: pa.Table, total: int) -> str:
         )
 
     body = "\n".join(row("td", texts) for texts in cells(head))
+    footer = "<br>".join(map(escape, [row_count(head.num_rows, total), *notes]))
     # The classes keep a notebook from reading text between two dollar signs as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><table><thead>{row("th", head.column_names)}</thead>\n'
-        f"<tbody>{body}</tbody></table><p><small>{row_count(head.num_rows, total)}</small></p></div>"
+        f"<tbody>{body}</tbody></table><p><small>{footer}</small></p></div>"
     )

@@ -60,12 +60,12 @@ class Result:
     def __repr__(self) -> str:
         from probdb.render.text import plain_table
 
-        return plain_table(self.head(_PREVIEW_ROWS), len(self))
+        return "\n".join([plain_table(self.head(_PREVIEW_ROWS), len(self)), *self.notes()])
 
     def _repr_html_(self) -> str:
         from probdb.render.text import html_table
 
-        return html_table(self.head(_PREVIEW_ROWS), len(self))
+        return html_table(self.head(_PREVIEW_ROWS), len(self), self.notes())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._table.__arrow_c_stream__(requested_schema)
@@ -91,6 +91,12 @@ class Result:
         if self._ordered:
             return self._table.slice(0, rows)
         return best_first(self._table, rows).slice(0, rows)
+
+    def notes(self) -> list[str]:
+        """The sentences that are shown with the rows, such as which test they come from."""
+        from probdb.render.text import printable
+
+        return [printable(f"Test: {self.provenance['test']}.")] if self.provenance.get("test") else []
 
     def annexes(self) -> dict[str, pa.Table]:
         """Further tables that are saved with this one, by name."""

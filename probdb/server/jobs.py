@@ -31,6 +31,7 @@ class Outcome:
 
     warnings: list[str]
     error: dict[str, Any] | None = None
+    test: str | None = None  # the statistical test behind the answer
 
 
 def framed(message: object) -> bytes:

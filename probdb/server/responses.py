@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -29,7 +30,7 @@ def failure(fault: Mapping[str, Any], warnings: Iterable[str] = (), status: int 
 class Answer(Response):
     """The file's folder is removed once it has been sent. A slow reader holds no worker."""
 
-    def __init__(self, path: Path, format_name: FormatName, warnings: list[str]) -> None:
+    def __init__(self, path: Path, format_name: FormatName, warnings: list[str], test: str | None) -> None:
         self._path = path
         self._size = path.stat().st_size
         headers = {"Content-Length": str(self._size)}
@@ -37,6 +38,8 @@ class Answer(Response):
             headers["Content-Disposition"] = f'attachment; filename="{path.name}"'
         if warnings:
             headers["Probdb-Warnings"] = _as_header(warnings)
+        if test:
+            headers["Probdb-Test"] = quote(test[: _HEADER_BYTES // 8], safe=" (),;")
         super().__init__(headers=headers, media_type=FORMATS[format_name].media_type)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -43,7 +43,7 @@ class Service:
             shutil.rmtree(path.parent, ignore_errors=True)
             raise
         if outcome.error is None:
-            return Answer(path, output.format, outcome.warnings)
+            return Answer(path, output.format, outcome.warnings, outcome.test)
         shutil.rmtree(path.parent, ignore_errors=True)
         return failure(outcome.error, outcome.warnings)
 

@@ -41,14 +41,18 @@ def sql(request: messages.Sql, db: Database) -> Result:
 
 
 def published(name: str, params: Fields, db: Database) -> Result:
-    from probdb.publishing.records import published_as
+    from probdb.publishing.records import published_as, recorded_test
 
-    known = published_as(db.store.snapshot(), name).parameters
+    record = published_as(db.store.snapshot(), name)
+    known = record.parameters
     for parameter in params.keys() - known.keys():
         raise Error(f"{name} has no parameter {parameter!r}", hint=did_you_mean(parameter, known))
     arguments = ", ".join(f"{identifier(parameter)} := ?" for parameter in params)
     call = identifier(name) + (f"({arguments})" if known else "")
-    return db.sql(f"FROM {call}", list(params.values()), read_only=True)
+    result = db.sql(f"FROM {call}", list(params.values()), read_only=True)
+    if test := recorded_test(record):
+        result.provenance = {**result.provenance, "test": test}
+    return result
 
 
 def function(name: str, arguments: list[Any], _db: Database) -> Fields:

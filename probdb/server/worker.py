@@ -83,7 +83,7 @@ def _warm_up(db: Database) -> None:
 
 
 def _outcome(connections: Connections, job: Job, path: Path, most_bytes: int) -> Outcome:
-    fault = None
+    fault = test = None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", ProbdbWarning)
@@ -93,6 +93,7 @@ def _outcome(connections: Connections, job: Job, path: Path, most_bytes: int) ->
             if isinstance(answer, Result):
                 _require_at_most(most_bytes, answer.to_arrow().nbytes)
                 formats.write(answer, job.output, given, path)
+                test = answer.provenance.get("test")
             else:
                 path.write_bytes(formats.encoded({**answer, "warnings": given}))
             _require_at_most(most_bytes, path.stat().st_size)
@@ -105,7 +106,7 @@ def _outcome(connections: Connections, job: Job, path: Path, most_bytes: int) ->
         except Exception:
             traceback.print_exc()
             fault = {"kind": "server", "message": "probdb has failed", "hint": "The server's log says where."}
-    return Outcome([str(warning.message) for warning in caught], fault)
+    return Outcome([str(warning.message) for warning in caught], fault, test)
 
 
 def _require_at_most(most_bytes: int, size: int) -> None:

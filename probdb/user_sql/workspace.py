@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,7 @@ class _Run:
     script: Script
     params: Mapping[str, Any]
     deadline: float
+    tests: list[str] = field(default_factory=list)  # those of its calls of datalog(...)
 
 
 class Workspace:
@@ -65,7 +66,8 @@ class Workspace:
             guards.protect_names(script, statement, [*snapshot.names, *self._engine.own_tables, *FUNCTIONS])
         for statement in statements:
             rows = self._statement(run, statement)
-        return Result(rows, snapshot, {"sql": text, "parameters": dict(run.params)})
+        tested = {"test": "; ".join(dict.fromkeys(run.tests))} if run.tests else {}
+        return Result(rows, snapshot, {"sql": text, "parameters": dict(run.params), **tested})
 
     def columns(self) -> list[tuple[str, str, str]]:
         """The table, name and type of each column here."""
@@ -155,6 +157,8 @@ class Workspace:
             result = answer(self._engine, question)
         except Error as error:
             raise datalog_calls.located(run.script, call, question.text, error) from None
+        if test := result.provenance.get("test"):
+            run.tests.append(test)
         with self._reporting(run, call.tokens):
             name = parquet.register(self._session.connection, result.to_arrow())
         run.script.replace(call.tokens[0].start, call.tokens[-1].end, identifier(name))

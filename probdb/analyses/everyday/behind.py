@@ -57,7 +57,8 @@ def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any
     with Execution(session, plan, limits, time.monotonic() + limits.seconds) as execution:
         shares = execution.result()
     keys = {name: value for name, value in values.items() if not columns.is_measure(name, list(values))}
-    return Result(_described(session, shares), result.space, {**made, "row": keys}, ordered=True)
+    untested = {name: value for name, value in made.items() if name != "test"}  # shares come from no test
+    return Result(_described(session, shares), result.space, {**untested, "row": keys}, ordered=True)
 
 
 def _one_row(result: Result, row: int | Mapping[str, Any]) -> dict[str, Any]:
@@ -143,7 +144,7 @@ def _by_study(program: Program, rule: Rule, both: Formula) -> Program:
     (study,) = picks
     shares = Rule(Kind.QUERY, (study, Measure("prob", REAL)), both, rule.span)
     relation = Relation(_NAME, ("study", "prob"), (study.type, REAL), (shares,), (), rule.span, False)
-    return replace(program, relations={**program.relations, _NAME: relation}, result=_NAME, strata=None)
+    return replace(program, relations={**program.relations, _NAME: relation}, result=_NAME)
 
 
 def _described(session: Session, shares: pa.Table) -> pa.Table:

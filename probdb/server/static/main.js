@@ -53,7 +53,7 @@ async function run() {
     const seconds = ((performance.now() - started) / 1000).toFixed(2);
     tabs.show(question, frame);
     byId("answer").classList.remove("outdated");
-    report(null, frame.warnings);
+    report(null, frame.warnings, frame.provenance.test);
     setRunning(null, `${counted(frame.rows, "row")} in ${seconds} s`);
     for (const button of downloads) button.disabled = button.dataset.format === "nifti" && !tabs.isMappable;
   } catch (fault) {
@@ -70,7 +70,7 @@ function setRunning(control, status) {
   byId("status").textContent = status;
 }
 
-function report(fault, warnings = fault?.warnings ?? []) {
+function report(fault, warnings = fault?.warnings ?? [], test = null) {
   const place = fault?.line && `Line ${fault.line}${fault.column ? `, column ${fault.column}` : ""}`;
   const toPlace = place && element("button", { onclick: () => form.editor.goTo(fault) }, place);
   const hint = fault?.hint && element("span", { class: "hint" }, fault.hint);
@@ -78,6 +78,7 @@ function report(fault, warnings = fault?.warnings ?? []) {
   byId("messages").replaceChildren(
     ...errors,
     ...warnings.map((text) => element("p", { class: "warning" }, text)),
+    ...(test ? [element("p", { class: "note" }, `Test: ${test}.`)] : []),
   );
   form.editor.mark(fault, warnings);
 }
