@@ -6,7 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Const, Param, Scalar, Term
+from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Const, Param, Scalar, Term, const
 from probdb.plan.operators import operator_of
 
 Tree = exp.Expr
@@ -135,4 +135,21 @@ def _aggregate(term: Aggregate, args: list[Tree]) -> Tree:
             return total if term.type == REAL else typed(total, term.type)
         case "median" if term.args[0].type == INT:
             return function("median", typed(args[0], REAL))
+        case "prob_count":
+            return _prob_count(args[0], args[1], [arg is const(True) for arg in term.args[2:]])
     return function(_AGGREGATES.get(term.function, term.function), *args)
+
+
+def _prob_count(happens: Tree, fails: Tree, accepted: list[bool]) -> Tree:
+    """The probability that the number of independent events that happen is an n with `accepted[n]`.
+
+    The last entry stands for all greater numbers too. The distribution of the number is updated event by
+    event, by adding products alone, so that tiny probabilities keep their digits.
+    """
+    last = len(accepted)
+    between = [f"_n[{at}] * _p[1] + _n[{at - 1}] * _p[2]" for at in range(2, last)]
+    updated = ", ".join(["_n[1] * _p[1]", *between, f"_n[{last}] + _n[{last - 1}] * _p[2]"])
+    events = function("list", function("row", fails, happens, *(literal(0.0, REAL) for _ in between)))
+    counts = function("list_reduce", events, exp.Var(this=f"lambda _n, _p: row({updated})"))
+    total = " + ".join(f"_n[{at}]" for at, counted in enumerate(accepted, 1) if counted)
+    return function("invoke", exp.Var(this=f"lambda _n: {total}"), counts)

@@ -7,11 +7,11 @@ from dataclasses import replace
 from sqlglot import exp
 
 from probdb.logic.node import walk
-from probdb.logic.terms import BOOL, Call, Term
-from probdb.plan.nodes import Column, Select, Table
-from probdb.plan.properties import columns_in, is_grouped
+from probdb.logic.terms import BOOL, INT, Aggregate, Call, Term
+from probdb.plan.nodes import Column, Select, Table, Window
+from probdb.plan.properties import columns_in, columns_of, is_grouped
 from probdb.plan.scalars import may_fail, size
-from probdb.sql.expressions import Known, Tree, all_of, column, expression, function, name
+from probdb.sql.expressions import Known, Tree, all_of, column, decoded, expression, function, name, typed
 from probdb.sql.functions import FUNCTIONS
 
 Named = tuple[Tree, Sequence[str]]  # a table in FROM, and the names of its columns
@@ -67,6 +67,31 @@ def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool
     if len(layers) > _MOST_OPEN_LAYERS:
         _fence(query)  # or every layer would be expanded into each filter
     return query
+
+
+def window(node: Window, source: Callable[[Table, str], Named]) -> exp.Select:
+    table, fields = source(node.table, "t0")
+    columns = columns_of(node.table)
+
+    def known(term: Term) -> Tree | None:
+        return column("t0", fields[term.index]) if isinstance(term, Column) else None
+
+    def running(aggregate: Aggregate) -> Tree:
+        order = [
+            exp.Ordered(this=decoded(columns[at], known), desc=down, nulls_first=not down)
+            for at, down in node.order
+        ]
+        value = exp.Window(
+            this=function(aggregate.function, *(decoded(arg, known) for arg in aggregate.args)),
+            partition_by=[known(columns[at]) for at in node.partition],
+            order=exp.Order(expressions=order) if order else None,
+            over="OVER",
+        )
+        return typed(value, INT) if aggregate.type == INT else value
+
+    outputs = [*(expression(each, known) for each in columns), *map(running, node.aggregates)]
+    labelled = [aliased(output, f"c{place}") for place, output in enumerate(outputs)]
+    return exp.Select(expressions=labelled, from_=exp.From(this=table))
 
 
 def _fence(query: exp.Select) -> None:

@@ -22,6 +22,7 @@ from probdb.plan.nodes import (
     Union,
     Values,
     VoxelSum,
+    Window,
     inputs,
     tables_in,
 )
@@ -29,7 +30,7 @@ from probdb.plan.properties import columns_of, is_selection
 from probdb.sql.expressions import Tree, column, function, literal, name, typed
 from probdb.sql.guards import with_guarded_keys
 from probdb.sql.map_total import map_total
-from probdb.sql.selects import Named, aliased, select, subquery
+from probdb.sql.selects import Named, aliased, select, subquery, window
 
 
 def to_sql(tree: Tree, *, pretty: bool = False, dialect: str | None = "duckdb") -> str:
@@ -153,6 +154,8 @@ class _Writer:
                 return select(Select((Source(only),), columns_of(only), distinct=distinct), self._source)
             case Union(parts, distinct):
                 return _united([self._operand(part) for part in parts], distinct)
+            case Window():
+                return window(table, self._source)
             case FalseDiscovery(inner, p_value):
                 call = function("fdr", literal(self._names[inner], TEXT), literal(f"c{p_value}", TEXT))
                 fields = [*(f"c{place}" for place in range(len(inner.types))), "q_value"]

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 from decimal import Decimal, localcontext
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -81,6 +82,12 @@ class _Evaluator:
         values = [self.value(step.parts[0], dict(zip(variables, row, strict=False))) for row in rows]
         if step.kind == "some":
             return 1 - math.prod((1 - p for p in values), start=_ALWAYS)
+        if step.kind == "count":
+            chances = [_ALWAYS] + [_NEVER] * (len(step.numbers) - 1)  # of each count; the last is "or more"
+            for p in values:
+                rising = [chance * p for chance in chances[:-1]]
+                chances = [a - b + c for a, b, c in zip(chances, [*rising, 0], [0, *rising], strict=True)]
+            return sum(compress(chances, step.numbers), _NEVER)
         weights = list(map(_chance, rows))
         total = sum(weights, _NEVER)
         picked = sum((weight * p for weight, p in zip(weights, values, strict=True)), _NEVER)

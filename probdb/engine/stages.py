@@ -13,6 +13,7 @@ from probdb.plan.nodes import (
     NearestJoin,
     Precise,
     RegionOverlap,
+    SpatialSemiJoin,
     Table,
     VoxelMap,
     inputs,
@@ -32,7 +33,9 @@ def is_stage(table: Table) -> bool:
         return table.invents or len(table.relations) > 1
     if isinstance(table, FalseDiscovery):
         return any(isinstance(each, VoxelMap) for each in tables_in(table))
-    return isinstance(table, Lineage | MatMul | NearestJoin | Precise | RegionOverlap | VoxelMap)
+    return isinstance(
+        table, Lineage | MatMul | NearestJoin | Precise | RegionOverlap | SpatialSemiJoin | VoxelMap
+    )
 
 
 def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table, "pa.Table"]]:
@@ -51,6 +54,10 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
                 from probdb.engine.operators.nearest import nearest
 
                 yield stage, nearest(stage, runner)
+            case SpatialSemiJoin():
+                from probdb.engine.operators.semi_join import semi_join
+
+                yield stage, semi_join(stage, runner)
             case FalseDiscovery(table, p_value):
                 from probdb.engine.false_discovery import with_q_values
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from probdb.logic.node import Node, per_node
 from probdb.logic.span import Span
-from probdb.logic.terms import INT, REAL, Param, Scalar, Term, Var
+from probdb.logic.terms import INT, REAL, Aggregate, Param, Scalar, Term, Var
 
 
 class Table(Node):
@@ -76,6 +76,23 @@ class FalseDiscovery(Table):
     @property
     def types(self) -> tuple[str, ...]:
         return (*self.table.types, REAL)
+
+
+class Window(Table):
+    """`table` with one more column for each of `aggregates`, taken over the rows up to and tied with its own.
+
+    Rows are ordered by the columns `order`, among those that agree in the columns `partition`.
+    The aggregates read `table` through Column(0, i). "rank" is 1 plus the number of rows before the ties.
+    """
+
+    table: Table
+    partition: tuple[int, ...]
+    order: tuple[tuple[int, bool], ...]  # a column, and whether its greatest values come first
+    aggregates: tuple[Aggregate, ...]
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return (*self.table.types, *(aggregate.type for aggregate in self.aggregates))
 
 
 CHOICE_SLACK = 1e-9  # a choice whose weights sum to within this of 1 always picks a tuple
@@ -207,6 +224,25 @@ class NearestJoin(Table):
         return (*self.spheres.centres.types[: self.spheres.keys], *self.points.types[3:], REAL)
 
 
+class SpatialSemiJoin(Table):
+    """Each row of `points` that has a match among `others`, and the distance to a match or to the `nearest`.
+
+    Both tables start with x, y, z and one label for each of `signs`, and `points` then has a radius. A match
+    is further away than `beyond` but within the radius, and `other sign own` holds for each label.
+    """
+
+    points: Table
+    others: Table
+    signs: tuple[str, ...]  # ==, != or an ordering
+    closed: bool | None  # whether a point at exactly the radius is within it; None if the radius is ignored
+    beyond: float
+    nearest: bool
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return (*self.points.types, REAL)
+
+
 class MatMul(Table):
     """A matrix product: for each left key and right key, the sum over the picks of their values' product.
 
@@ -294,10 +330,11 @@ class Lineage(Table):
 class Step(Node):
     """A probability from those of `parts`. A "sum" is `numbers` times 1 and each part.
 
-    `table` has `variables`, then `bound`, then (but for "some") p and 1 − p.
+    A "count" is as the circuit `HowMany`, with `numbers` as its `accepted`.
+    `table` has `variables`, then `bound`, then (for "coin" and "choose") p and 1 − p.
     """
 
-    kind: Literal["coin", "some", "choose", "both", "either", "branch", "sum"]
+    kind: Literal["coin", "some", "count", "choose", "both", "either", "branch", "sum"]
     parts: tuple["Step", ...]
     table: Table | None = None
     variables: tuple[Var, ...] = ()

@@ -17,11 +17,13 @@ from probdb.plan.nodes import (
     RegionOverlap,
     Scan,
     Select,
+    SpatialSemiJoin,
     Table,
     Total,
     Union,
     Values,
     VoxelMap,
+    Window,
 )
 from probdb.plan.scalars import has_aggregate, size
 
@@ -110,8 +112,8 @@ class Properties:
                 return len(set(map(itemgetter(*columns), rows))) == len(rows) if columns else len(rows) < 2
             case Select():
                 return self._select_is_unique(table, columns, depth)
-            case FalseDiscovery(inner):
-                return self.unique(inner, columns - {width - 1}, depth)
+            case FalseDiscovery(inner) | Window(inner) | SpatialSemiJoin(inner):
+                return self.unique(inner, columns.intersection(range(len(inner.types))), depth)
             case Total():
                 return columns.issuperset(range(table.keys + 3 * isinstance(table, VoxelMap)))
             case RegionOverlap():
@@ -166,6 +168,8 @@ class Properties:
                 return self.stored[name].rows
             case Values(rows):
                 return len(rows)
+            case Window(inner) | SpatialSemiJoin(inner):
+                return self.rows(inner, depth)
             case Union(parts):
                 return sum(self.rows(part, depth) for part in parts)
             case Select(sources):
@@ -219,7 +223,7 @@ class Properties:
 def _origin(table: Table, indices: tuple[int, ...]) -> tuple[Table, tuple[int, ...]]:
     """The table from whose rows these columns are copied together, and their places there."""
     while True:
-        if isinstance(table, FalseDiscovery) and max(indices) < len(table.table.types):
+        if isinstance(table, FalseDiscovery | Window) and max(indices) < len(table.table.types):
             table = table.table
             continue
         if not isinstance(table, Select):
