@@ -46,6 +46,11 @@ class Groups:
         return own[numbers[self.count :]]
 
 
+def rank_rows(columns: Sequence[pa.ChunkedArray], length: int) -> tuple[Ints, Ints]:
+    """Each row's rank among the distinct rows, in the order of their values, and a row for each rank."""
+    return number_tuples([_encode(column)[1] for column in columns if length], length)
+
+
 def group(columns: Sequence[pa.ChunkedArray], length: int) -> tuple[Groups, Ints]:
     """The distinct tuples of some columns (of none, the empty tuple), and each row's number among them."""
     encoded = [_encode(column) for column in columns]
@@ -59,10 +64,22 @@ def number_tuples(columns: Sequence[Ints], length: int) -> tuple[Ints, Ints]:
     numbers, count = np.zeros(length, np.int64), min(length, 1)
     for codes in columns:
         radix = int(codes.max(initial=0)) + 1
-        numbers, count = _ranks(numbers * radix + codes if count > 1 else codes, count * radix)
+        numbers, distinct = dense_ranks(numbers * radix + codes if count > 1 else codes)
+        count = len(distinct)
     examples = np.empty(count, np.int64)
     examples[numbers] = np.arange(length)
     return numbers, examples
+
+
+def dense_ranks(codes: Ints) -> tuple[Ints, Ints]:
+    """Each non-negative code's rank among the distinct codes, and those codes in order."""
+    bound = int(codes.max(initial=0)) + 1
+    if bound > 8 * len(codes) + 100_000:
+        distinct, ranks = np.unique(codes, return_inverse=True)
+        return ranks, distinct
+    present = np.zeros(bound, bool)
+    present[codes] = True
+    return (present.cumsum() - 1)[codes], np.flatnonzero(present)
 
 
 def in_groups(numbers: Ints, count: int) -> tuple[Ints, Ints]:
@@ -75,15 +92,6 @@ def in_groups(numbers: Ints, count: int) -> tuple[Ints, Ints]:
 def reals(column: pa.ChunkedArray) -> Floats:
     """A null is 0, which is what it adds to a sum."""
     return _filled(column.cast(pa.float64()), np.zeros(1))
-
-
-def _ranks(codes: Ints, bound: int) -> tuple[Ints, int]:
-    if bound > 4 * len(codes) + 100_000:
-        distinct, ranks = np.unique(codes, return_inverse=True)
-        return ranks, len(distinct)
-    present = np.zeros(bound, bool)
-    present[codes] = True
-    return (present.cumsum() - 1)[codes], int(np.count_nonzero(present))
 
 
 def _encode(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
@@ -103,7 +111,7 @@ def _positions(column: pa.ChunkedArray, values: pa.Array) -> Ints:
 
 
 def _dictionary(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, NDArray[Any]] | None:
-    """The values and the codes of a long coded column, whose values need then be looked at only once."""
+    """The values and the codes of a dictionary-encoded column, so that each value is looked at only once."""
     if not pa.types.is_dictionary(column.type) or not len(column) or column.null_count:
         return None
     whole = column.combine_chunks()
@@ -111,7 +119,7 @@ def _dictionary(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, NDArray[Any]]
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The column in the one form in which what SQL takes as equal has equal bytes."""
+    """The column in a form in which values that are equal in SQL have equal bytes."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_floating(column.type):

@@ -196,7 +196,7 @@ class VoxelMatrix:
             for plane in planes:
                 region = _region(self.factors, used, plane)
                 for blocks in packed:
-                    add_blocks(blocks, *region, plane, out, plane.first - part[0].first)
+                    add_blocks(blocks, region, plane, out, plane.first - part[0].first)
 
         terms = sum(len(blocks.rows) for blocks in packed) * len(self.factors)
         tasks = min(len(part), 3 * settings.threads() + terms // _TERMS_PER_TASK)

@@ -1,58 +1,99 @@
-"""An operation on `LANES` unsigned integers at once, for use inside a kernel.
+"""Vectors of a few numbers, which a kernel loads, combines and stores with one instruction each.
 
-A kernel's rows are so short that a loop over one spends its time on setting up. This compiles to a few
-vector instructions instead. It takes contiguous arrays, and checks no bounds.
+numba vectorises only long loops, and the kernels' rows are short. These functions work only inside a kernel.
+They take contiguous arrays, and check no bounds. A `width` is a constant, or a tuple of that length: numba
+compiles a kernel once for each length of tuple.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
-
-LANES = 16
+from numba.extending import intrinsic, models, register_model
 
 
-def _raise_levels(_typing: Any, total: Any, levels: Any, at: Any, rows: Any, start: Any, floor: Any) -> Any:
-    """For the lanes from `at` in `total` and `levels`, and from `start` in `rows`:
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: Any) -> None:
+        self.dtype, self.width = (
+            dtype,
+            width.count if isinstance(width, types.UniTuple) else width.literal_value,
+        )
+        super().__init__(f"Vector({dtype}, {self.width})")
 
-    old = max(levels, floor); levels = max(old, floor + rows); total += levels − old
-    """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def lanes_of(array: int, index: int) -> Any:
-            kind = signature.args[array]
-            data = context.make_array(kind)(context, builder, arguments[array]).data
-            vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
-            return builder.bitcast(builder.gep(data, [arguments[index]]), vector.as_pointer())
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, known: Any, vector: _Vector) -> None:
+        super().__init__(
+            known, vector, ir.VectorType(known.lookup(vector.dtype).get_value_type(), vector.width)
+        )
 
-        def maximum(one: Any, other: Any) -> Any:
-            return builder.select(builder.icmp_unsigned(">", one, other), one, other)
 
-        pointers = lanes_of(0, 2), lanes_of(1, 2), lanes_of(3, 4)
-        sums, old, row = (builder.load(pointer, align=1) for pointer in pointers)
-        floors = row.type(ir.Undefined)
-        for lane in range(LANES):
-            floors = builder.insert_element(floors, arguments[5], ir.IntType(32)(lane))
-        old = maximum(old, floors)
-        new = maximum(old, builder.add(floors, row))
-        builder.store(builder.add(sums, builder.zext(builder.sub(new, old), sums.type)), pointers[0], align=1)
-        builder.store(new, pointers[1], align=1)
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: _Vector) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), context.get_value_type(vector).as_pointer())
+
+
+def _load(_typing: Any, array: Any, _at: Any, width: Any) -> Any:
+    """`array[at:at + width]`."""
+    vector = _Vector(array.dtype, width)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, arguments[0], arguments[1], vector), align=1)
+
+    return vector(array, types.intp, width), generate
+
+
+def _store(_typing: Any, array: Any, _at: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        builder.store(
+            arguments[2], _pointer(context, builder, array, arguments[0], arguments[1], vector), align=1
+        )
         return context.get_dummy_value()
 
-    return types.void(total, levels, types.intp, rows, types.intp, rows.dtype), generate
+    return types.none(array, types.intp, vector), generate
 
 
-raise_levels = intrinsic(_raise_levels)
+def _repeat(_typing: Any, value: Any, width: Any) -> Any:
+    """A vector with this value in every lane."""
+    vector = _Vector(types.unliteral(value), width)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        lanes = context.get_value_type(vector)(ir.Undefined)
+        for lane in range(vector.width):
+            lanes = builder.insert_element(lanes, arguments[0], ir.IntType(32)(lane))
+        return lanes
+
+    return vector(vector.dtype, width), generate
 
 
-def _trailing_zeros(_typing: Any, word: Any) -> Any:
-    """The number of zero bits below an integer's lowest one."""
+def _lanewise(of_integers: Callable[..., Any], of_reals: Callable[..., Any]) -> Any:
+    """A function of two vectors. Integers count as unsigned, and the second's may be narrower."""
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+    def function(_typing: Any, first: Any, second: Any) -> Any:
+        def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            a, b = arguments
+            if isinstance(first.dtype, types.Float):
+                return of_reals(builder, a, b)
+            return of_integers(builder, a, builder.zext(b, a.type))
 
-    return word(word), generate
+        return first(first, second), generate
+
+    return intrinsic(function)
 
 
-trailing_zeros = intrinsic(_trailing_zeros)
+load, store, repeat = (intrinsic(prefer_literal=True)(each) for each in (_load, _store, _repeat))
+add = _lanewise(lambda builder, a, b: builder.add(a, b), lambda builder, a, b: builder.fadd(a, b))
+subtract = _lanewise(lambda builder, a, b: builder.sub(a, b), lambda builder, a, b: builder.fsub(a, b))
+multiply = _lanewise(lambda builder, a, b: builder.mul(a, b), lambda builder, a, b: builder.fmul(a, b))
+maximum = _lanewise(
+    lambda builder, a, b: builder.select(builder.icmp_unsigned(">", b, a), b, a),
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a),
+)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def trailing_zeros(_typing: Any, word: Any) -> Any:
+    """The number of 0 bits below the lowest 1."""
+    return word(word), lambda _context, builder, _signature, args: builder.cttz(args[0], ir.IntType(1)(0))

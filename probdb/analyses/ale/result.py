@@ -1,22 +1,17 @@
-"""What `probdb.ale` returns. Maps and tables are computed when they are first needed."""
+"""What `probdb.ale` returns. NamedMaps and tables are computed when they are first needed."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from probdb.analyses.ale import robustness
+from probdb.analyses.ale.analysis import Analysis, NamedMaps
 from probdb.analyses.ale.contrast import Difference
 from probdb.analyses.ale.estimation import Estimate
-from probdb.analyses.ale.folder import save_analysis
 from probdb.analyses.ale.groups import Group
 from probdb.analyses.ale.tables import (
-    Anatomy,
     Table,
     cluster_table,
     contribution_table,
@@ -24,62 +19,11 @@ from probdb.analyses.ale.tables import (
     peak_table,
 )
 from probdb.arrays.types import Floats
-from probdb.errors import Error
 from probdb.stats.correction import Finding, Maxima, Method, critical_value
 from probdb.stats.evidence_maps import GRADES, evidence_maps, log10_p_to_z
 from probdb.voxels.clusters import Cluster, find_clusters, numbered
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.weighted.activation import ale_of, bin_width
-
-Maps = dict[str, NDArray[Any]]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Analysis:
-    """`maps` are vectors in the order of the grid's coordinates. `settings` are those that ran."""
-
-    mask: Mask
-    anatomy: Anatomy | None
-    settings: Mapping[str, Any]
-
-    @cached_property
-    def maps(self) -> Maps:
-        raise NotImplementedError
-
-    @cached_property
-    def tables(self) -> dict[str, Table]:
-        raise NotImplementedError
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    @property
-    def groups(self) -> dict[str, "Analysis"]:
-        return {}
-
-    def image(self, name: str = "ale_thresholded") -> Any:
-        """One of the maps as a NIfTI image. Outside the mask p is 1, and every other map is 0."""
-        values, grid = _named("map", name, self.maps), self.mask.grid
-        if values.dtype.kind == "f" and name not in ("p", "log10_p"):
-            values = values.astype(np.float32)
-        image = grid.image(values)
-        if name == "p":
-            np.asarray(image.dataobj)[~grid.mask] = 1
-        return image
-
-    def table(self, name: str = "clusters") -> Any:
-        """One of the tables as a pandas DataFrame."""
-        import pandas as pd
-
-        return pd.DataFrame(_named("table", name, self.tables))
-
-    def save(self, folder: str | os.PathLike[str], *, replace: bool = False) -> Path:
-        """Write the maps, tables, summary and report. Only `replace` writes into a folder that has files."""
-        return save_analysis(self, Path(folder).expanduser(), replace)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: maps {', '.join(self.maps)}; tables {', '.join(self.tables)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +35,7 @@ class AleResult(Analysis):
     fail_safe: list[int] | None = None
 
     @cached_property
-    def maps(self) -> Maps:
+    def maps(self) -> NamedMaps:
         fit, clusters = self.fit, numbered(self.finding.clusters, self.mask)
         log10_null = fit.log_null / np.log(10)
         by_bin = {"z": np.maximum(log10_p_to_z(log10_null), 0), **evidence_maps(log10_null)}
@@ -172,7 +116,7 @@ class ContrastResult(Analysis):
         return {"first": self.first, "second": self.second}
 
     @cached_property
-    def maps(self) -> Maps:
+    def maps(self) -> NamedMaps:
         difference, clusters = self.difference, numbered(self._clusters, self.mask)
         return {
             "ale": difference.ale,
@@ -226,9 +170,3 @@ def _min_cluster_mm3(maxima: Maxima | None, method: Method, mask: Mask) -> float
     if maxima is None or method.correction != "cluster-size":
         return None
     return critical_value(maxima.size, method) * mask.voxel_mm3
-
-
-def _named(kind: str, name: str, choices: Mapping[str, Any]) -> Any:
-    if name not in choices:
-        raise Error(f"there is no {kind} {name!r}", hint=f"The {kind}s are {', '.join(choices)}.")
-    return choices[name]

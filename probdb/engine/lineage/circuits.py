@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.lineage.formula import Diagram
-from probdb.engine.lineage.numbering import Ints, Reals
 
 # A line of PySDD's format is "F id", "T id", "L id vtree literal" or "D id vtree count prime sub ...".
 _FALSE, _TRUE, _LITERAL, _DECISION = _MARKS = range(-1_000_000_004, -1_000_000_000)
@@ -25,7 +25,7 @@ class Circuit:
     levels: list[int]  # the first sum of each level, and the end; a sum reads only earlier levels
     outputs: Ints
 
-    def count(self, weights: Reals) -> Reals:
+    def count(self, weights: Floats) -> Floats:
         first = 2 + 2 * len(weights)
         values = np.empty((first + len(self.starts) - 1, 2, weights.shape[2]))
         values[:2] = [[[0], [1]], [[1], [0]]]

@@ -11,12 +11,12 @@ from functools import cache, partial
 
 import numpy as np
 
+from probdb.arrays.types import Floats
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.circuits import Circuit, read_circuit
 from probdb.engine.lineage.compiler import compile_diagram
 from probdb.engine.lineage.elimination import plan_elimination
 from probdb.engine.lineage.formula import Formula
-from probdb.engine.lineage.numbering import Reals
 from probdb.engine.lineage.solving import Algebra, solve
 
 # Listing the worlds is quicker than asking the compiler, up to this many (for all instances and outputs),
@@ -34,7 +34,7 @@ class Counter:
     budget: Budget
     circuits: dict[Formula, Circuit]
 
-    def count(self, formula: Formula, weights: Reals) -> Reals:
+    def count(self, formula: Formula, weights: Floats) -> Floats:
         variables, instances = formula.variables, weights.shape[2]
         if len(formula.gates) == 1 and variables and sorted(formula.inputs(variables)) == [*range(variables)]:
             is_or, literals = formula.gates[0]
@@ -50,7 +50,7 @@ class Counter:
         circuit = self.circuits[formula]
         return self._in_batches(circuit.count, 2 * (len(circuit.primes) + variables), weights)
 
-    def _in_batches(self, count: Callable[[Reals], Reals], cells: int, weights: Reals) -> Reals:
+    def _in_batches(self, count: Callable[[Floats], Floats], cells: int, weights: Floats) -> Floats:
         size = max(1, _WORKING_CELLS // cells)
         results = []
         for start in range(0, weights.shape[2], size):
@@ -59,7 +59,7 @@ class Counter:
         return np.concatenate(results, axis=2)
 
 
-def _count_independent(is_or: bool, swapped: list[bool], weights: Reals) -> Reals:
+def _count_independent(is_or: bool, swapped: list[bool], weights: Floats) -> Floats:
     """An AND fails at its first false input. An OR is the same with all sides swapped."""
     weights = np.where(np.array(swapped)[:, None, None], weights[:, ::-1], weights)
     so_far = np.cumprod(weights[:, 0], axis=0)
@@ -90,7 +90,7 @@ def _variable_tables(variables: int) -> list[int]:
     return [*(table << half | table for table in _variable_tables(variables - 1)), (1 << half) - 1]
 
 
-def _count_worlds(tables: list[bytes], weights: Reals) -> Reals:
+def _count_worlds(tables: list[bytes], weights: Floats) -> Floats:
     """A byte of a table covers the worlds of the first three variables, so its weight is looked up."""
     low, high = _world_weights(weights[:3]), _world_weights(weights[3:])
     of_byte = _BITS[:, : len(low)] @ low
@@ -101,7 +101,7 @@ def _count_worlds(tables: list[bytes], weights: Reals) -> Reals:
     return results
 
 
-def _world_weights(weights: Reals) -> Reals:
+def _world_weights(weights: Floats) -> Floats:
     worlds = np.ones((1, weights.shape[2]))
     for sides in weights:
         worlds = (sides[:, None] * worlds).reshape(-1, weights.shape[2])

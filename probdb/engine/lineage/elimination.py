@@ -11,9 +11,9 @@ from operator import mul
 
 import numpy as np
 
+from probdb.arrays.types import Floats
 from probdb.engine.lineage.formula import Formula, Gate
 from probdb.engine.lineage.layouts import eliminated
-from probdb.engine.lineage.numbering import Reals
 
 Scope = tuple[int, ...]
 
@@ -30,12 +30,12 @@ class Elimination:
     def cells(self) -> int:
         return sum(1 << len(scope) for scope in self.scopes.values())
 
-    def count(self, weights: Reals) -> Reals:
+    def count(self, weights: Floats) -> Floats:
         scopes = self.scopes
         time = {node: index for index, node in enumerate(scopes)}
-        factors: dict[int, list[Reals]] = defaultdict(list)
+        factors: dict[int, list[Floats]] = defaultdict(list)
 
-        def place(nodes: Scope, table: Reals) -> None:
+        def place(nodes: Scope, table: Floats) -> None:
             axes = sorted(range(len(nodes)), key=lambda axis: time[nodes[axis]])
             first = nodes[axes[0]]
             factors[first].append(_spread(table.transpose(*axes, -1), nodes, scopes[first]))
@@ -45,7 +45,7 @@ class Elimination:
         for node, (is_or, literals) in enumerate(self.formula.gates, self.formula.variables):
             nodes = (node, *(literal >> 1 for literal in literals))
             place(nodes, _gate_table(is_or, tuple(literal & 1 for literal in literals)))
-        given_later: dict[int, Reals] = {}
+        given_later: dict[int, Floats] = {}
         for node, scope in scopes.items():
             product = reduce(mul, factors.pop(node))
             total = product[0] + product[1]
@@ -53,7 +53,7 @@ class Elimination:
             if len(scope) > 1:
                 place(scope[1:], total)
 
-        joint: dict[int, Reals] = {}
+        joint: dict[int, Floats] = {}
         for node, scope in reversed(scopes.items()):
             later = _summed(joint[scope[1]], scopes[scope[1]], scope[1:]) if len(scope) > 1 else 1
             joint[node] = given_later.pop(node) * later
@@ -102,17 +102,17 @@ def _with_narrow_gates(formula: Formula) -> Formula:
 
 
 @cache
-def _gate_table(is_or: bool, negated: tuple[int, ...]) -> Reals:
+def _gate_table(is_or: bool, negated: tuple[int, ...]) -> Floats:
     """1 where the gate, on the first axis, agrees with its inputs."""
     in_one_case = np.zeros((2,) * len(negated) + (1,))  # the only one in which an AND holds, or an OR fails
     in_one_case[tuple(sign ^ is_or for sign in negated)] = 1
     return np.array([1 - in_one_case, in_one_case] if is_or else [in_one_case, 1 - in_one_case])
 
 
-def _spread(table: Reals, nodes: Scope, scope: Scope) -> Reals:
+def _spread(table: Floats, nodes: Scope, scope: Scope) -> Floats:
     return table.reshape(*(2 if node in nodes else 1 for node in scope), -1)
 
 
-def _summed(table: Reals, scope: Scope, kept: Scope) -> Reals:
-    total: Reals = table.sum(axis=tuple(axis for axis, node in enumerate(scope) if node not in kept))
+def _summed(table: Floats, scope: Scope, kept: Scope) -> Floats:
+    total: Floats = table.sum(axis=tuple(axis for axis, node in enumerate(scope) if node not in kept))
     return total

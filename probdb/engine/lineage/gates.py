@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from probdb.arrays.types import Floats
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.formula import FALSE, TRUE, Gate
-from probdb.engine.lineage.numbering import GroundProgram, Reals
+from probdb.engine.lineage.numbering import GroundProgram
 from probdb.engine.lineage.shapes import Shape, weight_of_others
 from probdb.logic.graphs import strong_components
 
@@ -45,7 +46,7 @@ class Network:
         return 2 * self.nodes[gate]
 
 
-def build_gates(shape: Shape, program: GroundProgram, budget: Budget) -> tuple[Network, list[int], Reals]:
+def build_gates(shape: Shape, program: GroundProgram, budget: Budget) -> tuple[Network, list[int], Floats]:
     """The network, the goals' literals, and the weights [node, side, piece] of the variables."""
     network = Network(len(shape.atoms))
     literals = list(range(0, 2 * network.size, 2))
@@ -84,7 +85,7 @@ def _conjunctions(bodies: list[list[int]], literals: list[int], network: Network
     return [network.combine(False, [literals[old >> 1] ^ (old & 1) for old in body]) for body in bodies]
 
 
-def _toss_for(shares: Reals, network: Network) -> tuple[list[list[int]], Reals]:
+def _toss_for(shares: Floats, network: Network) -> tuple[list[list[int]], Floats]:
     """A choice as a balanced tree of independent tosses, each between the two halves of what is left.
 
     Returns the literals that lead to each alternative, and the weights [toss, side, piece].

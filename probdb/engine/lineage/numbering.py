@@ -9,18 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.groups import rank_rows
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.formula import TRUE
 from probdb.engine.runner import Runner
 from probdb.logic.graphs import reachable
 from probdb.plan.nodes import CHOICE_SLACK, Clause, Coins, Ground, Lineage, Table, inputs
 
-Ints = NDArray[np.int64]
-Reals = NDArray[np.float64]
 Columns = list[pa.ChunkedArray]
 
 _WIDEST_BODY = 6  # longer bodies are split, since every row is padded to the longest
@@ -31,11 +29,11 @@ class GroundProgram:
     heads: Ints  # an atom per clause
     bodies: Ints  # a row of literals per clause, padded with TRUE
     goals: Ints  # literals
-    p: Reals  # per atom; 0 for any but a coin
-    q: Reals  # 1 − p
+    p: Floats  # per atom; 0 for any but a coin
+    q: Floats  # 1 − p
     choice: Ints  # per atom: the number of its choice, or -1
     choice_atoms: Ints  # per choice: the start and the end of its atoms
-    no_pick: Reals  # per choice
+    no_pick: Floats  # per choice
 
 
 def number_atoms(nodes: Sequence[Lineage], runner: Runner) -> tuple[GroundProgram, list[tuple[int, Columns]]]:
@@ -61,7 +59,7 @@ def number_atoms(nodes: Sequence[Lineage], runner: Runner) -> tuple[GroundProgra
             )
             for indices in zip(*(indices for _, indices in places), strict=True)
         ]
-        ranks, examples = _rank_rows(columns, sum(rows))
+        ranks, examples = rank_rows(columns, sum(rows))
         for place, stretch in zip(
             places, np.split(ranks + count, np.cumsum(rows[:-1], dtype=int)), strict=True
         ):
@@ -88,15 +86,6 @@ def number_atoms(nodes: Sequence[Lineage], runner: Runner) -> tuple[GroundProgra
     heads, bodies = _stack(blocks)
     program = GroundProgram(heads, bodies, literals, *weights)
     return program, [(len(goals[name][0]), goals[name][1]) for name in goal_names]
-
-
-def dense_ranks(keys: Ints) -> tuple[Ints, Ints]:
-    """Each key's rank among the distinct keys, and those keys in order."""
-    if len(keys) and keys.max() < 8 * len(keys):
-        present = np.bincount(keys) > 0
-        return (np.cumsum(present) - 1)[keys], np.flatnonzero(present)
-    distinct, ranks = np.unique(keys, return_inverse=True)
-    return ranks, distinct
 
 
 def _merge(nodes: Sequence[Lineage]) -> tuple[list[Coins], list[Clause], list[str]]:
@@ -178,22 +167,6 @@ def _concatenate(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     return pa.chunked_array([chunk for column in columns for chunk in column.cast(kind).chunks], kind)
 
 
-def _rank_rows(columns: list[pa.ChunkedArray], rows: int) -> tuple[Ints, Ints]:
-    """Each row's rank among the distinct rows, and a row of each rank.
-
-    Ranks follow the values, not the order of arrival, so that like lineages are numbered alike.
-    """
-    ranks, count = np.zeros(rows, np.int64), min(rows, 1)
-    for column in columns if rows else ():
-        coded = pc.dictionary_encode(column).combine_chunks()
-        order = to_numpy(pc.rank(coded.dictionary, tiebreaker="dense")).astype(np.int64) - 1
-        ranks, distinct = dense_ranks(ranks * len(order) + order[to_numpy(coded.indices)])
-        count = len(distinct)
-    examples = np.zeros(count, np.int64)
-    examples[ranks] = np.arange(rows)
-    return ranks, examples
-
-
 def _stack(blocks: list[tuple[Ints, list[Ints]]]) -> tuple[Ints, Ints]:
     heads = np.concatenate([np.zeros(0, np.int64), *(heads for heads, _ in blocks)])
     bodies = np.full((len(heads), max([1, *(len(body) for _, body in blocks)])), TRUE, np.int64)
@@ -207,7 +180,7 @@ def _stack(blocks: list[tuple[Ints, list[Ints]]]) -> tuple[Ints, Ints]:
 
 def _weights(
     coins: list[Coins], tables: list[pa.Table], numbers: list[Ints], count: int
-) -> tuple[Reals, Reals, Ints, Ints, Reals]:
+) -> tuple[Floats, Floats, Ints, Ints, Floats]:
     p, q, choice = np.zeros(count), np.ones(count), np.full(count, -1)
     no_pick = np.zeros(0)
     for coin, table, atoms in zip(coins, tables, numbers, strict=True):
@@ -217,7 +190,7 @@ def _weights(
         if coin.choice_keys is None:
             p[atoms], q[atoms] = weights, to_numpy(table.columns[-1])
             continue
-        keys, _ = _rank_rows(table.columns[: coin.choice_keys], table.num_rows)
+        keys, _ = rank_rows(table.columns[: coin.choice_keys], table.num_rows)
         totals = np.bincount(keys, weights)
         always = totals >= 1 - CHOICE_SLACK
         weights = weights / np.where(always, totals, 1)[keys]

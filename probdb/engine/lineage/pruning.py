@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from probdb.arrays.types import Ints
 from probdb.engine.lineage.formula import FALSE, TRUE
-from probdb.engine.lineage.numbering import GroundProgram, Ints
+from probdb.engine.lineage.numbering import GroundProgram
 
 _WORTH_ANOTHER_ROUND = 0.9  # the share of clauses left; what remains is simplified as gates are built
 

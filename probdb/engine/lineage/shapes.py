@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probdb.engine.lineage.numbering import GroundProgram, Ints, Reals, dense_ranks
+from probdb.arrays.groups import dense_ranks
+from probdb.arrays.types import Floats, Ints
+from probdb.engine.lineage.numbering import GroundProgram
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,9 @@ def find_shapes(program: GroundProgram) -> Iterator[Shape]:
         yield Shape(local[first_row[index] : first_row[index + 1]].tolist(), by_role[-1], choices, numbers)
 
 
-def weight_of_others(program: GroundProgram, alternatives: Ints) -> Reals:
+def weight_of_others(program: GroundProgram, alternatives: Ints) -> Floats:
     """For each column of atoms of one choice, the probability that the choice picks none of them."""
-    others: Reals = 1 - program.p[alternatives].sum(axis=0)
+    others: Floats = 1 - program.p[alternatives].sum(axis=0)
     for column in np.flatnonzero(others < 0.01):  # the subtraction has lost digits, so add up the rest
         atoms = alternatives[:, column]
         choice = program.choice[atoms[0]]

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.lineage.budget import Budget
 from probdb.engine.lineage.circuits import Circuit
 from probdb.engine.lineage.counting import Counter
 from probdb.engine.lineage.formula import Formula
 from probdb.engine.lineage.gates import build_gates
-from probdb.engine.lineage.numbering import GroundProgram, Ints, Reals, number_atoms
+from probdb.engine.lineage.numbering import GroundProgram, number_atoms
 from probdb.engine.lineage.parts import Part, split
 from probdb.engine.lineage.pruning import prune
 from probdb.engine.lineage.shapes import Shape, find_shapes
@@ -42,7 +43,7 @@ def run_lineages(nodes: Sequence[Lineage], runner: Runner) -> list[pa.Table]:
     return [_table(columns, rows) for (_, columns), rows in zip(goals, np.split(results, ends), strict=False)]
 
 
-def _count_shape(shape: Shape, program: GroundProgram, counter: Counter) -> Reals:
+def _count_shape(shape: Shape, program: GroundProgram, counter: Counter) -> Floats:
     """[goal, side, piece]. Parts with one formula whose inputs are ready together are counted together."""
     network, goals, weights = build_gates(shape, program, counter.budget)
     depth: dict[int, int] = {}
@@ -63,11 +64,11 @@ def _count_shape(shape: Shape, program: GroundProgram, counter: Counter) -> Real
     return _of_literals(values, np.array(goals, np.int64))
 
 
-def _of_literals(sides: Reals, literals: Ints) -> Reals:
-    picked: Reals = sides[literals[:, None] >> 1, (literals[:, None] & 1) ^ np.arange(2)]
+def _of_literals(sides: Floats, literals: Ints) -> Floats:
+    picked: Floats = sides[literals[:, None] >> 1, (literals[:, None] & 1) ^ np.arange(2)]
     return picked
 
 
-def _table(arguments: list[pa.ChunkedArray], sides: Reals) -> pa.Table:
+def _table(arguments: list[pa.ChunkedArray], sides: Floats) -> pa.Table:
     table = result_table([*arguments, from_numpy(sides[:, 0]), from_numpy(sides[:, 1])])
     return table.take(from_numpy(np.flatnonzero(sides[:, 0] > 0)))

@@ -33,7 +33,7 @@ class _Sets(NamedTuple):
 
 
 class _Boxes(NamedTuple):
-    """Box i is around the items from `starts[i]` to `starts[i + 1]`."""
+    """Box i bounds the items from `starts[i]` to `starts[i + 1]`."""
 
     starts: Ints
     lows: Floats
@@ -51,7 +51,7 @@ def nearest(node: NearestJoin, runner: Runner) -> pa.Table:
     (bound,) = squared_bounds(reals(centres.column(at + 3)[:1]), node.spheres.closed)
     if bound == np.inf:
         require_memory(8 * len(node.types) * groups.names.count * keys.names.count, "the distances", _HINT)
-    # Boxes save the more, the larger the sets that they are round.
+    # Bounding boxes save more work on large sets, so the side with the larger sets gets them.
     is_swapped = len(centres) * keys.names.count > len(points) * groups.names.count
     asking, boxed = (keys, groups) if is_swapped else (groups, keys)
     sorted_points, blocks, wholes = _in_boxes(boxed)
@@ -59,7 +59,7 @@ def nearest(node: NearestJoin, runner: Runner) -> pa.Table:
     def search(some: range) -> pa.Table:
         squares = np.empty((len(some), boxed.names.count))
         starts = asking.starts[some.start : some.stop + 1]
-        _least_squares(starts, asking.points, sorted_points, *blocks, *wholes, bound, squares)
+        _least_squares(starts, asking.points, sorted_points, blocks, wholes, bound, squares)
         one, other = np.nonzero(~(squares > bound))
         sides = [asking.names.columns(one + some.start), boxed.names.columns(other)]
         first, second = sides[::-1] if is_swapped else sides
@@ -77,7 +77,7 @@ def _sets(names: list[pa.ChunkedArray], xyz: list[pa.ChunkedArray]) -> _Sets:
 
 
 def _in_boxes(sets: _Sets) -> tuple[Floats, _Boxes, _Boxes]:
-    """A set of n points is cut into √n blocks of neighbours. The points, their blocks, and the sets."""
+    """Cut each set of n points into √n blocks of neighbours. Return the points and both kinds of box."""
     sizes = np.diff(sets.starts)
     group = np.arange(len(sizes)).repeat(sizes)
     tame = np.nan_to_num(sets.points).clip(-1e300, 1e300)
@@ -99,12 +99,8 @@ def _least_squares(
     starts: Ints,
     asking: Floats,
     points: Floats,
-    block_starts: Ints,
-    block_lows: Floats,
-    block_highs: Floats,
-    set_starts: Ints,
-    set_lows: Floats,
-    set_highs: Floats,
+    in_blocks: _Boxes,
+    in_sets: _Boxes,
     bound: float,
     squares: Floats,
 ) -> None:
@@ -113,6 +109,7 @@ def _least_squares(
     A box's squared distance is summed as a point's is, so rounding never lifts it above theirs.
     As in SQL, the least is NaN only if all are.
     """
+    (block_starts, block_lows, block_highs), (set_starts, set_lows, set_highs) = in_blocks, in_sets
     to_set = np.empty(np.diff(starts).max())
     to_block = np.empty(np.diff(set_starts).max())
 

@@ -25,26 +25,16 @@ def intersection(regions: Sequence[Region], size: int) -> Region:
         rows = len(region.groups)
         most = sum(int((runs.starts[of + 1] - runs.starts[of]).sum()) for runs, of, _ in (region, other))
         starts, edges = np.zeros(rows + 1, np.int64), np.empty(most + 2 * rows + 1, region.runs.edges.dtype)
-        _intersect(*region.runs, *region[1:], *other.runs, *other[1:], size, starts, edges)
+        _intersect(region, other, size, starts, edges)
         region = Region(plane_runs(starts, edges), np.arange(rows), True)
     return region
 
 
 @kernel
-def _intersect(
-    starts_a: Ints,
-    edges_a: NDArray[Any],
-    groups_a: Ints,
-    positive_a: bool,
-    starts_b: Ints,
-    edges_b: NDArray[Any],
-    groups_b: Ints,
-    positive_b: bool,
-    size: int,
-    starts: Ints,
-    edges: NDArray[Any],
-) -> None:
-    """A merge without branches, as it can't be foreseen whose edge comes next."""
+def _intersect(one: Region, other: Region, size: int, starts: Ints, edges: NDArray[Any]) -> None:
+    """Merge the two lists of edges of each row. The loop has no branches, which would be mispredicted."""
+    (starts_a, edges_a), groups_a, positive_a = one
+    (starts_b, edges_b), groups_b, positive_b = other
     used = 0
     for row in range(len(groups_a)):
         a, end_a = starts_a[groups_a[row]], starts_a[groups_a[row] + 1]

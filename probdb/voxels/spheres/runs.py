@@ -61,18 +61,16 @@ def build_runs(centres: Centres, mask: Mask, deadline: float = math.inf) -> Runs
     spheres = centres.spheres
     sides = np.stack([np.searchsorted(ys, spheres[:, 1]), np.searchsorted(zs, spheres[:, 2])], axis=1)
     sphere_x, bounds = np.ascontiguousarray(spheres[:, 0]), np.ascontiguousarray(spheres[:, 3])
+    placed = centres.starts, sphere_x, bounds, spheres, sides
     per_y, per_z = (1 / step for step in mask.grid.step[1:])
 
     def build(plane: Plane) -> PlaneRuns:
         counts = np.zeros(len(centres.starts), np.int64)
-        bits = np.zeros(plane.size // 64 + 2, np.uint64)
         buffer = np.empty(_BUFFER + plane.size + 1, mask.place_type)
         geometry = xs[plane.step], ys, zs, per_y, per_z, plane.before
         pieces, group = [], 0
         while group < len(counts) - 1:
-            group, used = _merge_spheres(
-                group, centres.starts, sphere_x, bounds, spheres, sides, *geometry, bits, counts, buffer
-            )
+            group, used = _merge_spheres(group, placed, geometry, counts, buffer)
             pieces.append(buffer[:used].copy())
         return plane_runs(counts.cumsum(), pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
 
@@ -86,23 +84,15 @@ def build_runs(centres: Centres, mask: Mask, deadline: float = math.inf) -> Runs
 
 @kernel
 def _merge_spheres(
-    first_group: int,
-    starts: Ints,
-    sphere_x: Floats,
-    bounds: Floats,
-    spheres: Floats,
-    sides: Ints,
-    x: float,
-    ys: Floats,
-    zs: Floats,
-    per_y: float,
-    per_z: float,
-    before: NDArray[np.uint32],
-    bits: NDArray[np.uint64],
-    counts: Ints,
-    edges: NDArray[Any],
+    first_group: int, centres: tuple[Any, ...], plane: tuple[Any, ...], counts: Ints, edges: NDArray[Any]
 ) -> tuple[int, int]:
-    """Write groups' edges in one plane until the buffer is full. Gives the next group and the edges used."""
+    """Write groups' edges in one plane until the buffer is full. Return the next group and the edges used.
+
+    A group's voxels are marked in `bits`, and its edges are then the places where the bits change.
+    """
+    starts, sphere_x, bounds, spheres, sides = centres
+    x, ys, zs, per_y, per_z, before = plane
+    bits = np.zeros(before[-1, -1] // 64 + 2, np.uint64)
 
     def square(value: float) -> float:
         return value * value

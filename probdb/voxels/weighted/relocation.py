@@ -12,9 +12,10 @@ from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import at_least, largest
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.simd import LANES, raise_levels
+from probdb.voxels.simd import add, load, maximum, repeat, store, subtract
 from probdb.voxels.weighted.activation import Experiment, bin_width, kernel_peak, to_bins
 
+LANES = 16
 _ROWS_PER_BLOCK = 5_000_000
 _SLAB_VOXELS = 45_000  # their sums and levels fit in a core's own cache
 
@@ -41,7 +42,7 @@ class Relocation:
         margin = max(1, int(max(stamp.reach for stamp in stamps) / min(mask.grid.step)))
         self._box = replace(mask.box, margin=margin)
         self._kinds = np.repeat(kinds, foci)
-        self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
+        self._experiments = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
 
         rows = np.concatenate([stamp.rows for stamp in stamps]).ravel()
         self._top = int(rows.max(initial=0))
@@ -53,7 +54,7 @@ class Relocation:
         before = [np.searchsorted(stamp.starts[:, 0], planes) for stamp in stamps]
         self._first_rows = (bounds[:-1, None] + before).astype(np.uint64)
         cost = int(foci @ np.diff(bounds)[kinds]) + len(self._box.inside) // LANES
-        self.foci = len(self._owners)
+        self.foci = len(self._experiments)
         self.draws_per_block = max(1, _ROWS_PER_BLOCK // cost)
 
     def maxima(self, drawn: Ints, threshold: int) -> Floats:
@@ -72,7 +73,7 @@ class Relocation:
         box = self._box
         size, plane = len(box.inside) + LANES, box.strides[0]
         total, levels = np.empty(size, self._sum_type), np.zeros(size, self._rows.dtype)
-        stamps = self._owners, self._kinds, self._rows, self._offsets, self._first_rows, self._top
+        stamps = self._experiments, self._kinds, self._rows, self._offsets, self._first_rows, self._top
         thickness = max(1, _SLAB_VOXELS // plane)
         for voxels in drawn:
             _stamp_all(box.positions[voxels], *stamps, plane, thickness, total, levels)
@@ -104,7 +105,7 @@ def _narrowest_type(stamps: list[_Stamp], foci: NDArray[Any], voxels: int) -> ty
 @kernel
 def _stamp_all(
     centres: Ints,
-    owners: Ints,
+    experiments: Ints,
     kinds: Ints,
     rows: NDArray[Any],
     offsets: Ints,
@@ -115,27 +116,31 @@ def _stamp_all(
     total: NDArray[Any],
     levels: NDArray[Any],
 ) -> None:
-    """Fill `total`, a slab of planes at a time, with the sum over the owners of the maximum of their stamps.
+    """Fill `total` with the sum over the experiments of the maximum of their stamps, a slab at a time.
 
-    `levels` holds the present owner's maximum above a floor. The next owner's floor is higher by `top`, the
-    highest value of a row, which hides what came before without the cost of clearing it.
+    `levels` holds the current experiment's maximum plus a floor. The next experiment's floor is higher by
+    `top`, the highest value of any stamp. That hides the earlier values without the cost of clearing them.
     `first_rows[kind, margin + step]` is a stamp's first row that is `step` or more planes from its centre.
     """
     margin, planes = first_rows.shape[1] // 2 - 1, centres // plane
     highest_floor = (1 << 8 * levels.itemsize) - 1 - top  # with np.iinfo, loading this would import SciPy
     total[:] = 0
     for slab in range(margin, len(total) // plane - margin, thickness):
-        owner, floor = -1, highest_floor + 1
+        experiment, floor = -1, highest_floor + 1
         for focus in range(len(centres)):
             start = slab - planes[focus] + margin
             first, stop = max(start, 0), min(start + thickness, 2 * margin + 1)
             if first >= stop:
                 continue
-            if owners[focus] != owner:
-                owner, floor = owners[focus], floor + top
+            if experiments[focus] != experiment:
+                experiment, floor = experiments[focus], floor + top
             if floor > highest_floor:
                 levels[slab * plane : (slab + thickness) * plane] = 0
                 floor = 0
-            centre, kind = centres[focus], kinds[focus]
+            centre, kind, floors = centres[focus], kinds[focus], repeat(levels.dtype.type(floor), LANES)
             for row in range(first_rows[kind, first], first_rows[kind, stop]):
-                raise_levels(total, levels, centre + offsets[row], rows, np.int64(row) * LANES, floor)
+                at = centre + offsets[row]
+                old = maximum(load(levels, at, LANES), floors)
+                new = maximum(old, add(floors, load(rows, np.int64(row) * LANES, LANES)))
+                store(total, at, add(load(total, at, LANES), subtract(new, old)))
+                store(levels, at, new)

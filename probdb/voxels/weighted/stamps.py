@@ -1,4 +1,4 @@
-"""Weighted spheres, stamped voxel by voxel for a few rows and one plane at a time."""
+"""Weighted spheres, written ("stamped") voxel by voxel into one plane, for a few rows at a time."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
+from probdb.voxels.geometry.lattice import Profiles
 from probdb.voxels.geometry.mask import Plane
+from probdb.voxels.geometry.stencil import Stencil
 from probdb.voxels.jit import kernel
 from probdb.voxels.spheres.intersect import Region
 from probdb.voxels.weighted.spheres import WeightedSpheres
@@ -41,7 +43,7 @@ def stamp_rows(plane: Plane) -> int:
 
 
 def stamp(spheres: WeightedSpheres, groups: Ints, positive: bool, plane: Plane) -> Stamped:
-    """Each group's value in a plane or, if not positive, 1 minus it."""
+    """Each group's value at the voxels of a plane that its spheres reach. If not `positive`, 1 minus it."""
     mode = {"max": _MAX, "sum": _SUM, "prob_or": _ANY if positive else _NONE}[spheres.combine]
     of_rank, weights = spheres.ranks if spheres.needs_ranks else (np.zeros(0), spheres.weights)
     of_rank = of_rank if spheres.of_count is None else spheres.of_count
@@ -50,8 +52,7 @@ def stamp(spheres: WeightedSpheres, groups: Ints, positive: bool, plane: Plane) 
     placed = groups, lattice.centres.starts, lattice.centres.spheres, lattice.steps
     stencil = lattice.stencil._replace(slabs=lattice.stencil.slabs[plane.step])
     image = xs[plane.step], ys, zs, plane.places, plane.size
-    arguments = *placed, *stencil, *lattice.profiles, weights, of_rank, mode, *image, *stamped[:3]
-    _stamp(*arguments)
+    _stamp(placed, stencil, lattice.profiles, weights, of_rank, mode, image, stamped)
     values = stamped.values[: stamped.starts[-1]]
     if not positive and mode != _NONE:
         np.subtract(1, values, out=values)
@@ -60,18 +61,8 @@ def stamp(spheres: WeightedSpheres, groups: Ints, positive: bool, plane: Plane) 
 
 def multiply(a: Stamped, b: Stamped, size: int) -> Stamped:
     product = _empty(len(a.starts) - 1, size, a.elsewhere * b.elsewhere)
-    _multiply(*a, *b, size, *product[:3])
+    _multiply(a, b, size, product)
     return product
-
-
-def restrict(stamped: Stamped, region: Region, size: int) -> None:
-    """Set the values outside a region to 0."""
-    _restrict(*stamped[:3], *region.runs, region.groups, region.positive, size)
-
-
-def add_stamped(stamped: Stamped, entries: Entries, powers: Ints, out: Floats, first: int) -> None:
-    """Add to `out[map, first + place]` each entry times a power of the stamped values, but for their 0s."""
-    _add_stamped(*stamped[:3], *entries, powers, out, first)
 
 
 def _empty(rows: int, size: int, elsewhere: float) -> Stamped:
@@ -82,33 +73,20 @@ def _empty(rows: int, size: int, elsewhere: float) -> Stamped:
 
 @kernel
 def _stamp(
-    groups: Ints,
-    sphere_starts: Ints,
-    spheres: Floats,
-    steps: Ints,
-    slabs: Ints,
-    layers: NDArray[np.uint32],
-    ends: Ints,
-    dy: Ints,
-    dz: Ints,
-    jumps: Ints,
-    columns: Ints,
-    margin: int,
-    profiles: Ints,
-    sure: Ints,
-    possible: Ints,
+    placed: tuple[Ints, Ints, Floats, Ints],
+    stencil: Stencil,
+    of_spheres: Profiles,
     weights: Floats,
     of_rank: Floats,
     mode: int,
-    x: float,
-    ys: Floats,
-    zs: Floats,
-    place_at: Places,
-    size: int,
-    starts: Ints,
-    places: Places,
-    values: Floats,
+    image: tuple[float, Floats, Floats, Places, int],
+    out: Stamped,
 ) -> None:
+    groups, sphere_starts, spheres, steps = placed
+    slabs, layers, ends, dy, dz, jumps, columns, margin = stencil
+    profiles, sure, possible = of_spheres
+    x, ys, zs, place_at, size = image
+    starts, places, values, _ = out
     initial = -np.inf if mode == _MAX else 1.0 if mode == _NONE else 0.0
     levels = np.full(len(place_at), initial)
     fresh = np.empty(len(place_at), np.uint8)  # in the mask, and not yet listed for this row
@@ -140,7 +118,7 @@ def _stamp(
             centre, start = y * len(zs) + z, np.uint64(ends[slab, 0])
             in_image = margin <= y < len(ys) - margin and margin <= z < len(zs) - margin
             unchecked = np.uint64(ends[slab, np.uint64(sure[profile])]) if in_image else start
-            if mode == _MAX:  # the usual rule, in a loop that never asks for the mode
+            if mode == _MAX:  # The usual mode gets a loop of its own, without a branch.
                 for offset in range(start, unchecked):
                     used = add(used, centre, profile, offset, _MAX)
             else:
@@ -163,20 +141,10 @@ def _stamp(
 
 
 @kernel
-def _multiply(
-    starts_a: Ints,
-    places_a: Places,
-    values_a: Floats,
-    elsewhere_a: float,
-    starts_b: Ints,
-    places_b: Places,
-    values_b: Floats,
-    elsewhere_b: float,
-    size: int,
-    starts: Ints,
-    places: Places,
-    values: Floats,
-) -> None:
+def _multiply(one: Stamped, other: Stamped, size: int, out: Stamped) -> None:
+    starts_a, places_a, values_a, elsewhere_a = one
+    starts_b, places_b, values_b, elsewhere_b = other
+    starts, places, values, _ = out
     factors_a, factors_b = np.full(size, elsewhere_a), np.full(size, elsewhere_b)
     last_row = np.full(size, -1)
     used = np.uint64(0)
@@ -199,16 +167,10 @@ def _multiply(
 
 
 @kernel
-def _restrict(
-    starts: Ints,
-    places: Places,
-    values: Floats,
-    run_starts: Ints,
-    edges: NDArray[Any],
-    groups: Ints,
-    positive: bool,
-    size: int,
-) -> None:
+def restrict(stamped: Stamped, region: Region, size: int) -> None:
+    """Set the values outside a region to 0."""
+    starts, places, values, _ = stamped
+    (run_starts, edges), groups, positive = region
     last_row = np.full(size, -1)
     for row, group in enumerate(groups):
         if starts[row] == starts[row + 1]:
@@ -221,17 +183,10 @@ def _restrict(
 
 
 @kernel
-def _add_stamped(
-    starts: Ints,
-    places: Places,
-    factors: Floats,
-    entry_starts: Ints,
-    maps: Ints,
-    values: Floats,
-    powers: Ints,
-    out: Floats,
-    first: int,
-) -> None:
+def add_stamped(stamped: Stamped, entries: Entries, powers: Ints, out: Floats, first: int) -> None:
+    """Add to `out[map, first + place]` each entry times a power of the stamped values that are not 0."""
+    starts, places, factors, _ = stamped
+    entry_starts, maps, values = entries
     for row in range(len(starts) - 1):
         for entry in range(entry_starts[row], entry_starts[row + 1]):
             target, value, power = np.uint64(maps[entry]), values[entry], powers[maps[entry]]

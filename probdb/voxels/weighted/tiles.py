@@ -1,17 +1,12 @@
 """Weighted spheres as tiles of four voxels along z, each stamped by one vector operation.
 
-This serves the usual map: one cover, with few distinct spheres and finite numbers. The plane is padded so
+This serves the usual map: one factor, few kinds of sphere and finite numbers. The plane is padded so
 that no tile needs a check of bounds, and a tile's voxels outside its sphere have the weight 0.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import number_tuples
@@ -19,6 +14,7 @@ from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.lattice import LatticeSpheres
 from probdb.voxels.geometry.mask import Plane
 from probdb.voxels.jit import kernel
+from probdb.voxels.simd import add, load, maximum, multiply, repeat, store, subtract
 from probdb.voxels.weighted.spheres import WeightedSpheres
 from probdb.voxels.weighted.stamps import Entries
 
@@ -26,17 +22,16 @@ _WIDTH = 4
 _MOST_WEIGHTS = 2**23
 _WIDEST_MARGIN = 64
 _MAX, _SUM, _ANY = range(3)
-_VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
+_Spheres = tuple[Ints, NDArray[np.uint32], Ints, Ints]  # slabs, layers, profiles and centres
 
 
-@dataclass(frozen=True, eq=False)
-class Tiles:
+class Tiles(NamedTuple):
     """Profile p has the tiles `starts[p, slab]:starts[p, slab + 1]` in a slab of the stencil."""
 
     starts: Ints
     jumps: Ints  # from a sphere's centre to each tile
     weights: Floats
-    of_rank: Floats  # empty, unless what is stamped is a rank or a count, from 1, and these are their values
+    of_rank: Floats  # if not empty, ranks or counts are stamped, and these are their values
     mode: int
     pad: int
     shape: tuple[int, int]  # of a padded plane
@@ -91,10 +86,7 @@ def group_sums(
     """At each voxel of a plane, the sums of the entries times their groups' values or their squares."""
     sums = np.zeros((len(powers), tiles.shape[0] * tiles.shape[1]))
     spheres = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_sphere, centres
-    stencil = tiles.starts, tiles.jumps, tiles.weights
-    _group_sums(
-        groups, lattice.centres.starts, spheres, stencil, tiles.of_rank, tiles.mode, *entries, powers, sums
-    )
+    _group_sums(groups, lattice.centres.starts, spheres, tiles, entries, powers, sums)
     return tiles.in_mask(sums, plane)
 
 
@@ -102,59 +94,30 @@ def scaled_sum(tiles: Tiles, lattice: LatticeSpheres, centres: Ints, scales: Flo
     """At each voxel of a plane, the sum of the spheres' weights times their scales."""
     sums = np.zeros(tiles.shape[0] * tiles.shape[1])
     spheres = lattice.stencil.slabs[plane.step], lattice.stencil.layers, lattice.profiles.of_sphere, centres
-    _scaled_sum(spheres, (tiles.starts, tiles.jumps, tiles.weights), scales, sums)
+    _scaled_sum(spheres, tiles, scales, sums)
     return np.asarray(tiles.in_mask(sums, plane)[0])
 
 
-def _lanewise(operation: Callable[[Any, Any, Any, Any], Any]) -> Any:
-    """f(target, i, source, j, scale) sets the tile target[i] from itself, source[j] and the scale."""
-
-    @intrinsic  # type: ignore[untyped-decorator]
-    def function(_typing: Any, target: Any, _i: Any, source: Any, _j: Any, _scale: Any) -> Any:
-        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            def tile(kind: Any, array: Any, index: Any) -> Any:
-                data = context.make_array(kind)(context, builder, array).data
-                return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
-
-            old, new, scales = (
-                tile(target, *arguments[:2]),
-                tile(source, *arguments[2:4]),
-                _VECTOR(ir.Undefined),
-            )
-            for lane in range(_WIDTH):
-                scales = builder.insert_element(scales, arguments[4], ir.IntType(32)(lane))
-            result = operation(builder, builder.load(old, align=8), builder.load(new, align=8), scales)
-            builder.store(result, old, align=8)
-            return context.get_dummy_value()
-
-        return types.none(target, types.int64, source, types.int64, types.float64), generate
-
-    return function
-
-
-_larger = _lanewise(lambda b, old, new, _: b.select(b.fcmp_ordered(">", new, old), new, old))
-_either = _lanewise(lambda b, old, new, one: b.fadd(old, b.fmul(new, b.fsub(one, old))))
-_add = _lanewise(lambda b, old, new, scale: b.fadd(old, b.fmul(new, scale)))
-_add_square = _lanewise(lambda b, old, new, scale: b.fadd(old, b.fmul(b.fmul(new, new), scale)))
-_fill = _lanewise(lambda _b, _old, _new, value: value)
+@kernel
+def _add_tile(target: Floats, at: int, tile: Any, scale: float) -> None:
+    store(target, at, add(load(target, at, _WIDTH), multiply(tile, repeat(scale, _WIDTH))))
 
 
 @kernel
 def _group_sums(
     groups: Ints,
     sphere_starts: Ints,
-    spheres: tuple[Ints, NDArray[np.uint32], Ints, Ints],
-    stencil: tuple[Ints, Ints, Floats],
-    of_rank: Floats,
-    mode: int,
-    entry_starts: Ints,
-    maps: Ints,
-    values: Floats,
+    spheres: _Spheres,
+    tiles: Tiles,
+    entries: Entries,
     powers: Ints,
     sums: Floats,
 ) -> None:
     """A group's tiles are stamped, and then each is added and cleared, so that no voxel counts twice."""
-    (slabs, layers, profiles, centres), (starts, jumps, weights) = spheres, stencil
+    slabs, layers, profiles, centres = spheres
+    starts, jumps, weights, of_rank, mode, _, _ = tiles
+    entry_starts, maps, values = entries
+    zeros, ones = repeat(0.0, _WIDTH), repeat(1.0, _WIDTH)
     size = sums.shape[1]
     levels, flat = np.zeros(size), sums.reshape(-1)
     stamped = np.empty(size, np.int64)
@@ -171,13 +134,12 @@ def _group_sums(
             )
             count = count if count + np.int64(last - first) <= size else size
             for tile in range(first, last):
-                at, own = centre + jumps[tile], np.int64(tile) * _WIDTH
+                at = centre + jumps[tile]
+                old, new = load(levels, at, _WIDTH), load(weights, np.int64(tile) * _WIDTH, _WIDTH)
                 if mode == _MAX:
-                    _larger(levels, at, weights, own, 1.0)
-                elif mode == _SUM:
-                    _add(levels, at, weights, own, 1.0)
+                    store(levels, at, maximum(old, new))
                 else:
-                    _either(levels, at, weights, own, 1.0)
+                    store(levels, at, add(old, new if mode == _SUM else multiply(new, subtract(ones, old))))
                 if count < size:
                     stamped[np.uint64(count)] = at
                     count += 1
@@ -189,34 +151,30 @@ def _group_sums(
             start, value = maps[first_entry] * size, values[first_entry]
             for index in range(np.uint64(count)):
                 at = stamped[index]
-                _add(flat, start + at, levels, at, value)
-                _fill(levels, at, levels, at, 0.0)
+                _add_tile(flat, start + at, load(levels, at, _WIDTH), value)
+                store(levels, at, zeros)
             continue
         for index in range(np.uint64(count)):
             at = stamped[index]
             if len(of_rank):
                 for voxel in range(np.uint64(at), np.uint64(at + _WIDTH)):
                     levels[voxel] = of_rank[np.uint64(np.int64(levels[voxel]))]
+            level = load(levels, at, _WIDTH)
             for entry in range(first_entry, last_entry):
-                if powers[np.uint64(maps[entry])] == 1:
-                    _add(flat, maps[entry] * size + at, levels, at, values[entry])
-                else:
-                    _add_square(flat, maps[entry] * size + at, levels, at, values[entry])
-            _fill(levels, at, levels, at, 0.0)
+                raised = level if powers[np.uint64(maps[entry])] == 1 else multiply(level, level)
+                _add_tile(flat, maps[entry] * size + at, raised, values[entry])
+            store(levels, at, zeros)
 
 
 @kernel
-def _scaled_sum(
-    spheres: tuple[Ints, NDArray[np.uint32], Ints, Ints],
-    stencil: tuple[Ints, Ints, Floats],
-    scales: Floats,
-    sums: Floats,
-) -> None:
-    (slabs, layers, profiles, centres), (starts, jumps, weights) = spheres, stencil
+def _scaled_sum(spheres: _Spheres, tiles: Tiles, scales: Floats, sums: Floats) -> None:
+    (slabs, layers, profiles, centres), (starts, jumps, weights) = spheres, tiles[:3]
     for sphere, scale in enumerate(scales):
         slab = slabs[layers[sphere]]
         if slab >= 0 and scale != 0:
             for tile in range(
                 np.uint64(starts[profiles[sphere], slab]), np.uint64(starts[profiles[sphere], slab + 1])
             ):
-                _add(sums, centres[sphere] + jumps[tile], weights, np.int64(tile) * _WIDTH, scale)
+                _add_tile(
+                    sums, centres[sphere] + jumps[tile], load(weights, np.int64(tile) * _WIDTH, _WIDTH), scale
+                )
