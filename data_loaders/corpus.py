@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from probdb.arrays import arrow
-from probdb.data_loaders.spaces import SPACES, talairach_to_mni
+from probdb.data_loaders.spaces import SPACES, TO_MNI
 from probdb.data_loaders.wording import some
 from probdb.errors import Error
 
 _TEXT = pa.string()
 _CODED = pa.dictionary(pa.int32(), _TEXT)
+
+# The keys of the annotation with which a studyset's maker takes an analysis in or leaves it out.
+INCLUDED = ("included", "include")
 
 STUDIES = pa.schema(
     {
@@ -40,6 +43,7 @@ PEAKS = pa.schema(
         "space": _TEXT,
         **dict.fromkeys(["reported_x", "reported_y", "reported_z"], pa.float64()),
         "line": pa.int64(),
+        "flag": _TEXT,  # "seed" or "deactivation"; a database has it in the relation FlaggedPeak
     }
 )
 TOPICS = pa.schema({"model": _TEXT, "topic": _TEXT, "words": _TEXT})
@@ -71,8 +75,9 @@ class Corpus:
 def peaks_table(reported: NDArray[np.float64], spaces: NDArray[Any], **columns: Any) -> pa.Table:
     """Peaks from their reported coordinates, as three rows, and each one's index in SPACES."""
     mni = reported.copy()
-    talairach = spaces == SPACES.index("TAL")
-    mni[:, talairach] = talairach_to_mni(reported[:, talairach].T).T
+    for space, to_mni in TO_MNI.items():
+        chosen = spaces == SPACES.index(space)
+        mni[:, chosen] = to_mni(reported[:, chosen].T).T
     for axis, name in enumerate("xyz"):
         columns |= {name: mni[axis], f"reported_{name}": reported[axis]}
     return arrow.table(PEAKS, {"space": arrow.coded(spaces, SPACES), **columns})

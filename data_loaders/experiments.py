@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from probdb.data_loaders.wording import counted, some
 _TAGS = pa.schema({"study": pa.string(), "tag": pa.string()})
 _ANNOTATIONS = pa.schema({"study": pa.string(), "key": pa.string(), "value": pa.string()})
 _NUMERIC_ANNOTATIONS = pa.schema({"study": pa.string(), "key": pa.string(), "value": pa.float64()})
+_SPLITS = pa.schema({"study": pa.string(), "experiment": pa.string()})
 _CITATION = re.compile(
     r"(?P<authors>[^\W\d_][^:;=>\d]*?)[\s,._(]*(?P<year>(?:19|20)\d\d)(?:[a-z](?![a-z]))?(?!\d)\)?"
 )
@@ -29,10 +30,13 @@ class Focus(NamedTuple):
     z: float
     space: Space
     line: int | None = None
+    flag: Literal["seed", "deactivation"] | None = None
 
 
 @dataclass
 class Experiment:
+    """`split_from` names the experiment of the source that this one is a part of."""
+
     name: str = ""
     paper: str | None = None
     analysis: str | None = None
@@ -43,6 +47,7 @@ class Experiment:
     year: int | None = None
     journal: str | None = None
     doi: str | None = None
+    split_from: str | None = None
     foci: list[Focus] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     annotations: dict[str, str | float] = field(default_factory=dict)
@@ -98,6 +103,7 @@ def experiments_corpus(
         study=[name for name, _, _ in foci],
         analysis=[experiment.analysis or name for name, experiment, _ in foci],
         line=[focus.line for _, _, focus in foci],
+        flag=[focus.flag for _, _, focus in foci],
     )
     notes = [f"{how}, {counted(len(kept), 'experiment')}.", *notes]
     if renamed := sum(name != original for name, original in zip(names, given, strict=True)):
@@ -137,6 +143,10 @@ def _relations(experiments: dict[str, Experiment]) -> dict[str, pa.Table]:
     ]
     relations: dict[str, tuple[pa.Schema, Sequence[tuple[object, ...]]]] = {
         "Tag": (_TAGS, tags),
+        "SplitFrom": (
+            _SPLITS,
+            [(name, one.split_from) for name, one in experiments.items() if one.split_from],
+        ),
         "Annotation": (_ANNOTATIONS, [note for note in notes if isinstance(note[2], str)]),
         "NumericAnnotation": (_NUMERIC_ANNOTATIONS, [note for note in notes if not isinstance(note[2], str)]),
     }

@@ -1,8 +1,9 @@
 """Which columns of a table of foci hold the study, contrast, subjects, coordinates and space."""
 
 import re
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from probdb.data_loaders.experiments import is_citation
@@ -12,6 +13,7 @@ from probdb.data_loaders.sheets.numerals import (
     coordinate,
     is_missing,
     plain,
+    says_no_foci,
     split_coordinates,
     subject_count,
 )
@@ -22,6 +24,9 @@ ROLES = ("study", "contrast", "subjects", "x", "y", "z", "space")
 NAME_THE_COLUMNS = "Name the columns by header or letter, as in --column x=C --column y=D --column z=E."
 
 _HEADER_ROWS = 50
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_NOTE = re.compile(r"[*#†]|notes?\b|abbrev|legend", re.IGNORECASE)
+_NUMBER_OR_DAMAGED = re.compile(r"[\W_]*\d[\d.,]*\w?\W*")
 # Headers, in lower case and without separators. Within a role, the earlier pattern is the better name.
 _HEADERS = {
     "study": [
@@ -58,9 +63,14 @@ class FociColumns:
     axes: list[int]
     roles: dict[str, list[int]]
     space: Space | None
+    given: frozenset[str]  # the roles that the user has settled
 
     def describe(self, column: int) -> str:
         return repr(name) if (name := self.layout.names[column]) else f"column {_letter(column)}"
+
+    def option(self, role: str, column: int) -> str:
+        """What to type to give a column a role."""
+        return f"--column {shlex.quote(f'{role}={self.layout.names[column] or _letter(column)}')}"
 
 
 def header_key(name: str) -> str:
@@ -70,8 +80,8 @@ def header_key(name: str) -> str:
 def find_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
     """The columns under a header that names the coordinates, or None if there is no such header."""
     for index, row in enumerate(sheet.rows[:_HEADER_ROWS]):
-        if _axes(sheet, row, row.cells, sheet.rows[index + 1 :], given):
-            layout = layout_from(sheet, index)
+        if axes := _axes(sheet, row, row.cells, sheet.rows[index + 1 :], given):
+            layout = _layout_above_notes(sheet, index, axes)
             axes = _axes(sheet, row, layout.names, layout.rows, given) or []
             above = sheet.rows[index - 1].cells if index else [""] * len(row.cells)
             # In a header of two rows, "Study" stands beside "Coordinates", and x, y and z below.
@@ -91,11 +101,12 @@ def guess_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
         return None
     top = sheet.rows[first]
     has_header = first > 0 and sum(map(bool, sheet.rows[first - 1].cells)) >= 3
+    numbers = [column for column, cell in enumerate(top.cells) if looks_numeric(cell)]
     if has_header:
-        layout = layout_from(sheet, first - 1)
+        layout = _layout_above_notes(sheet, first - 1, numbers)
     else:
         names_above = first > 0 and sheet.rows[first - 1].line == top.line - 1 and not top.cells[0]
-        layout = layout_from(sheet, first - names_above, has_header=False)
+        layout = _layout_above_notes(sheet, first - names_above, numbers, has_header=False)
     axes = [_column_given(layout.names, given.get(axis, "")) for axis in "xyz"]
     chosen = [column for column in axes if column is not None]
     if len(chosen) == 3:
@@ -104,6 +115,37 @@ def guess_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
     if has_header or any(axis in given for axis in "xyz"):
         return None
     return _by_position(sheet, layout, given)
+
+
+def _layout_above_notes(sheet: Sheet, first: int, axes: list[int], has_header: bool = True) -> Layout:
+    """The table's layout, without the notes that stand below its last focus."""
+
+    def numbers(row: Row) -> int:
+        parts = (part for column in axes for part in split_coordinates(row.cells[column]))
+        return sum(bool(_NUMBER_OR_DAMAGED.fullmatch(part)) for part in parts)
+
+    def is_note(row: Row, after_gap: bool) -> bool:
+        filled = [cell for cell in row.cells if cell]
+        if any(says_no_foci(row.cells[column]) for column in axes if row.cells[column]):
+            return False
+        is_prose = any(len(_WORD.findall(cell)) >= 3 for cell in filled) or _NOTE.match(filled[0])
+        in_one_cell = len(filled) == 1 and is_prose and not is_citation(filled[0])
+        cites = any(map(is_citation, filled)) and any(map(looks_numeric, filled))
+        if after_gap:
+            return in_one_cell or (not cites and (not numbers(row) or (numbers(row), len(filled)) == (1, 2)))
+        return bool(in_one_cell or (is_prose and not numbers(row) and not any(map(looks_numeric, filled))))
+
+    rows = sheet.rows
+    is_focus = (numbers(row) >= 3 and not is_note(row, False) for row in reversed(rows))
+    last = next((len(rows) - 1 - up for up, found in enumerate(is_focus) if found), len(rows) - 1)
+    gap = next((at for at in range(last + 1, len(rows)) if rows[at].line > rows[at - 1].line + 1), len(rows))
+    end = len(rows)
+    while end - 1 > max(last, first) and is_note(rows[end - 1], end - 1 >= gap):
+        end -= 1
+    layout = layout_from(replace(sheet, rows=rows[:end]), first, has_header)
+    if end < len(rows):
+        layout.notes.append(f"What stands from line {rows[end].line} on was skipped as notes.")
+    return layout
 
 
 def _axes(
@@ -214,21 +256,28 @@ def _with_roles(
 ) -> FociColumns:
     roles = {role: roles.get(role, []) for role in _HEADERS}
     roles["space"] = roles["space"] or [c for c in range(len(layout.names)) if _names_spaces(layout, c)]
-    chosen = {}
-    for role, name in given.items():
-        if (column := _column_given(layout.names, name)) is None:
-            raise sheet.error(f"there is no column {name!r}", hint=did_you_mean(name, layout.names))
-        chosen[role] = column
-    taken = {*axes, *chosen.values()}
+    chosen = {role: _columns_given(sheet, layout.names, name) for role, name in given.items()}
+    taken = {*axes, *(column for columns in chosen.values() for column in columns)}
     roles = {
-        role: [chosen[role]] if role in chosen else [column for column in columns if column not in taken]
+        role: chosen.get(role, [column for column in columns if column not in taken])
         for role, columns in roles.items()
     }
     if len(set(axes)) < len(axes):
         raise sheet.error("x, y and z must be three different columns")
     if "subjects" not in given and roles["subjects"] and _counts_rows(layout, roles["subjects"][0]):
         roles["subjects"] = roles["subjects"][1:]
-    return FociColumns(layout, axes, roles, space)
+    return FociColumns(layout, axes, roles, space, frozenset(given))
+
+
+def _columns_given(sheet: Sheet, names: list[str], wanted: str) -> list[int]:
+    """The columns that an option names: one, several joined by +, or `none`."""
+    if (column := _column_given(names, wanted)) is not None:
+        return [column]
+    if wanted.casefold() == "none":
+        return []
+    if "+" not in wanted:
+        raise sheet.error(f"there is no column {wanted!r}", hint=did_you_mean(wanted, names))
+    return [column for part in wanted.split("+") for column in _columns_given(sheet, names, part.strip())]
 
 
 def _column_given(names: list[str], wanted: str) -> int | None:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from probdb.data_loaders.corpus import Corpus
-from probdb.data_loaders.experiments import Experiment, Focus, experiments_corpus, named
+from probdb.data_loaders.experiments import Experiment, Focus, experiments_corpus, is_citation, named
 from probdb.data_loaders.foci_columns import (
     NAME_THE_COLUMNS,
     FociColumns,
@@ -14,6 +14,7 @@ from probdb.data_loaders.foci_columns import (
     guess_columns,
     header_key,
 )
+from probdb.data_loaders.foci_tags import names_places, with_tags
 from probdb.data_loaders.sheets.cells import Row, Sheet, lookalikes
 from probdb.data_loaders.sheets.numerals import (
     coordinate,
@@ -26,11 +27,10 @@ from probdb.data_loaders.spaces import Space, space_named
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 
-_TAG_HEADER = re.compile(r"(tags?\d*)?")
 _SIDE_HEADER = re.compile(r"hemi(sphere)?|hem|side|laterality|lr|rl")
 _SIDES = {"l": -1, "lh": -1, "left": -1, "r": 1, "rh": 1, "right": 1}
 _MIDLINE_MM = 10
-_JALE_HEADER = re.compile(r"(articles?|authors?) subjects x y z (coordinate)?space( .*)?")
+_ID_HEADER = re.compile(r".*(id|no|nr|number)|")
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,13 @@ class _Context:
 def read_foci_table(sheets: Sequence[Sheet], given: Mapping[str, str]) -> Corpus:
     """The experiments on the one sheet that holds foci. Foci without a space have an UNKNOWN one."""
     sheet, columns = _sheet_of_foci(sheets, given)
+    columns, ignored = _without_ids_of_foci(sheet, columns)
     experiments, rows_of, warnings = _experiments(sheet, columns)
     roles = {"coordinates": columns.axes, **columns.roles}
     read = [
         f"{role} from {', '.join(map(columns.describe, found))}" for role, found in roles.items() if found
     ]
-    notes = [*columns.layout.notes, f"Read {'; '.join(read)}.", *_annotate(experiments, rows_of, columns)]
+    notes = [*columns.layout.notes, f"Read {'; '.join(read)}.", *ignored]
     if any(not row.cells[column] for column in columns.roles["study"][:1] for row in columns.layout.rows):
         notes.append('Blank cells were read as "as above".')
     if pair := lookalikes(experiment.name for experiment in experiments):
@@ -63,6 +64,8 @@ def read_foci_table(sheets: Sequence[Sheet], given: Mapping[str, str]) -> Corpus
             message = "the number of subjects changes, but no column is known to name the study"
             raise sheet.error(message, rows_of[1][0].line, "Name it with --column study=NAME.")
         notes.append("No column names a study, so the file is one experiment; --column study=NAME names one.")
+    experiments, kept = with_tags(sheet, columns, experiments, rows_of)
+    notes += kept
     return experiments_corpus(experiments, sheet.label, "A table of foci", [sheet.path], notes, warnings)
 
 
@@ -82,6 +85,48 @@ def _sheet_of_foci(sheets: Sequence[Sheet], given: Mapping[str, str]) -> tuple[S
     )
 
 
+def _without_ids_of_foci(sheet: Sheet, columns: FociColumns) -> tuple[FociColumns, list[str]]:
+    """The columns less those that seem to name experiments but name single foci, and notes on them."""
+    notes = []
+    for role in ("contrast", "study"):
+        for column in reversed([] if role in columns.given else columns.roles[role]):
+            if not _changes_with_each_focus(sheet, columns, role, column):
+                continue
+            rest = [other for other in columns.roles[role] if other != column]
+            cells = [row.cells[column] for row in columns.layout.rows]
+            is_id = _ID_HEADER.fullmatch(header_key(columns.layout.names[column]))
+            if role == "contrast" and not is_id:
+                continue  # The header says that these are contrasts, and a contrast may have one focus.
+            if not rest and not (role == "contrast" and names_places(cells)):
+                raise sheet.error(
+                    f"{columns.describe(column)} has another value in each row of what seems to be one "
+                    "study, which would make each focus an experiment",
+                    columns.layout.rows[0].line,
+                    f"If each is one, give {columns.option(role, column)}. If not, name the right column "
+                    f"with --column {role}=NAME, or give --column {role}=none.",
+                )
+            columns = replace(columns, roles=columns.roles | {role: rest})
+            notes.append(f"{columns.describe(column)} changes with each focus, so it names no experiment.")
+    return columns, notes
+
+
+def _changes_with_each_focus(sheet: Sheet, columns: FociColumns, role: str, column: int) -> bool:
+    """Whether a column differs in nearly every row, while all else that tells of the study stays the same."""
+    rows = [row for row in columns.layout.rows if _point(sheet, row, columns)]
+    cells = [row.cells[column] for row in rows]
+    if len(rows) < 3 or not all(cells) or sum(a == b for a, b in pairwise(cells)) * 10 > len(rows):
+        return False
+    roles = ("study", "year", "subjects", *(["contrast"] if role == "contrast" else []))
+    others = [other for name in roles for other in columns.roles[name] if other != column]
+    studies, above = [], [""] * len(others)
+    for row, cell in zip(rows, cells, strict=True):
+        above = [row.cells[other] or was for other, was in zip(others, above, strict=True)]
+        studies.append((above, named(cell).paper if is_citation(cell) else None))
+    runs = len(list(groupby(studies)))
+    is_named = any(paper for _, paper in studies) or any(other != column for other in columns.roles["study"])
+    return 2 * runs <= len(rows) and (is_named or runs > 1)
+
+
 def _experiments(sheet: Sheet, columns: FociColumns) -> tuple[list[Experiment], list[list[Row]], list[str]]:
     """The experiments, the rows of each, and warnings."""
     naming = columns.roles["study"] + columns.roles["contrast"]
@@ -98,7 +143,7 @@ def _experiments(sheet: Sheet, columns: FociColumns) -> tuple[list[Experiment], 
         block += written_once and any(label)
         key = (replace(context, space=None), block)
         if key not in found:
-            found[key] = (_experiment(sheet, row, context), [])
+            found[key] = (_experiment(sheet, row, columns, context), [])
         elif key != previous:
             scattered.append(row.line)
         experiment, rows = found[previous := key]
@@ -211,11 +256,13 @@ def _fill_in(sheet: Sheet, row: Row, columns: FociColumns, above: _Context) -> _
     return context
 
 
-def _experiment(sheet: Sheet, row: Row, context: _Context) -> Experiment:
+def _experiment(sheet: Sheet, row: Row, columns: FociColumns, context: _Context) -> Experiment:
     def most_readable(cells: tuple[str, ...]) -> str:
         return min(filter(None, cells), key=lambda cell: coordinate(cell) is not None, default="")
 
     study, contrast = most_readable(context.study), most_readable(context.contrast)
+    if "contrast" in columns.given:
+        contrast = ", ".join(filter(None, context.contrast))
     if study and context.year not in study:
         study = f"{study} {context.year}"
     experiment = named(": ".join(filter(None, [study, contrast])) or sheet.path.stem, row.line)
@@ -225,38 +272,3 @@ def _experiment(sheet: Sheet, row: Row, context: _Context) -> Experiment:
         experiment.year = int(context.year[:4])
     experiment.subjects = context.subjects
     return experiment
-
-
-def _annotate(experiments: list[Experiment], rows_of: list[list[Row]], columns: FociColumns) -> list[str]:
-    """Give the experiments what the other columns say of them, and tell which of those were kept."""
-    names = columns.layout.names
-    used = {*columns.axes, *(found[0] for found in columns.roles.values() if found)}
-    details = {found[0]: role for role in ("title", "journal", "doi") if (found := columns.roles[role])}
-    is_jale = _JALE_HEADER.fullmatch(" ".join(map(header_key, names)))
-    uses: dict[str, list[str]] = {"Kept as tags": [], "Kept as annotations": [], "Left out, as they vary": []}
-    for column, name in enumerate(names):
-        values = [
-            list(dict.fromkeys(row.cells[column] for row in rows if row.cells[column])) for rows in rows_of
-        ]
-        filled = [(experiment, cells) for experiment, cells in zip(experiments, values, strict=True) if cells]
-        if column in details:
-            for experiment, cells in filled:
-                setattr(experiment, details[column], cells[0])
-        if column in used or not filled:
-            continue
-        is_numeric = all(
-            coordinate(cell) is not None or is_missing(cell) for _, cells in filled for cell in cells
-        )
-        is_tag = not is_numeric and bool(is_jale or _TAG_HEADER.fullmatch(header_key(name)))
-        is_annotation = bool(name) and all(len(cells) == 1 for _, cells in filled)
-        for experiment, cells in filled:
-            if is_tag:
-                experiment.tags += [
-                    tag.strip() for cell in cells for tag in re.split("[,;]", cell) if tag.strip()
-                ]
-            if is_annotation and (value := coordinate(cells[0]) if is_numeric else cells[0]) is not None:
-                experiment.annotations[name] = value
-        for use, applies in zip(uses, (is_tag, is_annotation, not is_tag and not is_annotation), strict=True):
-            if applies:
-                uses[use].append(columns.describe(column))
-    return [f"{use}: {some(described, 12)}." for use, described in uses.items() if described]

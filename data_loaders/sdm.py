@@ -48,7 +48,7 @@ def read_sdm(paths: Sequence[Path], whole_folder: bool) -> Corpus:
 def _read_peaks(path: Path, space_name: str) -> tuple[list[Focus], int]:
     """The foci, and how many of them are decreases."""
     if (space := space_named(space_name)) is None:
-        hint = "The name must end in _mni.txt or _tal.txt."
+        hint = "The name must end in _mni.txt, _tal.txt or _brett.txt."
         raise Error(f"{space_name!r} is not a known space", file=str(path), hint=hint)
     foci, decreases = [], 0
     for number, line in enumerate(read_text(path).split("\n"), 1):

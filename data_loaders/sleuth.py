@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +47,7 @@ class _Block:
     has_subjects_line: bool = False
     foci: list[Focus] = field(default_factory=list)
     has_body: bool = False
+    zero_subjects: tuple[int, str] | None = None  # the line that says so, which only an empty block may have
 
     def experiment(self) -> Experiment:
         # Remarks on the whole file may stand above the first experiment's name.
@@ -69,13 +70,14 @@ def read_sleuth(path: Path, lines: Iterable[tuple[int, str]]) -> Corpus:
     blocks: list[_Block] = []
     space: Space = "UNKNOWN"
     after_blank, strays, switched_off = False, [], []
+    logical, unmarked = _with_unmarked_names(list(_logical_lines(lines)))
 
     def block(line: int, starts_anew: bool) -> _Block:
         if not blocks or starts_anew:
             blocks.append(_Block(line))
         return blocks[-1]
 
-    for number, text, is_comment in _logical_lines(lines):
+    for number, text, is_comment in logical:
         last = blocks[-1] if blocks else _Block(number)
         keyword, value = _setting(text) or (None, "")
         try:
@@ -86,16 +88,27 @@ def read_sleuth(path: Path, lines: Iterable[tuple[int, str]]) -> Corpus:
                 block(number, last.has_body)
             elif keyword == "subjects":
                 current = block(number, last.has_body or last.has_subjects_line)
-                current.subjects, current.has_subjects_line = _subjects(value), True
+                current.has_subjects_line = True
+                if coordinate(value) == 0:
+                    current.zero_subjects = (number, text)
+                else:
+                    current.subjects = _subjects(value)
             elif is_comment and _is_focus(text) and (last.foci or last.has_subjects_line):
                 switched_off.append(number)
             elif is_comment:
-                follows_header = last.has_subjects_line and (bool(last.comments) or after_blank)
+                follows_header = last.has_subjects_line and bool(
+                    last.comments or after_blank or last.zero_subjects
+                )
                 follows_name = after_blank and is_citation(text) and any(map(is_citation, last.comments))
                 block(number, last.has_body or follows_header or follows_name).comments.append(text)
             elif text:
                 current = block(number, False)
-                if not all(map(says_no_foci, text.split("\t"))) and not all(map(is_missing, text.split())):
+                if not _says_no_foci(text):
+                    if current.zero_subjects:
+                        number, text = current.zero_subjects
+                        raise ValueError(
+                            "the number of subjects must be one whole number above 0, as foci follow"
+                        )
                     if after_blank and current.foci:
                         strays.append(number)
                     current.foci.append(Focus(*_focus(text), space, number))
@@ -104,6 +117,7 @@ def read_sleuth(path: Path, lines: Iterable[tuple[int, str]]) -> Corpus:
             raise Error(str(error), file=str(path), line=number, source_line=text) from None
         after_blank = not text and not is_comment
     remarks = {
+        "Text without // was read as part of a name": unmarked,
         "Foci after a blank line were kept with the experiment above": strays,
         "Foci that are commented out were skipped": switched_off,
     }
@@ -117,6 +131,8 @@ def read_sleuth(path: Path, lines: Iterable[tuple[int, str]]) -> Corpus:
 def write_sleuth(corpus: Corpus, path: str | Path, space: str = "MNI") -> None:
     """Write every study that has peaks, in MNI or Talairach space."""
     target, peaks = chosen_space(space), corpus.peaks
+    if target == "BRETT":
+        raise Error("a Sleuth file is written in MNI or Talairach space, and not by Brett's transform")
     points = arrow.points(peaks)
     if target == "TAL":
         as_reported = np.array([name == "TAL" for name in peaks["space"].to_pylist()], bool)
@@ -157,6 +173,36 @@ def _logical_lines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str,
         in_quotes = (text.count('"') % 2 == 1) != continues
         text = text[marker.end() :] if marker else text
         yield number, re.sub(r'"("?)', r"\1", text).strip(",;\t ") if quoted else text, True
+
+
+def _with_unmarked_names(lines: list[tuple[int, str, bool]]) -> tuple[list[tuple[int, str, bool]], list[int]]:
+    """The lines, with those parts of names as comments that lack their //, and the numbers of those parts.
+
+    Such a part follows the line of a name, or stands above a Subjects line. Among foci, text is an error.
+    """
+    marked, unmarked = [], []
+    follows_name = follows_blank = False
+    for (number, text, is_comment), (_, below, _) in pairwise([*lines, (0, "", False)]):
+        is_setting = bool(_setting(text))
+        if text and not (is_comment or is_setting) and (follows_name or follows_blank):
+            parts = split_coordinates(text)
+            numbers = sum(bool(re.fullmatch(r"[\W_]*\d[\d.,]*\W*", part)) for part in parts)
+            has_words = bool(re.search(r"[^\W\d_]{2}", text))
+            above_subjects = (_setting(below) or ("",))[0] == "subjects"
+            if follows_name and above_subjects:
+                is_comment = has_words or numbers < 2
+            else:
+                is_comment = has_words and (above_subjects or (follows_name and numbers < 2))
+                is_comment = is_comment and not _says_no_foci(text)
+            unmarked += [number] if is_comment else []
+        marked.append((number, text, is_comment))
+        follows_name = is_comment and not is_setting and not _is_focus(text)
+        follows_blank = not text and not is_comment
+    return marked, unmarked
+
+
+def _says_no_foci(text: str) -> bool:
+    return all(map(says_no_foci, text.split("\t"))) or all(map(is_missing, text.split()))
 
 
 def _setting(text: str) -> tuple[str, str] | None:

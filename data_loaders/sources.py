@@ -192,7 +192,7 @@ def _in_space(corpus: Corpus, space: Space) -> Corpus:
             message = f"--space is {space}, but every focus has a space of its own, and some differ"
             raise Error(message, hint="--space is for foci without one. Leave it out, or correct the file.")
         return corpus
-    kept = {name: peaks[name] for name in ("study", "analysis", "line")}
+    kept = {name: peaks[name] for name in ("study", "analysis", "line", "flag")}
     note = f"{counted(int(unknown.sum()), 'peak')} without a space got the one given, {space}."
     return replace(
         corpus,
@@ -208,6 +208,7 @@ def _summarised(corpus: Corpus) -> Corpus:
     fates = {
         "MNI": "in MNI space",
         "TAL": "converted from Talairach",
+        "BRETT": "converted from Talairach by undoing Brett's transform",
         "UNKNOWN": "of UNKNOWN space, taken as MNI",
     }
     spaces = "; ".join(f"{counts[space]:,} {fate}" for space, fate in fates.items() if space in counts)

@@ -1,6 +1,7 @@
 """The names of stereotaxic spaces, and conversion between Talairach and MNI."""
 
 import re
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from probdb.data_loaders.sheets.numerals import plain
 from probdb.errors import Error
 
-Space = Literal["MNI", "TAL", "UNKNOWN"]
-SPACES: tuple[Space, ...] = ("MNI", "TAL", "UNKNOWN")
+# BRETT is Talairach space as Brett's mni2tal reaches it from MNI space.
+Space = Literal["MNI", "TAL", "BRETT", "UNKNOWN"]
+SPACES: tuple[Space, ...] = ("MNI", "TAL", "BRETT", "UNKNOWN")
 
 # Lancaster et al. 2007, Human Brain Mapping 28:1194, for software other than SPM and FSL.
 _MNI_TO_TALAIRACH = np.array(
@@ -21,6 +23,10 @@ _MNI_TO_TALAIRACH = np.array(
         [0.0, 0.0, 0.0, 1.0],
     ]
 )
+# Brett et al. 2002, Nature Reviews Neuroscience 3:243: a zoom that is smaller below z = 0, and then a pitch.
+_BRETT_ZOOM_ABOVE, _BRETT_ZOOM_BELOW = (0.99, 0.97, 0.92), (0.99, 0.97, 0.84)
+_BRETT_PITCH_RADIANS = 0.05
+_BRETT = re.compile(r"(tal[a-z]*[\W_]*)?(brett|mni2tal)\W*")
 _MNI = re.compile(r"(?<![a-z])(mni|icbm|montreal)")
 _TALAIRACH = re.compile(r"(?<![a-z])(tal|tlrc|t ?& ?t\b|t88\b)")
 
@@ -33,8 +39,29 @@ def talairach_to_mni(points: ArrayLike) -> NDArray[np.float64]:
     return _transform(np.linalg.inv(_MNI_TO_TALAIRACH), points)
 
 
+def brett_to_mni(points: ArrayLike) -> NDArray[np.float64]:
+    cos, sin = np.cos(_BRETT_PITCH_RADIANS), np.sin(_BRETT_PITCH_RADIANS)
+    level = np.asarray(points, np.float64) @ np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
+    unzoomed: NDArray[np.float64] = level / np.where(level[..., 2:] < 0, _BRETT_ZOOM_BELOW, _BRETT_ZOOM_ABOVE)
+    return unzoomed
+
+
+TO_MNI: dict[Space, Callable[[ArrayLike], NDArray[np.float64]]] = {
+    "TAL": talairach_to_mni,
+    "BRETT": brett_to_mni,
+}
+
+
+def talairach_affine_to_mni(affine: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The affine that puts the voxels of an image in Talairach space at their places in MNI space."""
+    moved: NDArray[np.float64] = np.linalg.inv(_MNI_TO_TALAIRACH) @ affine
+    return moved
+
+
 def space_named(text: str) -> Space | None:
     """The space that a text such as "MNI152" or "Talairach & Tournoux" names; None for neither or both."""
+    if _BRETT.fullmatch(plain(text).casefold()):
+        return "BRETT"
     mni, talairach = (pattern.search(plain(text).casefold()) for pattern in (_MNI, _TALAIRACH))
     if bool(mni) == bool(talairach):
         return None

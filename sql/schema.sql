@@ -19,7 +19,7 @@ CREATE TABLE peaks (
     x DOUBLE NOT NULL, -- Left to right, in MNI mm, not rounded.
     y DOUBLE NOT NULL, -- Back to front, in MNI mm, not rounded.
     z DOUBLE NOT NULL, -- Bottom to top, in MNI mm, not rounded.
-    space VARCHAR NOT NULL, -- The space as reported: MNI, TAL or UNKNOWN (taken as MNI).
+    space VARCHAR NOT NULL, -- The space as reported: MNI, TAL, BRETT or UNKNOWN (taken as MNI).
     reported_x DOUBLE NOT NULL, -- x as reported.
     reported_y DOUBLE NOT NULL, -- y as reported.
     reported_z DOUBLE NOT NULL, -- z as reported.

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import shorten
-from typing import Any
+from typing import Any, Literal
 
-from probdb.data_loaders.corpus import Corpus, distinct_names
+from probdb.data_loaders.corpus import INCLUDED, Corpus, distinct_names
 from probdb.data_loaders.experiments import Experiment, Focus, experiments_corpus
 from probdb.data_loaders.sheets.numerals import subject_count
 from probdb.data_loaders.spaces import space_named
@@ -17,6 +17,9 @@ from probdb.data_loaders.wording import counted
 from probdb.errors import Error
 
 Document = Mapping[str, Any]
+
+_FLAGS: dict[str, Literal["seed", "deactivation"]] = {"is_seed": "seed", "deactivation": "deactivation"}
+_TRUTH = dict.fromkeys(["true", "yes", "1", "1.0"], True) | dict.fromkeys(["false", "no", "0", "0.0"], False)
 
 
 def is_studyset(document: Any) -> bool:
@@ -87,12 +90,10 @@ def studies_corpus(studies: Sequence[Document], label: str, how: str, files: Seq
         warnings.append(f"Dropped {counted(incomplete, 'point')} without coordinates.")
     if summed:
         warnings.append(f"The sizes of several groups were added up for {counted(summed, 'experiment')}.")
-    marks = ("include", "included")
-    if excluded := sum(any(one.annotations.get(key) == "false" for key in marks) for one in experiments):
-        warnings.append(
-            f"An annotation excludes {counted(excluded, 'experiment')}, but all are read; "
-            "a program can select by Tag or Annotation."
-        )
+    if excluded := sum(any(one.annotations.get(key) == "false" for key in INCLUDED) for one in experiments):
+        notes.append(f"Marked as not included, and kept: {counted(excluded, 'experiment')}.")
+    if flagged := sum(bool(focus.flag) for one in experiments for focus in one.foci):
+        notes.append(f"Marked as a seed or a deactivation, and kept: {counted(flagged, 'point')}.")
     return experiments_corpus(experiments, label, how, files, notes, warnings)
 
 
@@ -126,6 +127,8 @@ def _experiment(study: Document, paper: str, analysis: Document) -> Experiment:
         doi=_text(study.get("doi")),
     )
     for key, value in (analysis.get("annotations") or {}).items():
+        if key in INCLUDED:
+            value = _TRUTH.get(str(value).strip().lower(), value)
         if isinstance(value, bool):
             experiment.annotations[key] = json.dumps(value)
             experiment.tags += [key] if value else []
@@ -157,4 +160,5 @@ def _focus(point: Document, experiment: str) -> Focus | None:
     except (TypeError, ValueError):
         raise ValueError(f"{values!r}, a point of {experiment!r}, is not three numbers") from None
     space = space_named(point.get("space") or "") or "UNKNOWN"
-    return Focus(x, y, z, space) if math.isfinite(x + y + z) else None
+    flag = next((flag for key, flag in _FLAGS.items() if _TRUTH.get(str(point.get(key)).lower())), None)
+    return Focus(x, y, z, space, flag=flag) if math.isfinite(x + y + z) else None

@@ -80,10 +80,15 @@ def layout_from(sheet: Sheet, first: int, has_header: bool = True) -> Layout:
     else:
         names = [""] * len(top.cells)
         notes.append(f"There is no header: line {top.line} is data.")
+    if footnotes := _footnotes(rows):
+        notes.append(
+            f"Line {footnotes[0].line} was skipped as a footnote."
+            if len(footnotes) == 1
+            else f"Lines {footnotes[0].line} to {footnotes[-1].line} were skipped as footnotes."
+        )
+        rows = rows[: -len(footnotes)]
     if len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
         notes.append(f"Line {rows.pop().line} was skipped as a row of totals.")
-    if len(rows) > 2 and rows[-1].line > rows[-2].line + 1 and _is_footnote(rows[-1], rows[:-1]):
-        notes.append(f"Line {rows.pop().line} was skipped as a footnote.")
     if len(rows) > 2 and rows[-1].fields < top.fields == min(row.fields for row in rows[:-1]):
         message = f"the last row has {rows[-1].fields} of {top.fields} fields"
         raise sheet.error(message, rows[-1].line, "The file may be cut short.")
@@ -133,8 +138,15 @@ def _is_units(row: Row) -> bool:
     return _is_text(row) and all(_UNIT.fullmatch(cell) for cell in row.cells)
 
 
-def _is_footnote(last: Row, rows: list[Row]) -> bool:
-    return last.filled == 1 and " " in last.cells[0] and all(row.filled > 1 for row in rows)
+def _footnotes(rows: list[Row]) -> list[Row]:
+    """The lines of text that a blank line sets apart from a table in which no row has just one cell."""
+    start = next((index for index, row in enumerate(rows) if row.filled == 1), len(rows))
+    below = rows[start:]
+    if start < 2 or not below or below[0].line == rows[start - 1].line + 1:
+        return []
+    return (
+        below if all(row.filled == 1 for row in below) and any(" " in row.cells[0] for row in below) else []
+    )
 
 
 def _is_total(last: Row, rows: list[Row]) -> bool:

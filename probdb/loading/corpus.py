@@ -67,7 +67,7 @@ def store_corpus(
             counts = add_features(change, corpus, only_new=True)
             lines = _new_features(change, sources)
         else:
-            corpus = _beside_stored(change, corpus, sources)
+            corpus = _with_flags(change, _beside_stored(change, corpus, sources))
             counts = (
                 _add_studies(change, corpus) | add_features(change, corpus) | _add_relations(change, corpus)
             )
@@ -121,6 +121,18 @@ def _beside_stored(change: Change, corpus: Corpus, sources: Sequence[Source]) ->
         raise _loaded_already(sources)
     taken = change.connection.execute(f"SELECT study {change.stored('studies')[0]}").fetchall()
     return apart_from(corpus, {study for (study,) in taken})
+
+
+def _with_flags(change: Change, corpus: Corpus) -> Corpus:
+    """The corpus with the relation FlaggedPeak. A place that a study also reports plainly is not in it."""
+    if corpus.peaks["flag"].null_count == len(corpus.peaks):
+        return corpus
+    flagged = change.connection.execute(
+        f"SELECT DISTINCT study, x, y, z, flag {change.query(corpus.peaks)} "
+        "QUALIFY bool_and(flag IS NOT NULL) OVER (PARTITION BY study, x, y, z)"
+    ).fetchall()
+    schema = pa.schema(corpus.peaks.field(name) for name in ("study", "x", "y", "z", "flag"))
+    return with_fields(corpus, relations=corpus.relations | {"FlaggedPeak": arrow.from_rows(schema, flagged)})
 
 
 def _not_loaded(change: Change, sources: Sequence[Source]) -> list[Source]:

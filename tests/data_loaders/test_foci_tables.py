@@ -188,3 +188,111 @@ def test_a_path_may_start_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write(tmp_path, "foci.csv", CLEAN)
     assert experiments(read_corpus(["~/foci.csv"])) == EXPECTED
+
+
+def foci_counts(corpus):
+    return {name: len(foci) for name, _, foci in experiments(corpus)}
+
+
+def with_column(header, *cells):
+    """Three foci of Ito and one of Li, with a last column."""
+    body = ["Ito 2010,12,1,2,3", "Ito 2010,12,4,5,6", "Ito 2010,12,7,8,9", "Li 2011,9,1,1,1"]
+    lines = [f"{row},{cell}" for row, cell in zip(body, cells, strict=True)]
+    return "\n".join([f"study,n,x,y,z,{header}"] * bool(header) + lines)
+
+
+@pytest.mark.parametrize("header", ["", "tags"])
+@pytest.mark.parametrize(
+    "cells",
+    [("heat", "heat", "cold", "heat"), ("heat", "", "cold", "heat"), ("heat", "cold", "heat", "heat")],
+)
+def test_a_tag_selects_only_its_own_foci(tmp_path, header, cells):
+    corpus = read(tmp_path, with_column(header, *cells), space="MNI")
+    assert foci_counts(corpus) == {"Ito 2010 [heat]": 2, "Ito 2010 [cold]": 1, "Li 2011": 1}
+    assert [study for study, tag in rows(corpus.relations["Tag"]) if tag == "cold"] == ["Ito 2010 [cold]"]
+    assert set(corpus.relations["SplitFrom"]["experiment"].to_pylist()) == {"Ito 2010"}
+    assert len(set(corpus.studies["subject_group"].to_pylist())) == 2
+
+
+def test_a_missing_tag_among_others_is_not_filled_in(tmp_path):
+    text = with_column("", "pain,heat", "pain,heat", "pain,", "pain,heat")
+    tags = rows(read(tmp_path, text, space="MNI").relations["Tag"])
+    assert [tag for study, tag in tags if study == "Ito 2010 [untagged]"] == ["pain"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("tags", ("a; b", "b; a", "A; b", "c")),
+        ("", ("insula", "insula", "cuneus", "insula")),
+        ("", ("f1", "f2", "f3", "f4")),
+        ("Region", ("one", "one", "two", "one")),
+        ("Seite", ("L", "L", "R", "L")),
+        ("kind", ("main", "sub", "main", "main")),
+    ],
+)
+def test_what_describes_single_foci_splits_nothing(tmp_path, header, cells):
+    assert foci_counts(read(tmp_path, with_column(header, *cells), space="MNI")) == {
+        "Ito 2010": 3,
+        "Li 2011": 1,
+    }
+
+
+def test_a_column_of_conditions_splits_a_study(tmp_path):
+    corpus = read(tmp_path, with_column("Task,age", "go,20", "go,", "stop,", "go,30"), space="MNI")
+    assert ("Ito 2010 [stop]", "Task", "stop") in rows(corpus.relations["Annotation"])
+    assert ("Ito 2010 [stop]", "age", 20) in rows(corpus.relations["NumericAnnotation"])
+
+
+def test_a_column_that_may_hold_contrasts_needs_a_choice(tmp_path):
+    text = with_column("Reiz,Art", "warm,a", "warm,a", "kalt,a", "warm,b")
+    with pytest.raises(Error, match="(?s)'warm' to 'kalt'.*--column contrast=Reiz") as caught:
+        read(tmp_path, text, space="MNI")
+    assert caught.value.line == 4
+    for option, first in {
+        "Reiz": "Ito 2010: warm",
+        "Reiz+Art": "Ito 2010: warm, a",
+        "none": "Ito 2010",
+    }.items():
+        assert experiments(read(tmp_path, text, space="MNI", columns={"contrast": option}))[0][0] == first
+
+
+@pytest.mark.parametrize("header", ["Study_ID", "Reference"])
+@pytest.mark.parametrize("ids", ["1234", ("Ito_2010_a", "Ito_2010_b", "Ito_2010_c", "Li_2011_a")])
+def test_an_id_per_focus_makes_no_experiments(tmp_path, header, ids):
+    corpus = read(tmp_path, with_column(header, *ids), space="MNI")
+    assert foci_counts(corpus) == {"Ito 2010": 3, "Li 2011": 1}
+
+
+def test_an_id_per_focus_in_the_only_column_of_its_kind_needs_a_choice(tmp_path):
+    text = with_column("Exp no", *"1231")
+    with pytest.raises(Error, match="--column contrast=none"):
+        read(tmp_path, text, space="MNI")
+    assert len(read(tmp_path, text, space="MNI", columns={"contrast": "none"}).studies) == 2
+    assert len(read(tmp_path, text, space="MNI", columns={"contrast": "Exp no"}).studies) == 4
+    with pytest.raises(Error, match="each focus an experiment"):
+        read(tmp_path, "study,x,y,z\nIto_2010_1,1,2,3\nIto_2010_2,4,5,6\nIto_2010_3,7,8,9\n", space="MNI")
+
+
+@pytest.mark.parametrize("form", ["clean", "no header", "reversed", "one cell"])
+@pytest.mark.parametrize(
+    "notes",
+    [
+        "Checked twice by the second coder",
+        "\nNotes:\nSee tables 1 2 3 of the supplement\n\nAsk before editing",
+        "\nL, left; R, right; a, b, c, d, e, f, g, h",
+        ",,,\n,,Coordinates are in mm,\n,* corrected",
+        "\nNumber of foci,3\nMean size,10.5",
+    ],
+)
+def test_notes_below_the_table(tmp_path, form, notes):
+    corpus = read(tmp_path, FORMS[form].rstrip() + "\n" + notes)
+    assert (experiments(corpus), corpus.warnings) == (EXPECTED, ())
+    assert any("skipped as notes" in note for note in corpus.notes)
+
+
+@pytest.mark.parametrize("last", ["Roy 2012,8,4,,,MNI", "Roy 2012,8,_4,_5,_6,MNI", ",,4,5,,"])
+def test_a_damaged_last_row_is_no_note(tmp_path, last):
+    with pytest.raises(Error) as caught:
+        read(tmp_path, f"{CLEAN}\n{last}\n")
+    assert caught.value.line == 6

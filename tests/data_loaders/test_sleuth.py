@@ -161,3 +161,35 @@ def test_written_files_read_back(tmp_path, space):
 def test_a_focus_that_is_commented_out_starts_no_experiment(tmp_path, above):
     corpus = read(tmp_path, CLEAN.replace(above, "// 7 8 -9\n" + above))
     assert experiments(corpus) == EXPECTED and "commented out" in corpus.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "block",
+    ["// Subjects=0\n\n", "// Subjects=0\n", "// Roy, 2012\n// Subjects=0\n", "// Subjects = 0\nNA\n\n"],
+)
+def test_an_empty_block_may_have_no_subjects(tmp_path, block):
+    corpus = read(tmp_path, CLEAN.replace("// Li", block + "// Li") + "\n" + block)
+    assert experiments(corpus) == EXPECTED
+    assert "Dropped 2 experiments" in corpus.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("self-reference = high", "self-reference\n= high"),
+        (": self-reference =", ":\nself-reference\n="),
+        ("Li, 2011", "Li,\n2011"),
+        ("// Li", "Li"),
+    ],
+)
+def test_a_name_may_lack_its_slashes(tmp_path, old, new):
+    corpus = read(tmp_path, CLEAN.replace(old, new))
+    found = [(name.replace(",", ""), *rest) for name, *rest in experiments(corpus)]
+    assert found == [(name.replace(",", ""), *rest) for name, *rest in EXPECTED]
+    assert "part of a name" in corpus.warnings[0]
+
+
+@pytest.mark.parametrize("row", ["insula 4 5 6", "4 5 x", "_4 _5 _6"])
+def test_a_damaged_focus_below_a_name_is_no_part_of_it(tmp_path, row):
+    with pytest.raises(Error, match="not a number"):
+        read(tmp_path, f"// Reference=MNI\n// Li, 2011\n{row}\n1 2 3\n")

@@ -178,3 +178,12 @@ for folder in sys.argv[1:]:
     folders = [shared / "data" / name for name in ("neurosynth", "neuroquery")]
     printed = subprocess.check_output([sys.executable, "-c", script, *folders], text=True)
     assert printed.splitlines() == ["14371 507891 50 False", "13459 469260 0 False"]
+
+
+def test_bretts_transform_is_undone(tmp_path):
+    # mni2tal of (40, -20, 50), (-30, 60, -20) and (0, 60, 1), by its published matrices
+    write(tmp_path, "Ito.spm_brett.txt", "39.6,-17.076,46.915,3\n-29.7,57.288,-19.69,3\n0,58.174,-1.991,3\n")
+    peaks = read_corpus([tmp_path]).peaks
+    expected = [(40, -20, 50), (-30, 60, -20), (0, 60, 1)]
+    assert rows(peaks, "x", "y", "z") == [pytest.approx(point, abs=0.01) for point in expected]
+    assert rows(peaks, "space", "reported_x")[0] == ("BRETT", 39.6)

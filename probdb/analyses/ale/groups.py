@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
+from probdb.analyses.ale.marks import rejoined, without_excluded
 from probdb.arrays import arrow
 from probdb.arrays.types import Floats
 from probdb.data_loaders.corpus import Corpus
@@ -31,7 +32,16 @@ class Group:
     files: tuple[str, ...]
 
 
-def group_of(corpus: Corpus, grid: Grid, *, fwhm: float | None, sample_size: int | None, pool: bool) -> Group:
+def group_of(
+    corpus: Corpus,
+    grid: Grid,
+    *,
+    fwhm: float | None,
+    sample_size: int | None,
+    pool: bool,
+    include_all: bool = False,
+) -> Group:
+    corpus = rejoined(corpus if include_all else without_excluded(corpus))
     studies = {row["study"]: row for row in corpus.studies.to_pylist()}
     foci = _foci_by_study(corpus)
     if fwhm is None and sample_size is None:

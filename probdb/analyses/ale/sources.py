@@ -1,5 +1,6 @@
 """Where an ALE's foci come from: files, or the studies of a database that a program chooses."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,11 @@ import pyarrow.compute as pc
 
 import probdb
 from probdb.arrays import arrow
-from probdb.data_loaders.corpus import Corpus
+from probdb.data_loaders.corpus import INCLUDED, Corpus
 from probdb.data_loaders.sources import read_corpus
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
+from probdb.sql.quoting import literal
 
 PathLike = str | os.PathLike[str]
 Foci = PathLike | Sequence[PathLike] | Corpus
@@ -65,7 +67,15 @@ def database_name(database: Any) -> str | None:
 def _chosen_studies(database: Any, program: str | None, params: Mapping[str, Any] | None) -> Corpus:
     """The studies of a database that a Datalog program gives, or all of them."""
     studies = database.sql("SELECT study, subjects, subject_group FROM studies ORDER BY study").to_arrow()
-    peaks = database.sql("SELECT study, x, y, z, space FROM peaks ORDER BY ALL").to_arrow()
+    marks = _marks(database)
+    flags = "SELECT NULL::VARCHAR"
+    if "FlaggedPeak" in marks:
+        flags = (
+            "SELECT min(flag) FROM FlaggedPeak f WHERE (f.study, f.x, f.y, f.z) = (p.study, p.x, p.y, p.z)"
+        )
+    peaks = database.sql(
+        f"SELECT study, x, y, z, space, ({flags}) AS flag FROM peaks p ORDER BY ALL"
+    ).to_arrow()
     if not len(studies):
         raise Error("the database has no studies", hint="Load some with `probdb load DB corpus`.")
     if program is not None:
@@ -77,7 +87,20 @@ def _chosen_studies(database: Any, program: str | None, params: Mapping[str, Any
     notes = [f"{counted(len(studies), 'study', 'studies')} from a database of {origin}."]
     if unknown := peaks["space"].to_pylist().count("UNKNOWN"):
         notes.append(f"Of UNKNOWN space, and taken as MNI: {counted(unknown, 'focus', 'foci')}.")
-    return Corpus(studies, peaks, notes=tuple(notes))
+    queries = {
+        "SplitFrom": "FROM SplitFrom",
+        "Annotation": f"FROM Annotation WHERE key IN ({', '.join(map(literal, INCLUDED))})",
+    }
+    relations = {name: database.sql(query).to_arrow() for name, query in queries.items() if name in marks}
+    return Corpus(studies, peaks, relations=relations, notes=tuple(notes))
+
+
+def _marks(database: Any) -> set[str]:
+    """The names of the relations that came with the database's corpus."""
+    counts = database.sql("SELECT counts FROM sources WHERE kind = 'corpus'").to_arrow()["counts"]
+    loaded = {name for text in counts.to_pylist() for name in json.loads(text)}
+    present = database.sql("SELECT table_name FROM information_schema.tables").to_arrow()["table_name"]
+    return loaded.intersection(present.to_pylist())
 
 
 def _study_names(result: Any, known: list[str]) -> list[str]:

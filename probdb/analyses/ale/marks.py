@@ -1,0 +1,69 @@
+"""What a source's own marks mean for an ALE: what is left out, and what counts as one experiment."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from probdb.arrays import arrow
+from probdb.data_loaders.corpus import INCLUDED, Corpus, distinct_names
+from probdb.data_loaders.wording import counted, some
+from probdb.errors import Error
+
+
+def without_excluded(corpus: Corpus) -> Corpus:
+    """The corpus less the experiments marked as not included, and the foci that are no activations."""
+    studies, peaks, left_out = corpus.studies, corpus.peaks, []
+    marked = {
+        row["study"]
+        for row in _rows(corpus, "Annotation")
+        if row["key"] in INCLUDED and row["value"].lower() == "false"
+    }
+    if excluded := [name for name in studies["study"].to_pylist() if name in marked]:
+        names = arrow.from_values(excluded, pa.string())
+        studies, peaks = (
+            table.filter(pc.invert(pc.is_in(table["study"], names))) for table in (studies, peaks)
+        )
+        listed = some([repr(name) for name in excluded], 3)
+        left_out.append(f"{counted(len(excluded), 'experiment')} that the source does not include ({listed})")
+    if "flag" in peaks.column_names:
+        flags = pc.value_counts(peaks["flag"].drop_null()).to_pylist()
+        left_out += [f"{counted(one['counts'], 'point')} marked as a {one['values']}" for one in flags]
+        peaks = peaks.filter(peaks["flag"].is_null())
+    if not left_out:
+        return corpus
+    if not len(peaks):
+        message = f"no focus is left without {' and '.join(left_out)}"
+        raise Error(message, hint="--include-all analyses them too.")
+    warning = f"Left out: {'; '.join(left_out)}. --include-all analyses them too."
+    return replace(corpus, studies=studies, peaks=peaks, warnings=(*corpus.warnings, warning))
+
+
+def rejoined(corpus: Corpus) -> Corpus:
+    """The corpus with the parts of an experiment that was split by its tags as one: they share subjects."""
+    whole_of = {row["study"]: row["experiment"] for row in _rows(corpus, "SplitFrom")}
+    if not whole_of:
+        return corpus
+    names, groups = (corpus.studies[column].to_pylist() for column in ("study", "subject_group"))
+    keys = [
+        (whole_of.get(name, name), group, name in whole_of) for name, group in zip(names, groups, strict=True)
+    ]
+    first_row: dict[tuple[str, str, bool], int] = {}
+    for row, key in enumerate(keys):
+        first_row.setdefault(key, row)
+    name_of = dict(zip(first_row, distinct_names(key[0] for key in first_row), strict=True))
+    joined = arrow.from_values([name_of[key] for key in keys], pa.string())
+
+    def renamed(table: pa.Table) -> pa.Table:
+        rows = pc.index_in(table["study"], value_set=corpus.studies["study"].combine_chunks())
+        return table.set_column(table.column_names.index("study"), "study", joined.take(rows))
+
+    notes = corpus.notes
+    if len(first_row) < len(keys):
+        notes += (f"With the parts of split experiments joined again, there are {len(first_row):,}.",)
+    studies = renamed(corpus.studies).take(arrow.from_values(list(first_row.values()), pa.int64()))
+    return replace(corpus, studies=studies, peaks=renamed(corpus.peaks), notes=notes)
+
+
+def _rows(corpus: Corpus, relation: str) -> list[dict[str, str]]:
+    return corpus.relations[relation].to_pylist() if relation in corpus.relations else []
