@@ -15,6 +15,7 @@ import pooch
 import requests
 
 from probdb.data_loaders.corpus import Corpus
+from probdb.data_loaders.literature.checksums import has_checksum, published_checksums
 from probdb.data_loaders.sources import read_corpus
 from probdb.errors import Error
 from probdb.progress import progress
@@ -90,37 +91,50 @@ def cache_folder(mirror: str | None) -> Path:
 
 def download(release: Release, names: Sequence[str], mirror: str | None) -> list[Path]:
     """The cached paths of a release's files."""
-    folder, url = cache_folder(mirror) / release.name, mirror or release.url
-    pooch.get_logger().setLevel(logging.WARNING)
-    files = pooch.create(folder, url, registry=dict.fromkeys(names), retry_if_failed=_RETRIES)
+    url, checksums = mirror or release.url, published_checksums()
     try:
-        return [Path(files.fetch(name, downloader=_stream)) for name in names]
+        return [
+            download_file(url + name, cache_folder(mirror) / release.name / name, checksums[name])
+            for name in names
+        ]
     except requests.RequestException as error:
         raise download_failed(
             release.name,
             error,
-            f"get its files from {_without_password(url)} in another way, put them in a folder, "
+            f"get its files from {without_password(url)} in another way, put them in a folder, "
             "and run: probdb load DB corpus FOLDER",
         ) from error
 
 
+def download_file(url: str, path: Path, checksum: str) -> Path:
+    """Download a file to `path` in the cache, unless it is there with the right checksum."""
+
+    def verified(url: str, target: str, _files: Any) -> None:
+        _stream(url, target, path.name)
+        if not has_checksum(Path(target), checksum):
+            raise Error(
+                f"{without_password(url)} is not the published file: its checksum differs",
+                hint="It may be cut short, changed or of another release, and was not kept. Fetch it again, "
+                "or from another --mirror. Files of your own are for `probdb load`.",
+            )
+
+    if path.exists() and not has_checksum(path, checksum):
+        path.unlink()
+    pooch.get_logger().setLevel(logging.WARNING)
+    files = pooch.create(
+        path.parent, "", registry={path.name: None}, urls={path.name: url}, retry_if_failed=_RETRIES
+    )
+    return Path(files.fetch(path.name, downloader=verified))
+
+
 def read_downloads(files: Sequence[Path]) -> Corpus:
-    """The corpus in just these files of the cache. If they can't be read, they leave the cache."""
+    """The corpus in just these files of the cache."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, files[0].parent.name)
         folder.mkdir()
         for file in files:
             shutil.copy(file, folder)
-        try:
-            corpus = read_corpus([folder])
-        except Error as error:
-            for file in files:
-                file.unlink(missing_ok=True)
-            raise Error(
-                f"the download can't be used: {error.message}",
-                file=error.file and Path(error.file).name,
-                hint="It was removed from the cache. Fetch it again, or from another --mirror.",
-            ) from error
+        corpus = read_corpus([folder])
     return replace(corpus, files=tuple(files))
 
 
@@ -137,13 +151,12 @@ def download_failed(name: str, error: requests.RequestException, by_hand: str) -
     return Error(f"{name} can't be downloaded: {cause}", hint=f"Try again later, or {by_hand}")
 
 
-def _stream(url: str, target: str, _files: Any) -> None:
-    """A downloader for pooch that shows the project's progress bar, and doesn't retry a missing file."""
-    name = url.rpartition("/")[2]
+def _stream(url: str, target: str, name: str) -> None:
+    """Download with the project's progress bar. A file that the server lacks is not asked for again."""
     with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
         if response.status_code == requests.codes.not_found:
             raise NotServedError(
-                f"there is no {name} at {_without_password(url).removesuffix(name)}",
+                f"there is no {name} at {without_password(url).removesuffix(name)}",
                 hint="A mirror is one folder that holds the release's files under their own names.",
             )
         response.raise_for_status()
@@ -156,6 +169,6 @@ def _stream(url: str, target: str, _files: Any) -> None:
                 advance(file.write(piece))
 
 
-def _without_password(url: str) -> str:
+def without_password(url: str) -> str:
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

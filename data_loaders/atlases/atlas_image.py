@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.data_loaders.files import reading
-from probdb.data_loaders.images import image_name, read_image
+from probdb.data_loaders.images import image_name, mni_affine, read_image
 from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
 
@@ -20,6 +20,8 @@ _SCALING_ERROR = 0.02  # how far labels stored as scaled integers can be from wh
 # In a parcellation most voxels have their neighbour's value; in a map of whole percentages they don't.
 _MOST_BORDERS = 0.35
 _FEW_VALUES = 16
+_LOWEST_THRESHOLD = 0.1  # of the highest value: a map that was not thresholded comes nearer to zero
+_LARGEST_SEED = 0.25  # of the brain
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,34 @@ def mask_voxels(image: Any, grid: Grid) -> NDArray[np.float64]:
         raise Error(f"a mask is one volume, but this image has {count}", file=image_name(image))
     volume = next(volumes)
     voxels, positions = _nearest_voxels(grid, affine, volume.shape)
-    inside = voxels[_present(volume.ravel("F")[positions])]
-    if not len(inside):
+    values = volume.ravel("F")[positions]
+    present = _present(values)
+    if not present.any():
         raise outside_the_mask(image)
-    return grid.coordinates()[inside]
+    centres = grid.coordinates()
+    _refuse_a_map(volume, np.count_nonzero(present) / len(centres), image_name(image))
+    return centres[voxels[present]]
+
+
+def _refuse_a_map(volume: NDArray[Any], covered: float, file: str | None) -> None:
+    """A mask has one value, or else covers a small part of the brain with labels or a thresholded map."""
+    present = _present(volume)
+    values = np.unique(volume[present]).astype(np.float64)
+    if values[-1] - values[0] <= _SCALING_ERROR * abs(values[0]):
+        return
+    sizes = np.abs(values)
+    is_thresholded = sizes.min() >= _LOWEST_THRESHOLD * sizes.max()
+    is_whole = (values == np.rint(values)).all()
+    is_labels = is_whole and _border_share(np.where(present, volume, 0)) <= _MOST_BORDERS
+    if covered <= _LARGEST_SEED and values[0] * values[-1] > 0 and (is_thresholded or is_labels):
+        return
+    raise Error(
+        f"this is a continuous map or an atlas, not a mask: it has {len(values):,} different values from "
+        f"{values[0]:.4g} to {values[-1]:.4g}, and is not zero in {covered:.0%} of the brain",
+        file=file,
+        hint="Make a mask of it, with 1 in the voxels that count and 0 elsewhere, as "
+        "nilearn.image.math_img('img > 3.1', img=FILE) does.",
+    )
 
 
 def outside_the_mask(image: Any) -> Error:
@@ -77,12 +103,12 @@ def _read_volumes(source: Any) -> tuple[NDArray[np.float64], int, Iterator[NDArr
     """The affine, the number of volumes, and each in turn: a thousand soft maps would fill the memory."""
     import nibabel as nib
 
+    stack = None
     if file := image_name(source):
         with suppress(Exception):  # read_image names the cause
             stack = nib.Nifti1Image.from_filename(file, keep_file_open=True)
-            if stack.ndim == 4:
-                affine = read_image(stack.slicer[..., 0]).affine
-                return affine, stack.shape[3], _stored_volumes(stack.dataobj, Path(file))
+    if file and stack is not None and stack.ndim == 4 and stack.get_data_dtype().kind in "iuf":
+        return mni_affine(stack, file), stack.shape[3], _stored_volumes(stack.dataobj, Path(file))
     image = read_image(source)
     data = np.asarray(image.dataobj).reshape(*image.shape[:3], -1)
     return image.affine, data.shape[3], iter(np.moveaxis(data, 3, 0))

@@ -13,7 +13,7 @@ from probdb.data_loaders.atlases.labels import read_labels, schaefer_networks
 from probdb.data_loaders.atlases.labels_table import Labels
 from probdb.data_loaders.download import cache_folder, download_failed
 from probdb.data_loaders.images import read_image
-from probdb.data_loaders.spaces import talairach_to_mni
+from probdb.data_loaders.spaces import talairach_affine_to_mni
 from probdb.errors import Error
 from probdb.progress import progress
 
@@ -94,12 +94,8 @@ def _harvard_oxford(variant: str, datasets: Any, **options: Any) -> tuple[Any, L
 def _talairach(level: str, datasets: Any, **options: Any) -> tuple[Any, Labels]:
     """The atlas is drawn in Talairach space, so it moves to MNI space as Talairach peaks do."""
     atlas = datasets.fetch_atlas_talairach(level, **options)
-    image = read_image(atlas.maps)
-    corner, axes = image.affine[:3, 3], image.affine[:3, :3].T
-    affine = np.eye(4)
-    affine[:3, 3] = talairach_to_mni(corner)
-    affine[:3, :3] = (talairach_to_mni(corner + axes) - affine[:3, 3]).T
-    return type(image)(image.dataobj, affine, image.header), _looked_up(atlas)
+    image = read_image(atlas.maps, in_mni=False)
+    return type(image)(image.dataobj, talairach_affine_to_mni(image.affine), image.header), _looked_up(atlas)
 
 
 def _looked_up(atlas: Any) -> Labels:

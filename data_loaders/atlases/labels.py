@@ -24,6 +24,17 @@ _LOOKUP_LINES = tuple(
         r"(?P<number>\d+)(?:\s*[:=]\s*|[.)]?\s+)(?P<name>[^\t]+)",
     )
 )
+_WITH_COLOURS = 4  # the first of those forms
+_NAME_AND_MORE = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<name>\S.*?) {2,}(?P<rest>.+)",  # columns that are lined up
+        r"(?P<name>\S.*?) (?P<rest>-?\d[\d.]*(?: -?\d[\d.]*)*)",  # numbers
+        r"(?P<name>\S.*) (?P<rest>-?\d[\d.]*|#[0-9a-fA-F]{6,8})",  # a code or a colour, after "Area 4"
+        r"(?P<name>\S+) (?P<rest>.+)",  # anything, after a name whose words are joined
+    )
+)
+_JOINED = re.compile(r"\w[-_.]\w")
 _WORKBENCH_COLOUR = re.compile(r"(\d+)(?:\s+\d+){4}")
 _SCHAEFER_NAME = re.compile(r"(7|17)Networks_[LR]H_([A-Za-z]+)_.+")
 
@@ -64,15 +75,40 @@ def _lookup_rows(lines: dict[int, str]) -> list[Row]:
     """The number, name and second number of each line, if all lines are of one known form."""
     for pattern in _LOOKUP_LINES:
         matches = {number: match for number, line in lines.items() if (match := pattern.fullmatch(line))}
-        if len(matches) == len(lines):
+        if len(matches) == len(lines) and pattern is not _LOOKUP_LINES[-1]:
             fields = [field for field in ("number", "name", "code") if field in pattern.groupindex]
             return [
                 Row(number, [match[field] for field in fields], len(fields))
                 for number, match in matches.items()
             ]
-        if _mostly([number in matches for number in lines]) and pattern is not _LOOKUP_LINES[-1]:
+        if len(matches) == len(lines):
+            names = _without_further_columns([match["name"] for match in matches.values()])
+            return [
+                Row(number, [match["number"], *name], 1 + len(name))
+                for (number, match), name in zip(matches.items(), names, strict=True)
+            ]
+        if _mostly([number in matches for number in lines]) and pattern in _LOOKUP_LINES[:_WITH_COLOURS]:
             break  # a looser form would take the colours for part of the names
     return []
+
+
+def _without_further_columns(texts: list[str]) -> list[list[str]]:
+    """Each name, and its code if it has one, from what follows the numbers in a file split by spaces.
+
+    A name may hold spaces and end in a number, as "Area 4" does. So the rest of a line counts as further
+    columns only where most lines have such a rest, and the names are all different without it.
+    """
+    for layout in _NAME_AND_MORE:
+        matches = [layout.fullmatch(text) for text in texts]
+        names = [match["name"] if match else text for match, text in zip(matches, texts, strict=True)]
+        are_words = layout is _NAME_AND_MORE[-1] and not _mostly([bool(_JOINED.search(n)) for n in names])
+        lacking = [text for match, text in zip(matches, texts, strict=True) if not match]
+        fits = _mostly([*map(bool, matches)]) and all(" " not in text for text in lacking)
+        if fits and len(set(names)) == len(names) and not are_words:
+            codes = [match["rest"] for match in matches if match and match["rest"].isdecimal()]
+            has_codes = len(codes) == len(names)
+            return [[name, codes[row]] if has_codes else [name] for row, name in enumerate(names)]
+    return [[text] for text in texts]
 
 
 def _from_nearly_a_lookup(lines: dict[int, str], file: str) -> Labels:

@@ -14,6 +14,8 @@ _NAME_HEADERS = ("name", "label", "region", "roi", "parcel", "structure", "area"
 _NUMBER_HEADERS = ("index", "idx", "id", "value", "number", "no", "component", *_NAME_HEADERS)
 _MEASURE_WORDS = {*"xyzrgba", "red", "green", "blue", "alpha", "size", "volume", "voxels", "color", "colour"}
 _NO_NETWORK = re.compile(r"|no[ _]network.*|none|null|nan|#?n/?a|unassigned|unknown|[-–—?]+", re.IGNORECASE)
+_SIDES = {"L": {"l", "lh", "left"}, "R": {"r", "rh", "right"}}
+_BOTH_SIDES = re.compile(r"L\(R\)|(?<![A-Za-z])L/R(?![A-Za-z])")
 _MOST_TITLE_ROWS = 20
 _UNIT = re.compile(r"|[(\[].*[)\]]|%|-+|[mc]m\^?[3³]?|voxels?")
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d{1,15})(?:[.,]0*)?")
@@ -85,6 +87,7 @@ def labels_from_rows(rows: Sequence[Row], file: str) -> Labels:
     columns = [
         _Column(_cell(header, place), [_cell(row.cells, place) for row in body]) for place in range(width)
     ]
+    columns, body = _one_row_per_side(columns, body)
     numbered = _number_columns(columns)
     named = _name_column(columns)
     schemes = [column for column in columns if column.scheme]
@@ -101,6 +104,51 @@ def labels_from_rows(rows: Sequence[Row], file: str) -> Labels:
         numberings=_numberings(numbered, body, file),
         networks={column.header: [_network(cell) for cell in column.cells] for column in schemes},
         file=file,
+    )
+
+
+def _one_row_per_side(columns: list[_Column], rows: list[Row]) -> tuple[list[_Column], list[Row]]:
+    """A table that gives each area a left and a right number, as one with a row for each of those."""
+    left, right = (
+        {frozenset(words - marks): column for column in columns if marks & (words := _words(column.header))}
+        for marks in _SIDES.values()
+    )
+    pairs = {key: (left[key], right[key]) for key in left if key in right}
+    common = [column for column in columns if not any(column in pair for pair in pairs.values())]
+    numbers = [pair for key, pair in pairs.items() if _hold_labels(key, pair, bool(_number_columns(common)))]
+    if not numbers:
+        return columns, rows
+    sided_names = next((pair for pair in pairs.values() if pair[0].textual), None)
+    area = _name_column(common)
+    entries = []
+    for row in range(len(rows)):
+        cells = [column.cells[row] for column in numbers[0]]
+        names = [column.cells[row] if column else "" for column in sided_names or (area, area)]
+        if cells[0] == cells[1]:  # one region on the midline
+            entries.append((row, cells[0], names[0]))
+            continue
+        for side, cell, name in zip(_SIDES, cells, names, strict=True):
+            if not _NO_NETWORK.fullmatch(cell) and cell != "0":
+                with_side = _BOTH_SIDES.sub(side, name) if _BOTH_SIDES.search(name) else f"{name}_{side}"
+                entries.append((row, cell, with_side if name and names[0] == names[1] else name))
+    stacked = [
+        _Column("index", [number for _, number, _ in entries]),
+        _Column("name", [name for _, _, name in entries]),
+        *(_Column(one.header, [one.cells[row] for row, _, _ in entries]) for one in common if one.scheme),
+    ]
+    return stacked, [rows[row] for row, _, _ in entries]
+
+
+def _hold_labels(words: frozenset[str], pair: tuple[_Column, _Column], beside_numbers: bool) -> bool:
+    """Whether a left and a right column, with these other words in their headers, number the regions."""
+    if not pair[0].numeric or not _MEASURE_WORDS.isdisjoint(words):
+        return False
+    if not words.isdisjoint(_NUMBER_HEADERS):
+        return True
+    # Beside another column of numbers, a bare "left" and "right" may hold sizes, which are far apart.
+    values = [number for column in pair for cell in column.cells if (number := whole_number(cell))]
+    return words <= {"hemisphere", "hemi", "side", "code"} and (
+        not beside_numbers or max(values, default=0) <= 2 * len(values)
     )
 
 

@@ -22,6 +22,7 @@ from probdb.data_loaders.literature.articles import (
     read_columns,
     space_codes,
 )
+from probdb.data_loaders.literature.checksums import has_checksum, published_checksums
 from probdb.errors import Error
 
 _FILE = re.compile(r"(data-.+?_version-[^_]+)_(coordinates\.tsv|metadata\.tsv|vocab-).*")
@@ -60,6 +61,8 @@ def releases(folder: Path) -> list[str]:
 
 def read_neurosynth(folder: Path) -> Corpus:
     release, *others = releases(folder)
+    spaces_files = _spaces_files(folder, release, others)
+    others = [] if spaces_files else others
     if others:
         message = f"it holds more than one release: {release} and {others[0]}"
         raise Error(message, file=str(folder), hint="Give each a folder of its own.")
@@ -73,7 +76,7 @@ def read_neurosynth(folder: Path) -> Corpus:
         metadata = metadata_read.result()
         ids = metadata["id"].combine_chunks()
         check_ids(ids, metadata_file)
-        spaces = space_codes(metadata["space"].to_pylist())
+        spaces = space_codes(_spaces(metadata, spaces_files))
         peaks, _ = join_peaks(coordinates.result(), ids, spaces, peaks_file)
         features = [matrix.result() for matrix in matrices]
     for matrix in features:
@@ -103,13 +106,44 @@ def read_neurosynth(folder: Path) -> Corpus:
         term_weights=_long_table(TERM_WEIGHTS, vocabularies, ids),
         notes=(
             f"{folder.name}: the release {release.removeprefix('data-').replace('_version-', ' ')}.",
+            *(f"The spaces of its studies are those in {path.name}, by PubMed id." for path in spaces_files),
             *(f"Topic model {model.name}: {len(model.labels):,} topics." for model in models),
             *(f"Vocabulary {terms.name}: {len(terms.labels):,} terms." for terms in vocabularies),
         ),
+        warnings=tuple(_changed([peaks_file, metadata_file])),
         files=tuple(
-            dict.fromkeys([peaks_file, metadata_file, *(f for matrix in features for f in matrix.files)])
+            dict.fromkeys(
+                [peaks_file, metadata_file, *spaces_files, *(f for matrix in features for f in matrix.files)]
+            )
         ),
     )
+
+
+def _spaces_files(folder: Path, release: str, others: list[str]) -> list[Path]:
+    """Neurosynth's metadata, if it alone stands beside NeuroQuery, which gives no spaces of its own."""
+    if "neuroquery" not in release or len(others) != 1 or "neurosynth" not in others[0]:
+        return []
+    files = list(folder.glob(f"{others[0]}_*"))
+    return files if len(files) == 1 and "_metadata.tsv" in files[0].name else []
+
+
+def _spaces(metadata: pa.Table, spaces_files: list[Path]) -> list[str | None]:
+    """Each study's own space, or else the one that these files of metadata give to its id."""
+    known: dict[str, str | None] = {}
+    for path in spaces_files:
+        table = read_columns(path, {"id": pa.string(), "space": pa.string()}, ["id", "space"])
+        known |= zip(table["id"].to_pylist(), table["space"].to_pylist(), strict=True)
+    own = zip(metadata["id"].to_pylist(), metadata["space"].to_pylist(), strict=True)
+    return [space or known.get(study) for study, space in own]
+
+
+def _changed(paths: list[Path]) -> list[str]:
+    checksums = published_checksums()
+    return [
+        f"{path.name} is not the file that was published under this name: it may be cut short or edited."
+        for path in paths
+        if path.name in checksums and not has_checksum(path, checksums[path.name])
+    ]
 
 
 def _table_file(folder: Path, stem: str) -> Path:

@@ -1,6 +1,7 @@
 """Public corpora and atlases by name: downloaded, and loaded into a database."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from probdb.data_loaders.atlases.download_atlases import ATLASES, download_atlas
 from probdb.data_loaders.download import (
@@ -81,6 +82,8 @@ def _fetch_corpus(store: Store, names: list[str], mirror: str | None, replace: b
         return
     yield release.credit
     files = download(release, release.table_files(), mirror)
+    if release == NEUROQUERY and not append:
+        files += _spaces_of_neuroquery(mirror)
     asked_by_name = {CORPORA[name][1][0] for name in names if len(CORPORA[name][1]) == 1}
     served = []
     for features in missing:
@@ -97,10 +100,25 @@ def _fetch_corpus(store: Store, names: list[str], mirror: str | None, replace: b
         )
 
 
+def _spaces_of_neuroquery(mirror: str | None) -> list[Path]:
+    """NeuroQuery has coordinates as they were reported, and no spaces. Neurosynth knows those of most."""
+    metadata = NEUROSYNTH.table_files()[0]
+    try:
+        return download(NEUROSYNTH, [metadata], mirror)
+    except NotServedError:
+        if not mirror:
+            raise
+        warn(
+            f"The mirror lacks {metadata}, which tells the studies in Talairach space. They are taken as "
+            "MNI, and lie some 6 mm off. Add that file to the mirror, and fetch again with --replace."
+        )
+        return []
+
+
 def _holds(snapshot: Snapshot, release: Release) -> bool:
     """Whether the database has this release's studies. Any other corpus is an error."""
     files = {source.file for source in snapshot.manifest.sources if source.kind == "corpus"}
-    if files and files.isdisjoint(release.table_files()):
+    if files and release.table_files()[1] not in files:
         raise Error(
             f"the database already holds a corpus other than {release.name}",
             hint="Fetch it into a new database, or add --replace to put it in that one's place.",

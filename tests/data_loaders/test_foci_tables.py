@@ -246,7 +246,7 @@ def test_a_column_of_conditions_splits_a_study(tmp_path):
 
 def test_a_column_that_may_hold_contrasts_needs_a_choice(tmp_path):
     text = with_column("Reiz,Art", "warm,a", "warm,a", "kalt,a", "warm,b")
-    with pytest.raises(Error, match="(?s)'warm' to 'kalt'.*--column contrast=Reiz") as caught:
+    with pytest.raises(Error, match=r"(?s)'warm' to 'kalt'.*--column contrast=Reiz") as caught:
         read(tmp_path, text, space="MNI")
     assert caught.value.line == 4
     for option, first in {

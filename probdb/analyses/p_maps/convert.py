@@ -31,7 +31,7 @@ def write_evidence_maps(
     folder = folder.resolve()
     _check_destination(folder, replace)
     file = str(source)
-    image = read_image(source)
+    image = read_image(source, in_mni=False)
     header = nib.load(source).header
     values = np.array(image.dataobj, np.float64)
     if mask is not None:
@@ -62,7 +62,7 @@ def _check_destination(folder: Path, replace: bool) -> None:
 
 def _inside(mask: Path, image: nib.Nifti1Image) -> NDArray[np.bool_]:
     """The finite non-zero voxels of a mask on the image's grid, whichever way its axes run."""
-    region = read_image(mask)
+    region = read_image(mask, in_mni=False)
     turn = nib.orientations.ornt_transform(
         nib.io_orientation(region.affine), nib.io_orientation(image.affine)
     )

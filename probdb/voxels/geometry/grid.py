@@ -45,7 +45,7 @@ class Grid:
         """The grid of a mask, given as a path or an image. Its finite non-zero voxels are inside."""
         import numpy as np
 
-        image, file = read_image(source), image_name(source)
+        image, file = read_image(source, convert=False), image_name(source)
         data = np.asarray(image.dataobj)
         if data.ndim != 3:
             raise Error(f"a mask is one volume, but this image has {data.shape[3]}", file=file)

@@ -1,5 +1,7 @@
 """Downloads come from a mirror on loopback, and nilearn's atlases from a data folder made here."""
 
+import gzip
+import hashlib
 import json
 import socket
 import threading
@@ -13,8 +15,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import requests
+from click.testing import CliRunner
 
+from probdb.cli.fetch import fetch as fetch_command
 from probdb.data_loaders.download import NEUROQUERY, NEUROSYNTH
+from probdb.data_loaders.literature.checksums import published_checksums
 from probdb.data_loaders.spaces import talairach_to_mni
 from probdb.data_loaders.synthetic import Size
 from probdb.data_loaders.synthetic_files import write_synthetic_corpus
@@ -45,8 +50,16 @@ def contained(tmp_path, monkeypatch):
     monkeypatch.delenv("NILEARN_SHARED_DATA", raising=False)
 
 
+def publish(path, content, monkeypatch):
+    """Matrices are checked by their git blob ids, as the largest of the real ones are."""
+    path.write_bytes(content)
+    blob = hashlib.sha1(b"blob %d\0" % len(content) + content)
+    checksum = blob if path.suffix == ".npz" else hashlib.sha256(content)
+    monkeypatch.setitem(published_checksums(), path.name, checksum.hexdigest())
+
+
 @pytest.fixture
-def mirror(tmp_path):
+def mirror(tmp_path, monkeypatch):
     """Serves a synthetic corpus under the file names of both releases. `faults` spoil the next answers."""
     folder, synthetic = tmp_path / "mirror", tmp_path / "synthetic"
     folder.mkdir()
@@ -59,7 +72,7 @@ def mirror(tmp_path):
             )
         for name, pattern in names.items():
             [source] = synthetic.glob(pattern + name.rpartition("_")[2])
-            (folder / name).write_bytes(source.read_bytes())
+            publish(folder / name, source.read_bytes(), monkeypatch)
     asked, faults = [], []
 
     class Handler(SimpleHTTPRequestHandler):
@@ -96,8 +109,8 @@ def stored(store, table, *columns):
     return rows(pa.concat_tables(parts), *columns)
 
 
-def test_the_command_makes_the_database_and_shows_the_licence(cli, mirror, tmp_path):
-    done = cli("fetch", tmp_path / "new", "neuroquery", "--mirror", mirror.url)
+def test_the_command_makes_the_database_and_shows_the_licence(mirror, tmp_path):
+    done = CliRunner().invoke(fetch_command, [str(tmp_path / "new"), "neuroquery", "--mirror", mirror.url])
     assert "Licence: BSD" in done.stderr
     assert done.stdout == ""
     snapshot = Store.open(tmp_path / "new").snapshot()
@@ -138,15 +151,51 @@ def test_a_server_that_keeps_failing_is_named(store, mirror):
         fetched(store, "neuroquery", mirror=mirror.url)
 
 
-def test_a_damaged_download_does_not_stay_in_the_cache(store, mirror):
-    file = mirror.folder / NEUROQUERY.table_files()[0]
+def test_every_file_of_the_releases_has_a_checksum():
+    for release in (NEUROSYNTH, NEUROQUERY):
+        names = [
+            *release.table_files(),
+            *(f for name in release.features for f in release.feature_files(name)),
+        ]
+        assert set(names) <= set(published_checksums())
+
+
+@pytest.mark.parametrize("name", [NEUROQUERY.table_files()[1], *NEUROQUERY.feature_files("neuroquery7547")])
+def test_a_changed_download_is_refused_and_not_kept(store, mirror, name):
+    file = mirror.folder / name
     content = file.read_bytes()
-    file.write_text("<html>Please log in</html>")
-    with pytest.raises(Error, match="removed from the cache"):
+    half_the_rows = name.endswith(".gz") and gzip.compress(
+        b"\n".join(gzip.decompress(content).split(b"\n")[:45])
+    )
+    file.write_bytes(half_the_rows or content + b"\n")
+    with pytest.raises(Error, match=f"{name} is not the published file"):
         fetched(store, "neuroquery", mirror=mirror.url)
     file.write_bytes(content)
     fetched(store, "neuroquery", mirror=mirror.url)
-    assert store.snapshot().tables["studies"].rows == SIZE.studies
+    assert store.snapshot().tables["peaks"].rows == SIZE.peaks
+
+
+def test_a_file_that_was_damaged_in_the_cache_is_downloaded_again(store, mirror, tmp_path):
+    fetched(store, "neuroquery", mirror=mirror.url)
+    next((tmp_path / "cache").rglob("*coordinates*")).write_bytes(b"")
+    fetched(store, "neuroquery", mirror=mirror.url, replace=True)
+    assert store.snapshot().tables["peaks"].rows == SIZE.peaks
+
+
+def test_neuroquery_gets_its_spaces_from_neurosynth(store, mirror, monkeypatch):
+    own, other = (mirror.folder / release.table_files()[0] for release in (NEUROQUERY, NEUROSYNTH))
+    ids = [line.split(b"\t")[0] for line in gzip.decompress(own.read_bytes()).splitlines()]
+    publish(own, gzip.compress(b"\n".join(ids)), monkeypatch)
+    publish(other, gzip.compress(b"id\tspace\n%s\tTAL\n%s\tMNI\n" % (ids[2], ids[1])), monkeypatch)
+    fetched(store, "neuroquery", mirror=mirror.url)
+    spaces = dict(stored(store, "peaks", "study", "space"))
+    assert [spaces[study.decode()] for study in ids[1:4]] == ["MNI", "TAL", "UNKNOWN"]
+    peaks = stored(store, "peaks", "space", "x", "y", "z", "reported_x", "reported_y", "reported_z")
+    converted = np.array([peak[1:] for peak in peaks if peak[0] == "TAL"])
+    np.testing.assert_allclose(converted[:, :3], talairach_to_mni(converted[:, 3:]))
+    assert "Added the vocabulary" in fetched(store, "neuroquery-tfidf", mirror=mirror.url)
+    with pytest.raises(Error, match="other than neurosynth"):
+        fetched(store, "neurosynth", mirror=mirror.url)
 
 
 def test_a_mirror_may_lack_what_was_not_asked_for_by_name(store, mirror):

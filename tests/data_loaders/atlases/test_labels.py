@@ -5,6 +5,7 @@ from probdb.errors import Error
 from tests.data_loaders.atlases.images import GRID, rows, slabs, soft_slabs
 
 NAMED = [(1, "Left A"), (2, "Right B"), (3, "C")]
+SIDED = [(1, "A_L"), (2, "A_R"), (3, "C")]
 PLAIN = [(1, "A_L"), (2, "B_R"), (3, "C")]
 
 
@@ -58,6 +59,24 @@ def read(tmp_path):
         ),
         ("a.txt", "1 A_L 2001\r\n2 B_R 2002\r\n3 C 2101\r\n", PLAIN),
         ("a.txt", "1 A_L 1\n2 B_R 2\n3 C_1 3\n", [*PLAIN[:2], (3, "C_1")]),
+        ("a.txt", "1 A_L 2\n2 B_R 3\n3 C 4\n", PLAIN),
+        ("a.txt", "1 A_L 2001\n2 B_R 2002\n3 C 901\n", PLAIN),
+        ("a.txt", "0 Background\n1 Left A 12\n2 Right B 7\n3 C 9\n", NAMED),
+        ("a.txt", "1 Left A 12 0.5\n2 Right B 7 0.25\n3 C 9 1\n", NAMED),
+        ("a.txt", "1 Left A #aa0000\n2 Right B #00aa00\n3 C #0000aa\n", NAMED),
+        ("a.txt", "1  Left A   LA\n2  Right B  RB\n3  C        C\n", NAMED),
+        ("a.txt", "1 A_L frontal lobe\n2 B_R insula\n3 C insula\n", PLAIN),
+        ("a.txt", "1 Area 4 12\n2 Area 6 7\n3 Area 8 9\n", [(1, "Area 4"), (2, "Area 6"), (3, "Area 8")]),
+        (
+            "a.txt",
+            "1 Front pole\n2 Back pole\n3 Lobule 6\n",
+            [(1, "Front pole"), (2, "Back pole"), (3, "Lobule 6")],
+        ),
+        ("a.csv", "Area,Label ID.L,Label ID.R\nA,1,2\nC,3,3\n", SIDED),
+        ("a.csv", "No,region,right,left\n1,A,2,1\n2,C,3,3\n", SIDED),
+        ("a.csv", "name,lh_index,rh_index,R,G,B\nA_L(R),1,2,9,9,9\nC,3,3,7,7,7\n", SIDED),
+        ("a.csv", "LeftName,LeftID,RightName,RightID\nLeft A,1,Right B,2\nC,3,,\n", NAMED),
+        ("a.csv", "id,name,volume L,volume R\n1,Left A,9,8\n2,Right B,7,6\n3,C,5,4\n", NAMED),
         ("a.txt", "A_L\n1 9 8 7 255\nB_R\n2 1 2 3 255\nC\n3 4 5 6 255\n", PLAIN),
         ("a.lut", "1 0.5 0.1 0.2 Left A\n2 0 1 1 Right B\n3 1 0 0 C\n", NAMED),
         (
