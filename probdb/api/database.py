@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from probdb import compilation
 from probdb.analyses.connection import source_names
 from probdb.answering.answer import answer
+from probdb.answering.statistical_tests import described_test
 from probdb.api.everyday import EverydayQuestions
 from probdb.engine.session import Session
 from probdb.errors import Error
@@ -105,7 +106,8 @@ class Database(EverydayQuestions):
                 from probdb.publishing.live import standalone_sql
 
                 return standalone_sql(session, program)
-            return compilation.explanation(compilation.planned(session, program, Methods(products=True)))
+            words = compilation.explanation(compilation.planned(session, program, Methods(products=True)))
+            return f"{words}\n\nTest: {test}." if (test := described_test(program)) else words
 
     def sql(
         self, text: str, params: Mapping[str, Any] | Sequence[Any] | None = None, *, read_only: bool = False

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from itertools import count
 from threading import Thread
@@ -21,6 +22,7 @@ from probdb.plan.nodes import (
     Column,
     FalseDiscovery,
     Fixpoint,
+    Kept,
     Plan,
     Scan,
     Select,
@@ -143,6 +145,7 @@ class Execution:
     def _sql(self, table: Table, limit: int | None = None, *, decode: bool = False) -> str:
         if time.monotonic() > self.deadline:
             raise out_of_time()
+        self._use_kept(table)
         scans = [each for each in self._to_compute(table) if isinstance(each, Scan)]
         self._session.provide(scan.name for scan in scans)
         if scans and (resident := self._session.resident):
@@ -155,6 +158,14 @@ class Execution:
         sql = to_sql(tree, dialect=None)
         self._session.provide_functions(called_in(sql))
         return sql
+
+    def _use_kept(self, root: Table) -> None:
+        resident = self._session.resident
+        for table in self._to_compute(root):
+            if resident and isinstance(table, Kept):
+                with guarded(self._session.connection, self.deadline):
+                    if rows := resident.kept(table, partial(self._sql, table.sources[0].table)):
+                        self._replaced[table] = rows
 
     def _tuned(self, select: Select) -> Select:
         if resident := self._session.resident:

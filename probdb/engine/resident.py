@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from probdb import settings
 from probdb.logic.terms import INT, Call, Term
-from probdb.plan.nodes import Column, Scan, Select, Source, Table
+from probdb.plan.nodes import Column, Kept, Scan, Select, Source, Table, tables_in
 from probdb.plan.scalars import test
 from probdb.sql.quoting import identifier
 from probdb.store import Snapshot, TableInfo
@@ -34,6 +34,7 @@ _SHARE_OF_MEMORY = 4
 _LEAST_MATRIX_ROWS = 1_000_000  # a shorter table is joined in less time than two more statements take
 _BYTES_PER_MATRIX_ROW = 110  # with the copy, and what it takes to build
 _MOST_SELECTIONS = 100
+_MOST_KEPT = 8
 
 
 class Resident:
@@ -41,6 +42,7 @@ class Resident:
         self._snapshot = snapshot
         self._provide = provide
         self._copies: dict[str, Scan] = {}
+        self._kept: dict[Kept, Scan] = {}
         self._types: list[str] = []
         self._uses: Counter[str] = Counter()
         self._selections: set[Select] = set()
@@ -48,11 +50,11 @@ class Resident:
     def follow(self, snapshot: Snapshot) -> None:
         names = [*self._copies, *_DOMAINS.values()]
         if snapshot.fingerprint(names) != self._snapshot.fingerprint(names):
-            for copy in self._copies.values():
+            for copy in (*self._copies.values(), *self._kept.values()):
                 self._provide([]).execute(f"DROP TABLE {identifier(copy.name)}")
             for column in self._types:
                 self._provide([]).execute(f"DROP TYPE {_coded(column)}")
-            self._copies, self._types = {}, []
+            self._copies, self._kept, self._types = {}, {}, []
         self._snapshot = snapshot
 
     def copy_of(self, scan: Scan) -> Scan | None:
@@ -65,6 +67,15 @@ class Resident:
         if table.name not in self._copies and is_due and fits:
             self._copies[table.name] = self._copy(table, scan)
         return self._copies.get(table.name)
+
+    def kept(self, table: Kept, query: Callable[[], str]) -> Scan | None:
+        """Its rows, which `query` gives the first time. They are dropped with the copies that they read."""
+        if table not in self._kept and len(self._kept) < _MOST_KEPT:
+            sql, name = query(), f"corpus#{len(self._kept)}"
+            if all(each.name in self._copies for each in tables_in(table) if isinstance(each, Scan)):
+                self._provide([]).execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {sql}")
+                self._kept[table] = Scan(name, tuple(f"c{at}" for at in range(len(table.types))), table.types)
+        return self._kept.get(table)
 
     def keeps_matrix(self, scan: Scan, selection: Select) -> bool:
         return self.may_be_matrix(scan) and self.is_read_again(selection)

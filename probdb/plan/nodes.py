@@ -58,6 +58,10 @@ class Select(Table):
         return tuple(output.type for output in self.outputs)
 
 
+class Kept(Select):
+    """A copy of its one source, which describes the corpus and no question. The engine may keep its rows."""
+
+
 class Union(Table):
     parts: tuple[Table, ...]
     distinct: bool

@@ -23,6 +23,8 @@ _COLUMNS = {
 }
 
 
-def described(table: TableInfo) -> TableInfo:
-    columns = (replace(column, description=_COLUMNS.get(column.name, "")) for column in table.columns)
+def described(table: TableInfo, test: str | None) -> TableInfo:
+    named = {name: f"{_COLUMNS[name]} Test: {test}." for name in ("z_score", "p_value", "q_value") if test}
+    descriptions = _COLUMNS | named
+    columns = (replace(column, description=descriptions.get(column.name, "")) for column in table.columns)
     return replace(table, columns=tuple(columns))

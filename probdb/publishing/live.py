@@ -109,9 +109,8 @@ def live_object(session: Session, question: Question, name: str) -> Published:
         warn(_SLOW.format(" at any other radius than its default" if edges else ""))
     _make_room(tree, plan.parameters)
     uses = sorted({*read, *(table for each in edges for table in each.tables)})
-    record = provenance(session, question, program, plan) | {
-        "edges": {each.name: asdict(each) for each in edges}
-    }
+    record = {"test": None} | provenance(session, question, program, plan)
+    record |= {"edges": {each.name: asdict(each) for each in edges}}
     record |= recorded_parameters(question) | {"prelude": _from_the_prelude(program)}
     record["columns"] = list(zip(plan.columns or ("holds",), plan.result.types, strict=True))
     parameters = {
@@ -129,7 +128,7 @@ def store_live(change: Change, live: Published, *, replace_old: bool) -> None:
         keep_edges(change, live)
     change.publish_live(live, replace_old=replace_old)
     if live.name in change.tables:
-        change.tables[live.name] = described(change.tables[live.name])
+        change.tables[live.name] = described(change.tables[live.name], live.provenance["test"])
 
 
 def _open_program(session: Session, question: Question, fixed: Mapping[str, Scalar]) -> Program:

@@ -11,7 +11,7 @@ from probdb.language.parsing.syntax_errors import unwritable
 from probdb.publishing.assumptions import is_loaded, staleness
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges
-from probdb.publishing.records import published_as, question_of, recorded_parameters
+from probdb.publishing.records import published_as, question_of, recorded_parameters, recorded_test
 from probdb.publishing.upkeep import keep_live
 from probdb.question import Question
 from probdb.store import Published, Snapshot, Store
@@ -33,12 +33,14 @@ class Listing:
     stale: str | None
     description: str
     program: str
+    test: str | None = None  # the statistical test behind its evidence
 
     def __str__(self) -> str:
         signature = f"{self.name}({', '.join(self.parameters)})" if self.parameters else self.name
         content = {"view": "a live view", "macro": "a live table macro"}.get(self.kind)
         content = content or f"a stored table of {self.rows:,} row{'s' * (self.rows != 1)}"
-        return f"{signature}: {content}" + (f"; stale, as {self.stale}" if self.stale else "")
+        notes = [self.test and f"test: {self.test}", self.stale and f"stale, as {self.stale}"]
+        return "; ".join([f"{signature}: {content}", *filter(None, notes)])
 
 
 def publish(
@@ -82,12 +84,12 @@ def _stored(session: Session, question: Question, name: str, description: str) -
     rows, order = ordered(result.to_arrow())
     keys = (tuple(result.columns),)  # a relation is a set
     uses = tuple(table for table in result.provenance["tables"] if table not in session.own_tables)
-    record = {**result.provenance, **recorded_parameters(question)}
+    record = {"test": None, **result.provenance, **recorded_parameters(question)}
     published = Published(name, record, uses, session.snapshot.fingerprint(uses), description)
 
     def store_it(change: Change, replace_old: bool) -> None:
         table = change.publish_result(published, rows, replace_old=replace_old, order=order, keys=keys)
-        change.tables[name] = described(table)
+        change.tables[name] = described(table, record["test"])
 
     return store_it
 
@@ -106,6 +108,7 @@ def listing(snapshot: Snapshot, name: str) -> Listing:
         staleness(snapshot, published),
         published.description,
         published.provenance.get("program", ""),
+        recorded_test(published),
     )
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 import probdb
 from probdb.errors import Error, warn
-from probdb.sql.functions import create_functions
+from probdb.sql.functions import FUNCTIONS, create_functions
 from probdb.sql.quoting import literal
 from probdb.store import durable, layout, parquet, views
 from probdb.store.damage import RESTORE, damage
@@ -30,8 +30,9 @@ _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS}
 
 
 def record(root: Path, version: str) -> Path:
-    """The catalog of a version, as this release of probdb builds it in this place."""
-    built_for = hashlib.sha256(os.fsencode(root) + probdb.__version__.encode()).hexdigest()[:12]
+    """The catalog of a version, as this release and its SQL functions build it in this place."""
+    release = " ".join([probdb.__version__, *(function.body for function in FUNCTIONS.values())])
+    built_for = hashlib.sha256(os.fsencode(root) + release.encode()).hexdigest()[:12]
     return root / layout.VERSIONS / f"{version}.{built_for}.duckdb"
 
 

@@ -8,7 +8,8 @@ from probdb.logic.formulas import Atom, Defined, Formula, Not, conjoin, ordered
 from probdb.logic.program import DEFAULT_STRATA, Relation, Rule
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Term, Var, const
 from probdb.plan.associations import Association, Tested
-from probdb.plan.nodes import Check, FalseDiscovery, Select, Table, Values
+from probdb.plan.nodes import Check, FalseDiscovery, Kept, Select, Source, Table, Values
+from probdb.plan.properties import columns_of
 from probdb.plan.scalars import ZERO, positive, real
 from probdb.planner.evidence import statistics
 from probdb.planner.evidence.statistics import Moments, Side
@@ -150,7 +151,8 @@ def _strata(studies: _Studies, name: str | None, rule: Rule) -> Atom:
     block, band = Block(planner), const(0)
     block.join(planner.members(studies.coin), picks)
     if name:  # a study that the corpus has no peak of is in band 0
-        (found,), _ = block.lookup(planner.table(Defined(name)), picks)
+        bands = planner.table(Defined(name))
+        (found,), _ = block.lookup(Kept((Source(bands),), columns_of(bands)), picks)
         return Atom(block.select([*picks, Call("coalesce", (found, band), INT)]), (*picks, stratum))
     return Atom(block.select([*picks, band]), (*picks, stratum))
 

@@ -1,6 +1,7 @@
 """Which tests are stratified when the program does not say, on the synthetic demo."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import probdb
@@ -99,6 +100,28 @@ def test_a_condition_without_variance_is_no_evidence_either_way(db, condition):
     program = f"Even(s) :: 0.3 :- Study(s)  ans(PROB) :- Insula(s) // {condition} & SelectedStudy(s)"
     row = db.query(COMMON + program, evidence=True).to_pandas().iloc[0]
     assert (row.z_score, row.p_value, row.log10_jab, row.grade) == (0, 1, 0, "none")
+
+
+def test_the_bands_follow_a_new_corpus(tmp_path):
+    program = """ans(Z_SCORE, PROB) :- Peak(x, _, _, s) & x > 0
+        // studies(study: s, subjects: 10) & SelectedStudy(s)"""
+    scores = []
+    with probdb.connect(tmp_path / "db", create=True) as db:
+        for seed in 0, 1:
+            rng = np.random.default_rng(seed)
+            study = np.arange(40).repeat(rng.integers(1, 4, 40))
+            place = dict(zip("xyz", rng.integers(-30, 30, (3, len(study))), strict=True))
+            foci = pd.DataFrame({"study": study, "subjects": 10 + study % 2, **place, "space": "MNI"})
+            foci.to_csv(tmp_path / "synthetic.csv", index=False)
+            db.load_corpus(tmp_path / "synthetic.csv", replace=True)
+            scores.append(
+                [z_score_alone(db, each + program) for each in ("", ".use(strata = 'PeakCountBand')")]
+            )
+    np.testing.assert_allclose(*np.transpose(scores))
+
+
+def z_score_alone(db, program):
+    return db.query(program).to_pandas().z_score.item()
 
 
 def test_the_sql_function_gives_the_same_score(db):
