@@ -49,6 +49,9 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
 @click.option("--sample-size", type=int, metavar="N", help="The kernel of N subjects for all experiments.")
 @click.option("--union", is_flag=True, help="Take the union of an experiment's foci, not their maximum.")
 @click.option("--pool", is_flag=True, help="Join the experiments with the same paper and number of subjects.")
+@click.option(
+    "--include-all", is_flag=True, help="Keep a studyset's excluded analyses, seeds and deactivations."
+)
 @click.option("--leave-one-out", is_flag=True, help="Repeat the analysis without each experiment.")
 @click.option(
     "--fail-safe",

@@ -48,6 +48,7 @@ def ale(
     sample_size: int | None = None,
     union: bool = False,
     pool: bool = False,
+    include_all: bool = False,
     leave_one_out: bool = False,
     fail_safe: int | None = None,
     atlas: Any = None,
@@ -105,7 +106,10 @@ def ale(
         corpora = [
             from_files(source, space, sheet, columns) for source in (foci, versus) if source is not None
         ]
-    groups = [group_of(corpus, grid, fwhm=fwhm, sample_size=sample_size, pool=pool) for corpus in corpora]
+    groups = [
+        group_of(corpus, grid, fwhm=fwhm, sample_size=sample_size, pool=pool, include_all=include_all)
+        for corpus in corpora
+    ]
     warnings = _warnings_of(groups, voxels, method)
     for warning in warnings:
         warn(warning)
@@ -118,6 +122,7 @@ def ale(
         "fwhm": fwhm,
         "sample_size": sample_size,
         "pool": pool,
+        "include_all": include_all,
         "leave_one_out": leave_one_out,
         "fail_safe": fail_safe,
         "mask": None if mask is None else image_name(mask) or "an image in memory",

@@ -44,3 +44,8 @@ def test_what_a_studyset_excludes_is_left_out(summary):
     assert (found["experiments"], found["foci"]) == (2, 3)
     [warning] = [warning for warning in found["warnings"] if warning.startswith("Left out")]
     assert all(part in warning for part in ("2 experiments", "1 point marked as a seed", "2 points"))
+
+
+def test_all_is_included_on_request(summary):
+    found = summary("set.json", studyset(), include_all=True)
+    assert (found["experiments"], found["foci"]) == (4, 12)
