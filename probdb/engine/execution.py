@@ -98,7 +98,7 @@ class Execution:
     def store(self, table: Table) -> Scan:
         self._prepare(table)
         sql, name = self._sql(table), f"kept#{next(self._numbers)}"
-        with guarded(self._cursor, self.deadline):
+        with guarded(self._cursor, self.deadline, sql):
             self._cursor.execute(f"CREATE TEMP TABLE {identifier(name)} AS {sql}")
         return Scan(name, tuple(f"c{place}" for place in range(len(table.types))), table.types)
 
@@ -116,7 +116,7 @@ class Execution:
             raise _located(error, self._plan.checks) from None
 
     def _arrow(self, sql: str) -> "pa.Table":
-        with guarded(self._cursor, self.deadline):
+        with guarded(self._cursor, self.deadline, sql):
             with _importing_arrow():
                 rows = self._cursor.sql(sql)
             return rows.to_arrow_table()

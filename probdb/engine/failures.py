@@ -1,12 +1,13 @@
 """Runs SQL under a deadline and the memory setting, and turns DuckDB's exceptions into probdb's."""
 
 import os
+import re
 import selectors
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import duckdb
 
@@ -16,17 +17,21 @@ from probdb.errors import LimitError
 from probdb.interrupts import ctrl_c_raises
 from probdb.settings import Limits
 
+_RECURSIVE = re.compile(r"\bWITH\s+RECURSIVE\b", re.IGNORECASE)
 _AGAIN = 0.05  # an interrupt that comes between two statements is lost
 _BETWEEN_LOOKS = 0.1
 _LEAST_GROWTH = 200_000_000  # what DuckDB and Arrow may take whatever the query
 
 
 @contextmanager
-def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[None]:
-    """`deadline` is on time.monotonic()."""
+def guarded(connection: duckdb.DuckDBPyConnection, deadline: float, sql: str = "") -> Iterator[None]:
+    """`deadline` is on time.monotonic(). `sql` is the statement that will run, if it may be recursive."""
     growth = _Growth()
     try:
-        with _watched(connection, lambda: time.monotonic() >= deadline or growth.is_too_large()):
+        with (
+            _on_one_thread(connection) if _RECURSIVE.search(sql) else nullcontext(),
+            _watched(connection, lambda: time.monotonic() >= deadline or growth.is_too_large()),
+        ):
             yield
     except duckdb.InterruptException:
         if growth.was_too_large:
@@ -41,6 +46,21 @@ def guarded(connection: duckdb.DuckDBPyConnection, deadline: float) -> Iterator[
             raise
         connection.interrupt()
         raise KeyboardInterrupt from None
+
+
+@contextmanager
+def _on_one_thread(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """DuckDB 2.0 may never return if a recursive CTE is interrupted while a background thread runs it.
+
+    The interrupt discards the tasks of the current round, and that thread goes on waiting for them.
+    """
+    with connection.cursor() as cursor:  # which works even where the connection's transaction has failed
+        [(threads,)] = cursor.execute("SELECT current_setting('threads')").fetchall()
+        try:
+            cursor.execute("SET threads = 1")
+            yield
+        finally:
+            cursor.execute(f"SET threads = {threads}")
 
 
 class _Growth:

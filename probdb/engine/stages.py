@@ -73,13 +73,17 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
 
 
 def stopping_points(*roots: Table) -> set[Table]:
-    """The tables to keep between statements: those that several statements read, and some in long chains."""
+    """The tables to keep between statements: those that several statements read, and some in long chains.
+
+    A recursion is kept too: its statement runs on one thread, and what reads it need not.
+    """
     tables = tables_in(*roots)
     stops: set[Table] = set()
     depth: dict[Table, int] = {}
     for table in tables:
         depth[table] = 1 + max((depth[each] for each in inputs(table)), default=0)
-        if is_stage(table) or (depth[table] > _DEEPEST_STATEMENT and not is_in_recursion(table)):
+        is_due = depth[table] > _DEEPEST_STATEMENT or isinstance(table, Fixpoint)
+        if is_stage(table) or (is_due and not is_in_recursion(table)):
             depth[table] = 0
             stops.add(table)
     readers: dict[Table, set[object]] = {table: {table} if table in roots else set() for table in tables}

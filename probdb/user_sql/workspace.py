@@ -87,7 +87,8 @@ class Workspace:
             paths = map(literal, {*files, *map(glob.escape, files)})  # a view names them as patterns
             self._session.connection.execute(
                 f"""SET allowed_paths = [{", ".join(paths)}]; SET autoload_known_extensions = false;
-                SET enable_external_access = false; SET lock_configuration = true"""
+                SET enable_external_access = false; SET allowed_configs = ['threads'];
+                SET lock_configuration = true"""
             )
 
     def _follow(self) -> None:
@@ -167,13 +168,20 @@ class Workspace:
     def _rows(self, run: _Run, statement: Sequence[Token]) -> "pa.Table":
         import pyarrow as pa
 
-        with self._reporting(run, statement):
+        with self._reporting(run, statement, sql=self._with_views(run.script.sql(statement))):
             relation = self._relation(run, statement)
             try:
                 return pa.Table.from_arrays([], []) if relation is None else relation.to_arrow_table()
             except pa.ArrowException as error:
                 message = f"the result has no form in Arrow: {error}"
                 raise run.script.error(statement[0].start, message, "Cast the column to VARCHAR.") from None
+
+    def _with_views(self, sql: str) -> str:
+        """The statement, and the queries of the live objects that it may read."""
+        snapshot = self._session.snapshot
+        named = (name for name in snapshot.published if name.lower() in sql.lower())
+        used = (snapshot.published.get(name) for name in views.in_order_of_use(snapshot.manifest, named))
+        return "\n".join([sql, *(live.query or "" for live in used if live)])
 
     def _relation(self, run: _Run, tokens: Sequence[Token], prefix: str = "") -> Any:
         """None for a statement that gives no rows."""
@@ -208,9 +216,11 @@ class Workspace:
             raise run.script.error(tokens[0].start, error.message, error.hint, type(error)) from None
 
     @contextmanager
-    def _reporting(self, run: _Run, tokens: Sequence[Token], prefix: str = "") -> Iterator[None]:
+    def _reporting(
+        self, run: _Run, tokens: Sequence[Token], prefix: str = "", sql: str = ""
+    ) -> Iterator[None]:
         try:
-            with guarded(self._session.connection, run.deadline):
+            with guarded(self._session.connection, run.deadline, sql):
                 yield
         except Error as error:
             if isinstance(error, LimitError) or not isinstance(error.__cause__, duckdb.Error):

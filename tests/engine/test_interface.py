@@ -13,6 +13,7 @@ import pytest
 
 import probdb
 from probdb.cli.inputs import read_program
+from probdb.duck import new_instance
 from probdb.engine.failures import guarded
 
 TOPICS = "ans(t, PROB) :- TopicAssociation(t, s) // TermAssociation($term, s) & SelectedStudy(s)"
@@ -220,6 +221,26 @@ def test_a_refusal_for_time_or_memory_names_the_hard_rule(monkeypatch, rules, va
         probdb.connect().query(f"{NUMBERS}\nEasy(x) :- N(x) & x < 5\n{rules}\nans(x, n) :- Easy(x) & Hard(n)")
     assert refusal.value.line == 3
     assert f"PROBDB_{variable}" in refusal.value.hint
+
+
+def test_an_interrupted_recursion_always_ends():
+    """On several threads, about one such interrupt in 30 left DuckDB waiting for good."""
+    sql = """WITH RECURSIVE r(a, b) AS (SELECT n, n + 1 FROM range(20000) t(n)
+        UNION (SELECT a, n + 1 FROM r JOIN range(20000) t(n) ON b = n)) SELECT count(*) FROM r"""
+    connection = new_instance(threads=2)
+    for step in range(100):
+        timer = threading.Timer(0.002 + step / 10_000, connection.interrupt)
+        with pytest.raises(probdb.LimitError), guarded(connection, 0, sql):
+            timer.start()
+            connection.execute(sql)
+        timer.join()
+    assert connection.execute("SELECT current_setting('threads')").fetchall() == [(2,)]
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_recursive_sql_runs_where_it_can_be_interrupted(read_only):
+    sql = "WITH RECURSIVE r(n) AS (SELECT 1) SELECT current_setting('threads') FROM r"
+    assert rows(probdb.connect().sql(sql, read_only=read_only)) == [(1,)]
 
 
 def test_ctrl_c_stops_a_query():
