@@ -1,11 +1,14 @@
 """What a database offers, whether it is a folder or a server. The analyses need nothing else of it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from __future__ import annotations
 
-from probdb.render.space import Space
-from probdb.results.result import Result
-from probdb.store import Snapshot
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from probdb.render.space import Space
+    from probdb.results.result import Result
+    from probdb.store import Snapshot
 
 
 class Connection(Protocol):

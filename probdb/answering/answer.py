@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 import probdb
+from probdb.answering.roles import roles_of
 from probdb.answering.statistical_tests import described_test
 from probdb.compilation import checked_program, planned, tables_read
 from probdb.engine.execution import Execution
@@ -49,7 +50,8 @@ def answer(session: Session, question: Question, methods: Methods | None = None)
             table = intervals.extend(table, execution) if intervals else table
         record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})
         record |= {"atlas": program.atlas} if program.atlas else {}
-        return Result(table, session.snapshot, record, probabilistic=plan.probabilistic)
+        roles = roles_of(session, program)
+        return Result(table, session.snapshot, record, probabilistic=plan.probabilistic, roles=roles)
 
     careful = False
     while True:

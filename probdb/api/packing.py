@@ -4,18 +4,21 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.render.roles import Roles
 
 
 def packed(table: pa.Table) -> tuple[pa.Table, list[int]]:
     """The table, and the places of the columns that were narrowed."""
-    places = []
+    places, axes = [], Roles(table).coordinates()
     for place, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
-        if field.name in ("x", "y", "z") and field.type == pa.float64() and not column.null_count:
+        if field.name in axes and field.type == pa.float64() and not column.null_count:
             chunks = [to_numpy(chunk) for chunk in column.chunks if len(chunk)]
             with np.errstate(invalid="ignore"):
                 narrow = [chunk.astype(np.int16) for chunk in chunks]
             if chunks and all(map(np.array_equal, narrow, chunks)):
-                table = table.set_column(place, field.name, pa.chunked_array([*map(from_numpy, narrow)]))
+                table = table.set_column(
+                    place, field.with_type(pa.int16()), pa.chunked_array([*map(from_numpy, narrow)])
+                )
                 places.append(place)
     return table, places
 
@@ -23,5 +26,5 @@ def packed(table: pa.Table) -> tuple[pa.Table, list[int]]:
 def unpacked(table: pa.Table, places: list[int]) -> pa.Table:
     for place in places:
         chunks = [from_numpy(to_numpy(chunk).astype(np.float64)) for chunk in table.column(place).chunks]
-        table = table.set_column(place, table.column_names[place], pa.chunked_array(chunks))
+        table = table.set_column(place, table.field(place).with_type(pa.float64()), pa.chunked_array(chunks))
     return table

@@ -7,7 +7,7 @@ from typing import Any
 
 from probdb.errors import Error, LimitError
 
-NOTES_KEY = b"probdb"  # in an Arrow result's schema: JSON with warnings, provenance and `probabilistic`
+NOTES_KEY = b"probdb"  # in an Arrow result's schema: JSON with all of a JSON answer but its table
 VERSION_HEADER = "Probdb-Version"
 
 _PLACE = ("hint", "file", "line", "column", "source_line")

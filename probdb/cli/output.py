@@ -65,7 +65,7 @@ def print_table(head: pa.Table, total: int) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from probdb.render.columns import is_number
+    from probdb.render.roles import is_number
     from probdb.render.text import cells, printable, row_count
 
     console, rows = Console(highlight=False), cells(head)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from probdb.store import TableInfo
+from probdb.store import Published, TableInfo
 
 _COLUMNS = {
     "prob": "The probability of the event, given the condition if the rule has one.",
@@ -23,8 +23,10 @@ _COLUMNS = {
 }
 
 
-def described(table: TableInfo, test: str | None) -> TableInfo:
+def described(table: TableInfo, published: Published) -> TableInfo:
+    test = published.provenance["test"]
     named = {name: f"{_COLUMNS[name]} Test: {test}." for name in ("z_score", "p_value", "q_value") if test}
-    descriptions = _COLUMNS | named
-    columns = (replace(column, description=descriptions.get(column.name, "")) for column in table.columns)
+    by_measure, roles = _COLUMNS | named, published.provenance["roles"]
+    texts = {name: by_measure.get(measure, "") for name, (_, measure, _) in roles.items()}
+    columns = (replace(column, description=texts.get(column.name, "")) for column in table.columns)
     return replace(table, columns=tuple(columns))

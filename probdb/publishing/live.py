@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from probdb import compilation
 from probdb.answering.answer import provenance
+from probdb.answering.roles import roles_of
 from probdb.engine.session import Session
 from probdb.errors import Error, ProbdbWarning, warn
 from probdb.language import prelude_relations
@@ -112,6 +113,7 @@ def live_object(session: Session, question: Question, name: str) -> Published:
     record = {"test": None} | provenance(session, question, program, plan)
     record |= {"edges": {each.name: asdict(each) for each in edges}}
     record |= recorded_parameters(question) | {"prelude": _from_the_prelude(program)}
+    record["roles"] = roles_of(session, program)
     record["columns"] = list(zip(plan.columns or ("holds",), plan.result.types, strict=True))
     parameters = {
         each.name: to_sql(literal(_default(each, question), each.type))
@@ -128,7 +130,7 @@ def store_live(change: Change, live: Published, *, replace_old: bool) -> None:
         keep_edges(change, live)
     change.publish_live(live, replace_old=replace_old)
     if live.name in change.tables:
-        change.tables[live.name] = described(change.tables[live.name], live.provenance["test"])
+        change.tables[live.name] = described(change.tables[live.name], live)
 
 
 def _open_program(session: Session, question: Question, fixed: Mapping[str, Scalar]) -> Program:

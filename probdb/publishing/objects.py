@@ -84,12 +84,12 @@ def _stored(session: Session, question: Question, name: str, description: str) -
     rows, order = ordered(result.to_arrow())
     keys = (tuple(result.columns),)  # a relation is a set
     uses = tuple(table for table in result.provenance["tables"] if table not in session.own_tables)
-    record = {"test": None, **result.provenance, **recorded_parameters(question)}
+    record = {"test": None, **result.provenance, **recorded_parameters(question), "roles": dict(result.roles)}
     published = Published(name, record, uses, session.snapshot.fingerprint(uses), description)
 
     def store_it(change: Change, replace_old: bool) -> None:
         table = change.publish_result(published, rows, replace_old=replace_old, order=order, keys=keys)
-        change.tables[name] = described(table, record["test"])
+        change.tables[name] = described(table, published)
 
     return store_it
 

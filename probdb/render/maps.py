@@ -12,6 +12,7 @@ from probdb import settings
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.errors import Error, LimitError, warn
 from probdb.render import columns
+from probdb.render.roles import Role, Roles
 from probdb.render.rows import by_position, scratch
 from probdb.render.space import Space
 from probdb.voxels.geometry.grid import Grid
@@ -25,6 +26,7 @@ class Maps:
 
     grid: Grid
     value: str | None
+    measure: str
     labels: pa.Table
     volumes: NDArray[np.int64]
     indices: NDArray[np.int64]
@@ -46,7 +48,7 @@ class Maps:
                 f"an image of {self.count:,} volumes needs more memory than it may use",
                 hint="Ask for fewer maps, save a table, or raise PROBDB_MEMORY.",
             )
-        background = np.nan if self.value in ("p_value", "q_value") else 0.0
+        background = np.nan if self.measure in ("p_value", "q_value") else 0.0
         array = np.full((*self.grid.shape, self.count), background, order="F")
         array[(*self.indices.T, self.volumes)] = self.values
         return array if self.labels.num_columns else array[..., 0]
@@ -75,7 +77,7 @@ def region_column(table: pa.Table, space: Space, preferred: str | None = None) -
 
 def maps_of(table: pa.Table, space: Space, value: str | None, atlas: str | None) -> Maps:
     """Without a value column, the maps are masks."""
-    axes, grid = columns.coordinates(table), space.grid()
+    axes, grid = Roles(table).coordinates(), space.grid()
     region = None if axes else region_column(table, space, atlas)
     if not axes and not region:
         raise Error(
@@ -85,6 +87,11 @@ def maps_of(table: pa.Table, space: Space, value: str | None, atlas: str | None)
         )
     keys = key_columns(table, (region[0],) if region else axes, value)
     labels, volumes = numbered(table, keys)
+    for name in Roles(table).having(Role.LABEL) if keys else ():  # a label of whole volumes goes with them
+        if name not in keys and len(described := numbered(table, [*labels.column_names, name])[0]) == len(
+            labels
+        ):
+            labels = described
     values = floats(table, value) if value else np.ones(table.num_rows)
     if region:
         rows, xyz = _voxels_of_regions(table[region[0]], space.region_voxels(region[1]))
@@ -97,18 +104,23 @@ def maps_of(table: pa.Table, space: Space, value: str | None, atlas: str | None)
     if not inside.all():
         warn(f"{(~inside).sum():,} of {len(inside):,} rows lie outside the image, and are left out of it")
         volumes, indices, values = volumes[inside], indices[inside], values[inside]
-    return Maps(grid, value, labels, volumes, indices, values)
+    return Maps(grid, value, Roles(table)[value].measure if value else "", labels, volumes, indices, values)
 
 
 def key_columns(
     table: pa.Table, place: Sequence[str], value: str | None, *, strict: bool = True
 ) -> list[str]:
-    """The columns beside `place` that name a row: those of text, and as many numbers as that takes."""
-    names = table.column_names
-    others = [name for name in names if name not in (*place, value) and not columns.is_measure(name, names)]
-    numbers = [name for name in others if name in columns.numbers(table)]
-    numbers.sort(key=lambda name: not pa.types.is_integer(table[name].type))
-    keys = [name for name in others if name not in numbers]
+    """The columns beside `place` that name a row: the keys of text, and as many others as that takes.
+
+    A label names a bar, and is all that a mask has to show. It does not split a map of values.
+    """
+    roles, numbers = Roles(table), columns.numbers(table)
+    others = [name for name in roles.having(Role.KEY, Role.LABEL, Role.VALUE) if name not in (*place, value)]
+    others += [] if place else roles.coordinates()
+    naming = (Role.KEY,) if place and value else (Role.KEY, Role.LABEL)
+    keys = [name for name in others if name not in numbers and roles[name].role in naming]
+    spare = [name for name in others if name not in keys]
+    spare.sort(key=lambda name: (roles[name].role == Role.VALUE, not pa.types.is_integer(table[name].type)))
     with scratch() as connection:
 
         def is_key(chosen: Sequence[str]) -> bool:
@@ -120,16 +132,16 @@ def key_columns(
             return bool(connection.sql(query).fetchall()[0][0] == table.num_rows)
 
         while not is_key([*place, *keys]):
-            if not numbers and not strict:
+            if not spare and not strict:
                 break
-            if not numbers:
+            if not spare:
                 raise Error(
                     f"several rows have the same {', '.join([*place, *keys])}, so they can't be "
                     "told apart in an image",
                     hint="Aggregate them, or add a column that tells them apart.",
                 )
-            keys.append(numbers.pop(0))
-    return [name for name in names if name in keys]
+            keys.append(spare.pop(0))
+    return [name for name in roles if name in keys]
 
 
 def numbered(table: pa.Table, keys: Sequence[str]) -> tuple[pa.Table, NDArray[np.int64]]:

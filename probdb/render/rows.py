@@ -12,8 +12,9 @@ import duckdb
 import pyarrow as pa
 
 from probdb.duck import as_error, new_instance, shared_instance
-from probdb.errors import warn
-from probdb.render.columns import first_of, is_number, is_text
+from probdb.errors import Error, warn
+from probdb.render.columns import is_text, score_column
+from probdb.render.roles import Roles, is_number, with_roles
 from probdb.sql.quoting import literal
 from probdb.store.parquet import as_query
 
@@ -42,7 +43,7 @@ def best_first(table: pa.Table, limit: int | None = None) -> pa.Table:
     if table.num_rows < 2:
         return table
     order = [f"c{index}" for index in range(table.num_columns)]
-    if score := first_of(table, "z_score", "prob", "prob_with_zeros"):
+    if score := score_column(table):
         column = order[table.column_names.index(score)]
         rank = column if score == "z_score" else f"CASE WHEN {column} > 0 THEN ln({column}) END"
         # Rounded, since the last bits of a sum depend on the order in which threads finish.
@@ -50,7 +51,7 @@ def best_first(table: pa.Table, limit: int | None = None) -> pa.Table:
     with scratch() as connection:
         query = f"{by_position(connection, table)} ORDER BY {', '.join(order)}"
         rows = connection.sql(query if limit is None else f"{query} LIMIT {limit}").to_arrow_table()
-    return rows.rename_columns(table.column_names)
+    return with_roles(rows.rename_columns(table.column_names), Roles(table))
 
 
 def with_plain_types(table: pa.Table) -> pa.Table:
@@ -100,3 +101,14 @@ def csv_bytes(table: pa.Table, delimiter: str = ",", *, exact: bool = False) -> 
         path = Path(folder, "rows")
         write_delimited(table, path, delimiter, exact=exact)
         return path.read_bytes()
+
+
+def write_parquet(table: pa.Table, provenance: str, path: Path) -> None:
+    import pyarrow.parquet
+
+    with path.open("wb") as file:
+        try:
+            pyarrow.parquet.write_table(table.replace_schema_metadata({"probdb": provenance}), file)
+        except pyarrow.ArrowNotImplementedError as error:
+            message = f"a column has a type that can't be written as Parquet ({error})"
+            raise Error(message, hint="Cast it to VARCHAR, or save a .csv file.") from error

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from probdb.render.columns import is_number
+from probdb.render.roles import is_number
 from probdb.render.rows import with_plain_types
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}

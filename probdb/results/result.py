@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from probdb.errors import Error
-from probdb.render.files import check_output, write_all
+from probdb.render import columns
+from probdb.render.files import IMAGES, PICTURES, Writer, beside, check_output, suffix_of, write_all
+from probdb.render.roles import Meaning, Roles, with_roles
+from probdb.render.rows import best_first, write_delimited, write_parquet
 from probdb.render.space import Space
+from probdb.render.text import html_table, plain_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,10 +37,9 @@ class Result:
 
     `provenance` says how it was made, and goes into every file. `probabilistic` is whether the last
     column holds the marginals of a probabilistic relation, and `ordered` whether the rows are to
-    stay in the order that they have.
+    stay in the order that they have. A column whose role is neither in `roles` nor in its field is given
+    one by its name.
     """
-
-    usual_values: tuple[str, ...] = ("z_score", "prob", "prob_with_zeros")
 
     def __init__(
         self,
@@ -43,12 +49,11 @@ class Result:
         *,
         probabilistic: bool = False,
         ordered: bool = False,
+        roles: Mapping[str, Meaning] | None = None,
     ) -> None:
         if len(set(table.column_names)) < table.num_columns:
-            from probdb.render.columns import distinct_names
-
-            table = table.rename_columns(distinct_names(table.column_names))
-        self._table = table
+            table = table.rename_columns(columns.distinct_names(table.column_names))
+        self._table = with_roles(table, Roles(table) if roles is None else roles)
         self.space = snapshot if isinstance(snapshot, Space) else Space.of(snapshot)
         self.provenance = provenance
         self.probabilistic = probabilistic
@@ -58,13 +63,9 @@ class Result:
         return int(self._table.num_rows)
 
     def __repr__(self) -> str:
-        from probdb.render.text import plain_table
-
         return "\n".join([plain_table(self.head(_PREVIEW_ROWS), len(self)), *self.notes()])
 
     def _repr_html_(self) -> str:
-        from probdb.render.text import html_table
-
         return html_table(self.head(_PREVIEW_ROWS), len(self), self.notes())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -73,6 +74,21 @@ class Result:
     @property
     def columns(self) -> list[str]:
         return list(self._table.column_names)
+
+    @property
+    def roles(self) -> Roles:
+        """The meaning of each column, as the metadata of its Arrow field has it."""
+        return Roles(self._table)
+
+    @property
+    def usual_value(self) -> str | None:
+        """The column that an image shows unless another is asked for."""
+        return columns.value_column(self._table, None, columns.score_column(self._table))
+
+    @property
+    def ranked_by(self) -> str | None:
+        """The column that puts the best rows first; None if there is none, or if the rows have an order."""
+        return None if self._ordered else columns.score_column(self._table)
 
     def to_arrow(self) -> pa.Table:
         """The rows as the engine gave them: no copy, and no order unless SQL asked for one."""
@@ -84,8 +100,6 @@ class Result:
 
     def head(self, rows: int | None = 10) -> pa.Table:
         """The best rows, by `z_score` or else `prob`; with None, all of them. An SQL order is kept."""
-        from probdb.render.rows import best_first
-
         if rows is not None and rows < 0:
             raise Error(f"rows is a number of 0 or more, not {rows}")
         if self._ordered:
@@ -103,10 +117,9 @@ class Result:
         return {}
 
     def maps(self, value: str | None = None) -> Maps:
-        from probdb.render.columns import value_column
         from probdb.render.maps import maps_of
 
-        value = value_column(self._table, value, self.usual_values)
+        value = columns.value_column(self._table, value, self.usual_value)
         return maps_of(self._table, self.space, value, self.provenance.get("atlas"))
 
     def to_nifti(self, value: str | None = None) -> Nifti1Image:
@@ -148,7 +161,8 @@ class Result:
         from probdb.render.drawing.figure import Options
         from probdb.render.drawing.pictures import draw
 
-        return draw(self, kind, Options(value, title, label, top, threshold, centre, x, y, colour))
+        options = Options(value, title, label, top, threshold, centre, x, y, colour)
+        return draw(self._table, self.space, self.provenance, self.usual_value, kind, options)
 
     def save(
         self, path: str | os.PathLike[str], value: str | None = None, kind: str | None = None, **plot: Any
@@ -157,12 +171,47 @@ class Result:
 
         A picture takes the arguments of `plot`.
         """
-        from probdb.render.saving import writers
-
         target = Path(path).expanduser()
         check_output(target, value, kind, **plot)
         if not self.columns:
             raise Error("the statement gives no table, so there is nothing to save", file=str(target))
-        files = writers(self, target, value, {"kind": kind, **plot})
+        files = self._writers(target, {"value": value, "kind": kind, **plot})
         write_all(files)
         return list(files)
+
+    def _writers(self, path: Path, plot: Mapping[str, Any]) -> dict[Path, Writer]:
+        """The file itself first, and then those that go beside it."""
+        if suffix_of(path) == ".xlsx":
+            from probdb.render.workbook import write_workbook
+
+            sheets = {"result": self.head(None), **self.annexes()}
+            return {path: partial(write_workbook, sheets, self.provenance)}
+        if suffix_of(path) == ".html":
+            from probdb.render.page import ROWS, page
+
+            tables = {name: (table.slice(0, ROWS), len(table)) for name, table in self.annexes().items()}
+            text = page(tables | {"rows": (self.head(ROWS), len(self))}, self.provenance, self.plot, plot)
+            return {path: lambda draft: draft.write_text(text, encoding="utf-8")}
+        with ThreadPoolExecutor(1) as pool:  # a map's clusters take as long as its image
+            annexes = pool.submit(self.annexes)
+            files = self._own_files(path, plot)
+        for name, table in annexes.result().items():
+            files[beside(path, f"_{name}.tsv")] = partial(write_delimited, table, delimiter="\t")
+        return files
+
+    def _own_files(self, path: Path, plot: Mapping[str, Any]) -> dict[Path, Writer]:
+        suffix = suffix_of(path)
+        if suffix in PICTURES:
+            picture = self.plot(**plot).to_bytes(suffix[1:])
+            return {path: lambda draft: draft.write_bytes(picture)}
+        if suffix in IMAGES:
+            from probdb.render.nifti import image_files
+
+            return image_files(self.maps(plot["value"]), self.provenance, path)
+        record = json.dumps(dict(self.provenance), default=str, indent=2) + "\n"
+        if suffix == ".parquet":
+            return {path: partial(write_parquet, self.head(None), record)}
+        return {
+            path: partial(write_delimited, self.head(None), delimiter="," if suffix == ".csv" else "\t"),
+            path.with_name(f"{path.name}.json"): lambda draft: draft.write_text(record),
+        }

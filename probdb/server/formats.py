@@ -55,6 +55,7 @@ JSON = Output()
 
 def write(result: "Result", output: Output, warnings: Sequence[str], path: Path) -> None:
     notes = {"warnings": warnings, "probabilistic": result.probabilistic, "provenance": result.provenance}
+    notes |= {"value": result.usual_value, "ranked_by": result.ranked_by}
     try:
         if output.format == "arrow":
             _write_arrow(result.to_arrow(), json.dumps(notes, default=str), path)
@@ -85,7 +86,12 @@ def _write_arrow(table: "pa.Table", notes: str, path: Path) -> None:
 
 
 def _write_json(table: "pa.Table", notes: dict[str, object], path: Path) -> None:
-    columns = [{"name": field.name, "type": str(field.type)} for field in table.schema]
+    from probdb.render.roles import Roles
+
+    roles = Roles(table)
+    columns = [
+        {"name": each.name, "type": str(each.type), **roles[each.name]._asdict()} for each in table.schema
+    ]
     with path.open("wb") as file:
         file.write(encoded({**notes, "columns": columns}).removesuffix(b"}") + b',"rows":[')
         for number, batch in enumerate(filter(len, table.to_batches(_BATCH_ROWS))):

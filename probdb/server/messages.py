@@ -105,9 +105,17 @@ class KeptTable(Checked):
     id: str
 
 
-class ResultColumn(BaseModel):
+class _Column(BaseModel):
     name: str
     type: str
+
+
+class ResultColumn(_Column):
+    role: str = Field(
+        description="key, coordinate, label, value, probability, count, test, grade or interval."
+    )
+    measure: str = Field(description="Which one it is, such as z_score, x or low; or empty.")
+    of: str = Field(description="For an interval, the column that it bounds.")
 
 
 class Rows(Checked):
@@ -115,6 +123,8 @@ class Rows(Checked):
 
     probabilistic: bool
     provenance: dict[str, Any]
+    value: str | None = Field(description="The column that an image shows by default.")
+    ranked_by: str | None = Field(description="The column that puts the best rows first.")
     columns: list[ResultColumn]
     rows: list[list[Any]]
 
@@ -130,7 +140,7 @@ class Status(BaseModel):
     waiting: int
 
 
-class Column(ResultColumn):
+class Column(_Column):
     description: str
 
 

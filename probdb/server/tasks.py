@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from probdb.errors import Error, did_you_mean
 from probdb.language import Untyped
 from probdb.question import OPTIONS, Question
-from probdb.results.result import Result
 from probdb.server import messages
 from probdb.server.uploads import Upload
 from probdb.sql.quoting import identifier
 
 if TYPE_CHECKING:  # only the workers import the engine
     from probdb.api.database import Database
+    from probdb.results.result import Result
 
 Fields = dict[str, Any]
 

@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from probdb.answering.answer import answer
+from probdb.answering.roles import recorded_roles
 from probdb.engine.failures import guarded
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
+from probdb.render.roles import Meaning, Role
 from probdb.results.result import Result
 from probdb.settings import Limits
 from probdb.sql.functions import FUNCTIONS, called_in
@@ -39,6 +41,7 @@ class _Run:
     script: Script
     params: Mapping[str, Any]
     deadline: float
+    sources: list[Mapping[str, Meaning]] = field(default_factory=list)  # the roles in what the SQL reads
     tests: list[str] = field(default_factory=list)  # those of its calls of datalog(...)
 
 
@@ -67,7 +70,10 @@ class Workspace:
         for statement in statements:
             rows = self._statement(run, statement)
         tested = {"test": "; ".join(dict.fromkeys(run.tests))} if run.tests else {}
-        return Result(rows, snapshot, {"sql": text, "parameters": dict(run.params), **tested})
+        named = {token.name.lower() for token in statements[-1]}
+        read = [recorded_roles(each) for name, each in snapshot.published.items() if name.lower() in named]
+        roles = _inherited(rows.column_names, [*read, *run.sources])
+        return Result(rows, snapshot, {"sql": text, "parameters": dict(run.params), **tested}, roles=roles)
 
     def columns(self) -> list[tuple[str, str, str]]:
         """The table, name and type of each column here."""
@@ -160,6 +166,7 @@ class Workspace:
             raise datalog_calls.located(run.script, call, question.text, error) from None
         if test := result.provenance.get("test"):
             run.tests.append(test)
+        run.sources.append(result.roles)
         with self._reporting(run, call.tokens):
             name = parquet.register(self._session.connection, result.to_arrow())
         run.script.replace(call.tokens[0].start, call.tokens[-1].end, identifier(name))
@@ -229,6 +236,15 @@ class Workspace:
             first, _, rest = message.partition("\n")
             place = run.script.origin(tokens, byte - len(prefix))
             raise run.script.error(place, first, rest.strip() or None) from error.__cause__
+
+
+def _inherited(names: Sequence[str], sources: Sequence[Mapping[str, Meaning]]) -> dict[str, Meaning]:
+    """Columns keep the roles that they have in a program's result, if all its keys are kept too."""
+    roles: dict[str, Meaning] = {}
+    for source in sources:
+        if all(name in names for name, each in source.items() if each.role in (Role.KEY, Role.COORDINATE)):
+            roles |= source
+    return roles
 
 
 def _details(message: str) -> tuple[str, int]:

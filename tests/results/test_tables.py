@@ -35,7 +35,9 @@ def result_of(db, **columns):
 def test_arrow_is_untouched_and_a_frame_has_the_best_first(db):
     table = pa.table({"name": list("abc"), "prob": [0.1, 0.9, 0.5]})
     result = probdb.Result(table, db.store.snapshot(), {})
-    assert result.to_arrow() is table
+    assert (
+        result.to_arrow()["prob"].chunk(0).buffers()[1].address == table["prob"].chunk(0).buffers()[1].address
+    )
     assert (len(result), result.columns) == (3, ["name", "prob"])
     assert list(result.to_pandas().name) == ["b", "c", "a"]
 

@@ -180,3 +180,21 @@ def test_the_same_words_come_back(pair, action):
 
     local, remote = map(outcome, pair)
     assert local == remote and local != (None, [])
+
+
+def test_roles_are_the_same(pair):
+    program = "ans(a, b, c, r, count(s)) :- PeakReported(a, b, c, s) & RegionVoxel(r, a, b, c)"
+    local, remote = (db.query(program) for db in pair)
+    assert local.to_arrow().schema.equals(remote.to_arrow().schema, check_metadata=True)
+    assert remote.roles.coordinates() == ["a", "b", "c"]
+
+
+def test_every_option_reaches_every_interface(db):
+    program = "R(t, PROB) :- TopicAssociation(t, s) & SelectedStudy(s) & t != $seed"
+    direct = db.query(program, {"seed": "pain"}, relation="R", subsamples=4, seed=3)
+    options = "relation := 'R', subsamples := 4, seed := 3, \"$seed\" := 'pain'"
+    inside = db.sql(f"FROM datalog($${program}$$, {options})")
+    pd.testing.assert_frame_equal(direct.to_pandas(), inside.to_pandas())
+    assert len(db.sql(f"FROM datalog($${program}$$, relation := 'R', seed := 'pain')")) == len(direct)
+    with pytest.raises(probdb.Error, match="Did you mean 'subsamples'"):
+        db.query(program, subsample=4)

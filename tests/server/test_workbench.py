@@ -133,3 +133,40 @@ def test_text_stays_text_and_a_link_asks_for_the_token(page, served):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text(MARKUP)
     assert page.locator("main b, main img[src=x]").count() == 0
+
+
+def run(page, served, text, language="datalog"):
+    page.goto(served.address)
+    page.get_by_role("textbox", name="Query").wait_for()
+    page.goto(f"{served.base}/#{urlencode({language: text})}")
+    expect(page.get_by_role("textbox", name="Query")).to_contain_text(text[:12])
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#status")).to_contain_text(" in ")
+
+
+def test_keys_make_maps_and_a_label_does_not(page, served):
+    program = """T('b') T('a') K(10.5) K(2.5)
+        ans(t, probe, n, x, y, z, sum(w)) :- T(t) & K(probe) & RegionVoxel(r, x, y, z) & NetworkRegion(n, r)
+            & w == -probe * (100 + x)"""
+    run(page, served, program)
+    maps = page.locator("#map").get_by_label("Map of").locator("option")
+    expect(maps).to_have_text(["a, 2.5", "a, 10.5", "b, 2.5", "b, 10.5"])
+    across = page.locator(".readout").get_by_label("x", exact=True)
+    expect(page.locator(".readout")).to_contain_text("sum_w")
+    assert int(across.input_value()) > 0  # the peak of a negative map is its lowest value
+    page.get_by_role("application").click(position={"x": 101, "y": 103})
+    assert [float(box.input_value()) % 2 for box in page.locator(".readout input").all()] == [0, 0, 0]
+
+
+def test_grades_and_signs_are_shown_for_what_they_are(page, served):
+    sql = """SELECT 'r' || i AS name, i - 35 AS z_score,
+        CASE i WHEN 0 THEN 'decisive' WHEN 1 THEN 'strong for null' ELSE 'moderate' END AS grade
+        FROM range(40) t(i)"""
+    run(page, served, sql, "sql")
+    page.get_by_role("button", name="grade", exact=True).click()
+    expect(page.locator("tbody tr").first.locator(".grade-lower")).to_have_text("decisive")
+    page.get_by_role("button", name="grade", exact=True).click()
+    expect(page.locator("tbody tr").first.locator(".grade-null")).to_have_text("strong for null")
+    page.get_by_role("tab", name="Plot").click()
+    expect(page.locator("#plot svg")).to_contain_text("-35")
+    expect(page.locator("#plot rect.grade-null")).to_have_count(1)

@@ -14,16 +14,18 @@ from typing import Any
 import pyarrow as pa
 
 from probdb.answering.answer import sources_of
+from probdb.answering.roles import is_computed
 from probdb.compilation import checked_program, planned
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
 from probdb.errors import Error, did_you_mean, warn
 from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, equal, substitute
 from probdb.logic.program import Kind, Program, Relation, Rule
-from probdb.logic.terms import REAL, Aggregate, Const, Measure, Term, Var, replace_terms
+from probdb.logic.terms import REAL, Const, Measure, Term, Var, replace_terms
 from probdb.planner.planner import Methods
 from probdb.question import Question
 from probdb.render import columns
+from probdb.render.roles import Role
 from probdb.render.rows import by_position, scratch
 from probdb.render.text import cell
 from probdb.results.result import Result
@@ -56,7 +58,8 @@ def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any
     limits = Limits.from_environment()
     with Execution(session, plan, limits, time.monotonic() + limits.seconds) as execution:
         shares = execution.result()
-    keys = {name: value for name, value in values.items() if not columns.is_measure(name, list(values))}
+    naming = result.roles.having(Role.KEY, Role.COORDINATE, Role.LABEL, Role.VALUE)
+    keys = {name: value for name, value in values.items() if name in naming}
     untested = {name: value for name, value in made.items() if name != "test"}  # shares come from no test
     return Result(_described(session, shares), result.space, {**untested, "row": keys}, ordered=True)
 
@@ -100,27 +103,21 @@ def _queries(program: Program, relation: Relation, values: list[Any]) -> Iterato
             (term, Const(float(value) if term.type == REAL else value, term.type))
             for term, value in zip(rule.head, values, strict=True)
             if value is not None
-            and not _is_computed(term)
+            and not is_computed(term)
             and not (isinstance(value, float) and math.isnan(value))
         ]
         if any(isinstance(term, Const) and term.value != value.value for term, value in pairs):
             continue
         known: dict[Var, Term] = {term: value for term, value in pairs if isinstance(term, Var)}
         if rule.kind is Kind.QUERY:
-            if len(pairs) == sum(not _is_computed(term) for term in rule.head):
+            if len(pairs) == sum(not is_computed(term) for term in rule.head):
                 sides = [rule.body, *filter(None, [rule.given]), *(equal(*pair) for pair in pairs)]
                 yield relation.name, rule, substitute(conjoin(sides), known)
-        elif rule.kind is Kind.PLAIN and not any(map(_is_computed, rule.head)):
+        elif rule.kind is Kind.PLAIN and not any(map(is_computed, rule.head)):
             for atom in _atoms(rule.body):
                 arguments = [replace_terms(argument, known) for argument in atom[1]]
                 inner = [argument.value if isinstance(argument, Const) else None for argument in arguments]
                 yield from _queries(program, program.relations[atom[0]], inner)
-
-
-def _is_computed(term: Term) -> bool:
-    return isinstance(term, Measure | Aggregate) or any(
-        _is_computed(part) for part in term.children() if isinstance(part, Term)
-    )
 
 
 def _atoms(formula: Formula) -> Iterator[tuple[str, tuple[Term, ...]]]:

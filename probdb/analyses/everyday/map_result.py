@@ -24,7 +24,7 @@ _LABELS = {
 class MapResult(Result):
     """A row for each voxel that any study reports. An image or a picture shows `association`."""
 
-    usual_values = ("association",)
+    usual_value = "association"
 
     @cached_property
     def clusters(self) -> Result:

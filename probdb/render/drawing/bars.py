@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from probdb.errors import Error
 from probdb.render.drawing.colours import BLUE, GRADE_COLOURS, RED
 from probdb.render.drawing.figure import Options, Picture, lettering, name_of, new_picture
+from probdb.render.roles import Roles
 from probdb.stats.evidence_maps import GRADES
 
 _BARS, _BARS_PER_PANEL, _MAX_BARS, _MAX_PANELS = 20, 10, 100, 8
@@ -24,13 +25,13 @@ _COLOURS: dict[str, Any] = {
 _OTHERWISE: dict[str, Any] = {"marker": "D", "ms": 3.2, "mfc": "white", "mec": "black", "mew": 0.6, "ls": ""}
 
 
-def draw_bars(frame: pd.DataFrame, keys: list[str], value: str, options: Options) -> Picture:
+def draw_bars(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, options: Options) -> Picture:
     options.allow("bars", "value", "label", "top")
     if options.top is not None and not (isinstance(options.top, int) and 1 <= options.top <= _MAX_BARS):
         raise Error(f"top is a number of bars from 1 to {_MAX_BARS}, not {options.top!r}")
     groups = _panel_keys(frame, keys)
-    by_evidence = "z_score" in frame and options.value is None
-    rank = frame["z_score"] if by_evidence else frame[value].abs()
+    by_evidence = bool(z_score := roles.find("z_score")) and options.value is None
+    rank = frame[z_score] if by_evidence else frame[value].abs()
     ranked = frame.loc[rank.sort_values(ascending=False, kind="stable").index]
     parts = list(ranked.groupby(groups, dropna=False, observed=True)) if groups else [((), ranked)]
     top = options.top or (_BARS_PER_PANEL if groups else _BARS)
@@ -43,7 +44,7 @@ def draw_bars(frame: pd.DataFrame, keys: list[str], value: str, options: Options
     items, legend = [key for key in keys if key not in groups], {}
     for axes, (name, part), rows in zip(panels, parts, tops, strict=False):
         rows = rows if by_evidence else rows.sort_values(value, ascending=False, kind="stable")
-        legend.update(_draw_panel(axes, rows, items, value, signed=bool((frame[value] < 0).any())))
+        legend.update(_draw_panel(axes, rows, roles, items, value, signed=bool((frame[value] < 0).any())))
         axes.set_ylim(slots[panels.index(axes) // across] - 0.4, -0.6)
         axes.set_title(lettering(name_of(dict(zip(groups, name, strict=True))), 60 // across))
         if len(rows) < len(part):
@@ -71,22 +72,24 @@ def _panel_keys(frame: pd.DataFrame, keys: list[str]) -> list[str]:
     return [key for key in keys if key in fewer] if count <= min(_MAX_PANELS, len(frame) / 2) else []
 
 
-def _draw_panel(axes: Axes, rows: pd.DataFrame, items: list[str], value: str, signed: bool) -> dict[str, Any]:
+def _draw_panel(
+    axes: Axes, rows: pd.DataFrame, roles: Roles, items: list[str], value: str, signed: bool
+) -> dict[str, Any]:
     """Gives the entries that the legend needs."""
     places, legend = np.arange(len(rows)), dict[str, Any]()
     colours = [RED if signed and number > 0 else BLUE for number in rows[value]]
-    if "grade" in rows:
-        signs = rows["z_score"] if "z_score" in rows else np.ones(len(rows))
-        shades = [_shade(str(grade), sign) for grade, sign in zip(rows["grade"], signs, strict=True)]
+    if grades := roles.find("grade"):
+        signs = rows[z_score] if (z_score := roles.find("z_score")) else np.ones(len(rows))
+        shades = [_shade(str(grade), sign) for grade, sign in zip(rows[grades], signs, strict=True)]
         colours = [_COLOURS[shade] for shade in shades]
         legend.update({shade: Patch(color=_COLOURS[shade]) for shade in shades})
     axes.barh(places, rows[value].where(np.isfinite(rows[value])), height=0.72, color=colours)
-    if {f"{value}_low", f"{value}_high"} <= set(rows):
+    if bounds := roles.interval(value):
         for colour, width in (("white", 1.9), ("black", 0.9)):
-            axes.hlines(places, rows[f"{value}_low"], rows[f"{value}_high"], color=colour, lw=width)
+            axes.hlines(places, rows[bounds[0]], rows[bounds[1]], color=colour, lw=width)
         legend["95% interval"] = Line2D([], [], color="black", lw=0.9)
-    if value == "prob" and "prob_otherwise" in rows:
-        (legend["in the other studies"],) = axes.plot(rows["prob_otherwise"], places, **_OTHERWISE)
+    if value == roles.find("prob") and (otherwise := roles.find("prob_otherwise")):
+        (legend["in the other studies"],) = axes.plot(rows[otherwise], places, **_OTHERWISE)
     names = [name_of(row) for row in rows[items].to_dict("records")] if items else [""] * len(rows)
     axes.set_yticks(places, [lettering(name, 40, 1) for name in names], size=7.5)
     axes.tick_params(axis="y", length=0)

@@ -34,7 +34,6 @@ STYLE: Any = {
 }
 _WORDS = {
     "prob": "Probability",
-    "prob_with_zeros": "Probability",
     "z_score": "z score",
     "delta": "Difference",
     "p_value": "p value",

@@ -1,9 +1,8 @@
 """Chooses the picture that fits a result."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,22 +15,29 @@ from probdb.render.drawing.brains import MAX_PANELS, draw_brains
 from probdb.render.drawing.figure import STYLE, Options, Picture, lettering
 from probdb.render.drawing.surface import is_cortical
 from probdb.render.maps import floats, key_columns, maps_of, numbered, region_column
+from probdb.render.roles import Roles
 from probdb.render.rows import best_first, with_plain_types
-
-if TYPE_CHECKING:
-    from probdb.results.result import Result
+from probdb.render.space import Space
 
 CHARTS, BRAINS = ("bars", "lines", "scatter"), ("slices", "glass", "surface")
 _ALPHA = 0.05
 _POINTS_OF_A_LINE, _POINTS_OF_A_SCATTER = 5, 30
 
 
-def draw(result: Result, kind: str | None, options: Options) -> Picture:
+def draw(
+    table: pa.Table,
+    space: Space,
+    provenance: Mapping[str, Any],
+    usual: str | None,
+    kind: str | None,
+    options: Options,
+) -> Picture:
+    """`usual` is the column that a brain shows unless the options name another."""
     if kind is not None and kind not in CHARTS + BRAINS:
         raise Error(f"there is no picture {kind!r}", hint=f"The kinds are {', '.join(CHARTS + BRAINS)}.")
-    table = result.to_arrow()
+    atlas = provenance.get("atlas")
     if options.title is None:
-        options = replace(options, title=result.provenance.get("question"))
+        options = replace(options, title=provenance.get("question"))
     for name in filter(None, (options.x, options.y, options.colour)):
         allowed = table.column_names if name == options.colour else columns.numbers(table)
         if name not in allowed:
@@ -39,43 +45,46 @@ def draw(result: Result, kind: str | None, options: Options) -> Picture:
             raise Error(f"the result has no {noun} named {name!r}", hint=did_you_mean(name, allowed))
     if options.x or options.y or options.colour:
         kind = kind or ("lines" if options.x and not options.y else "scatter")
-    kind = kind or ("bars" if options.top is not None else _by_place(result))
+    kind = kind or ("bars" if options.top is not None else _by_place(table, space, atlas, usual))
     with rc_context(STYLE):
-        picture = (
-            _brains(result, kind, options) if kind in (*BRAINS, "regions") else _chart(table, kind, options)
-        )
+        if kind in (*BRAINS, "regions"):
+            value = columns.value_column(table, options.value, usual)
+            picture = _brains(table, space, atlas, value, kind, options)
+        else:
+            picture = _chart(table, kind, options)
         if options.title:
             picture.suptitle(lettering(options.title, int(picture.get_figwidth() * 11)), x=0.01, ha="left")
-    picture.provenance = result.provenance
+    picture.provenance = provenance
     return picture
 
 
-def _by_place(result: Result) -> str | None:
+def _by_place(table: pa.Table, space: Space, atlas: str | None, usual: str | None) -> str | None:
     """Voxels and regions go on a brain, but many regions in two groups are better compared as points."""
-    table = result.to_arrow()
-    if columns.coordinates(table):
+    if Roles(table).coordinates():
         return "slices"
-    region = region_column(table, result.space, result.provenance.get("atlas"))
+    region = region_column(table, space, atlas)
     regions = len(table[region[0]].unique()) if region else 0
     if not region or regions == 1 < table.num_rows:
         return None
-    keys = key_columns(table, region[:1], columns.value_column(table, None, result.usual_values))
+    keys = key_columns(table, region[:1], columns.value_column(table, None, usual))
     sizes = [numbered(table, [key])[0].num_rows for key in keys]
     if 2 in sizes and table.num_rows > regions >= _POINTS_OF_A_SCATTER:
         return "scatter"
     return "regions" if numbered(table, keys)[0].num_rows <= MAX_PANELS else None
 
 
-def _brains(result: Result, kind: str, options: Options) -> Picture:
-    table, notes = result.to_arrow(), []
-    value = columns.value_column(table, options.value, result.usual_values)
-    if value and value != "q_value" and options.threshold is None and "q_value" in columns.numbers(table):
-        passing = np.where(floats(table, "q_value") < _ALPHA, floats(table, value), np.nan)
-        table = table.set_column(table.column_names.index(value), value, from_numpy(passing))
+def _brains(
+    table: pa.Table, space: Space, atlas: str | None, value: str | None, kind: str, options: Options
+) -> Picture:
+    notes, q_value = [], Roles(table).find("q_value")
+    if value and q_value and value != q_value and options.threshold is None:
+        passing = np.where(floats(table, q_value) < _ALPHA, floats(table, value), np.nan)
+        field = table.field(value).with_type(pa.float64())
+        table = table.set_column(table.column_names.index(value), field, from_numpy(passing))
         notes = [
             f"Drawn where q < {_ALPHA} (FDR)." if np.isfinite(passing).any() else f"Nothing has q < {_ALPHA}."
         ]
-    maps = maps_of(table, result.space, value, result.provenance.get("atlas"))
+    maps = maps_of(table, space, value, atlas)
     if kind == "regions":
         xyz = maps.indices @ maps.grid.affine[:3, :3].T + maps.grid.affine[:3, 3]
         kind = "surface" if len(xyz) and is_cortical(xyz) else "slices"
@@ -88,7 +97,7 @@ def _chart(table: pa.Table, kind: str | None, options: Options) -> Picture:
 
     if kind == "lines" and options.y:
         options = replace(options, value=options.y, y=None)
-    value = options.y or columns.value_column(table, options.value, ("prob", "prob_with_zeros"))
+    value = options.y or columns.value_column(table, options.value, "prob")
     if value is None or not table.num_rows:
         lacking = "column of numbers" if table.num_rows else "rows"
         raise Error(f"the result has no {lacking}, so there is nothing to draw", hint="Save it as a table.")
@@ -103,4 +112,4 @@ def _chart(table: pa.Table, kind: str | None, options: Options) -> Picture:
     if kind is None and along and frame[along].nunique() >= max(_POINTS_OF_A_LINE, *frame[keys].nunique()):
         kind = "lines"
     drawing = {"bars": draw_bars, "lines": draw_lines, "scatter": draw_scatter}[kind or "bars"]
-    return drawing(frame, keys, value, options)
+    return drawing(frame, Roles(table), keys, value, options)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from probdb.errors import Error, LimitError
 from probdb.render.drawing.colours import BLUE
 from probdb.render.drawing.figure import Options, Picture, lettering, name_of, new_picture
+from probdb.render.roles import Roles
 
 _MAX_SERIES, _NAMED_POINTS = 20, 12
 _PALETTE = [colormaps["tab20"](index) for index in (*range(0, 20, 2), *range(1, 20, 2))]
@@ -25,10 +26,11 @@ def two_groups(frame: pd.DataFrame, keys: list[str]) -> str | None:
     return None
 
 
-def draw_scatter(frame: pd.DataFrame, keys: list[str], value: str, options: Options) -> Picture:
+def draw_scatter(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, options: Options) -> Picture:
     if options.x and options.y:
         options.allow("scatter of two columns", "x", "y", "colour")
         x, y, comparable = options.x, options.y, _are_comparable(frame[options.x], frame[options.y])
+        bounds = [*roles.interval(x), *roles.interval(y)]
         labels = options.axis_label(x), options.axis_label(y)
     else:
         options.allow("scatter of two groups", "value", "label", "colour")
@@ -40,8 +42,8 @@ def draw_scatter(frame: pd.DataFrame, keys: list[str], value: str, options: Opti
         keys = [key for key in keys if key != group]
         (first, one), (second, other) = frame.groupby(group, observed=True)
         frame = one.merge(other, on=keys, suffixes=("", " (y)"))
-        frame = frame.rename(columns={f"{value}{end} (y)": f"y axis{end}" for end in ("", "_low", "_high")})
-        x, y, comparable = value, "y axis", True
+        x, y, comparable = value, f"{value} (y)", True
+        bounds = [name + suffix for suffix in ("", " (y)") for name in roles.interval(value)]
         word = options.axis_label(value)
         labels = (
             f"{word}: {lettering(name_of({group: first}))}",
@@ -53,9 +55,10 @@ def draw_scatter(frame: pd.DataFrame, keys: list[str], value: str, options: Opti
     axes = picture.subplots()
     series = _series(frame, [colour] if colour else [])
     for (_, rows), shade, marker in zip(series, _PALETTE if colour else [BLUE], cycle("os^D"), strict=False):
-        if {f"{x}_low", f"{x}_high", f"{y}_low", f"{y}_high"} <= set(rows):
-            axes.hlines(rows[y], rows[f"{x}_low"], rows[f"{x}_high"], color=shade, lw=0.5, alpha=0.35)
-            axes.vlines(rows[x], rows[f"{y}_low"], rows[f"{y}_high"], color=shade, lw=0.5, alpha=0.35)
+        if len(bounds) == 4:
+            left, right, bottom, top = (rows[name] for name in bounds)
+            axes.hlines(rows[y], left, right, color=shade, lw=0.5, alpha=0.35)
+            axes.vlines(rows[x], bottom, top, color=shade, lw=0.5, alpha=0.35)
         many = len(frame) > 5000
         look: dict[str, Any] = (
             {"ms": 1, "mew": 0, "alpha": 0.3} if many else {"ms": 4, "mec": "white", "mew": 0.3}
@@ -74,7 +77,7 @@ def draw_scatter(frame: pd.DataFrame, keys: list[str], value: str, options: Opti
     return picture
 
 
-def draw_lines(frame: pd.DataFrame, keys: list[str], value: str, options: Options) -> Picture:
+def draw_lines(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, options: Options) -> Picture:
     options.allow("lines", "value", "label", "x")
     along = options.x or numeric_key(frame, keys)
     if along is None:
@@ -91,8 +94,8 @@ def draw_lines(frame: pd.DataFrame, keys: list[str], value: str, options: Option
     series = _series(frame.sort_values(along), [key for key in keys if key != along])
     for (_, rows), shade in zip(series, _PALETTE, strict=False):
         axes.plot(rows[along], rows[value], "o-" if len(rows) <= 30 else "-", color=shade, lw=1.2, ms=2.5)
-        if {f"{value}_low", f"{value}_high"} <= set(rows):
-            low, high = rows[f"{value}_low"], rows[f"{value}_high"]
+        if bounds := roles.interval(value):
+            low, high = rows[bounds[0]], rows[bounds[1]]
             axes.fill_between(rows[along], low, high, color=shade, alpha=0.18, lw=0)
     if pd.api.types.is_integer_dtype(frame[along]):
         axes.locator_params(axis="x", integer=True)

@@ -1,4 +1,4 @@
-// A result as columns, and what their names and values say about how to show it.
+// A result as columns, each with the role that the server gave it.
 
 import { tableFromIPC } from "./vendor/flechette.js";
 
@@ -6,12 +6,13 @@ export const GRADES = ["none", "moderate", "strong", "very strong", "decisive"];
 
 const INTEGER = 2;
 const NUMBER_TYPES = [INTEGER, 3, 7]; // Arrow's integers, reals and decimals
-const MEASURE = /^(prob|count_|lrt$|dispersion$|z_score$|[pq]_value$|log10_|grade$|share_)|_(mean|low|high)$/;
-const SQL_ORDER = /\b(order\s+by|describe|summarize|show|explain)\b/i;
+const NAMING_ROLES = ["key", "coordinate", "label", "value"];
+const FOR_NULL = " for null";
 
 export function readFrame(bytes) {
   const table = tableFromIPC(bytes, { useBigInt: true, useDate: true });
-  const columns = table.schema.fields.map(({ name, type }, place) => {
+  const columns = table.schema.fields.map(({ name, type, metadata }, place) => {
+    const [role, measure, of] = ["role", "measure", "of"].map((key) => metadata?.get(`probdb.${key}`));
     const values = table.getChildAt(place).toArray();
     const isInteger = type.typeId === INTEGER;
     return {
@@ -19,28 +20,38 @@ export function readFrame(bytes) {
       values: isInteger && type.bitWidth === 64 ? Array.from(values, narrowed) : values,
       isNumber: NUMBER_TYPES.includes(type.typeId),
       isInteger,
-      isMeasure: MEASURE.test(name),
-      isP: /^[pq]_value$/.test(name),
+      role,
+      measure,
+      of,
+      isMeasure: !NAMING_ROLES.includes(role),
+      isP: ["p_value", "q_value", "log10_p"].includes(measure), // the smaller, the stronger
     };
   });
-  const { warnings, provenance } = JSON.parse(table.schema.metadata.get("probdb"));
+  const notes = JSON.parse(table.schema.metadata.get("probdb"));
   const named = (name) => columns.find((column) => column.name === name);
-  const axes = ["xyz", "XYZ"]
-    .map((names) => [...names].map(named))
-    .find((all) => all.every((c) => c?.isNumber));
-  const numbers = columns.filter((column) => column.isNumber && !axes?.includes(column));
-  const score = [named("z_score"), named("prob")].find((column) => column?.isNumber);
+  /** The column that holds a measure. Of several, it is the one that kept the measure's name. */
+  const find = (measure, of) => {
+    const found = columns.filter((column) => column.measure === measure && column.of === of);
+    return found.length === 1 ? found[0] : found.find((column) => column.name === measure);
+  };
+  const axes = [..."xyz"].map((axis) => find(axis));
   return {
     columns,
     rows: table.numRows,
-    warnings,
-    provenance,
-    named,
-    axes,
-    numbers,
-    usual: score ?? numbers.findLast((column) => !column.isMeasure) ?? numbers[0],
-    rankedBy: SQL_ORDER.test(provenance.sql ?? "") ? undefined : score,
+    warnings: notes.warnings,
+    provenance: notes.provenance,
+    find,
+    axes: axes.every(Boolean) ? axes : undefined,
+    numbers: columns.filter((column) => column.isNumber && column.role !== "coordinate"),
+    usual: named(notes.value),
+    rankedBy: named(notes.ranked_by),
   };
+}
+
+/** From -4 for "decisive for null" to 4 for "decisive"; null for any other text. */
+export function strengthOf(grade) {
+  const place = GRADES.indexOf(String(grade).replace(FOR_NULL, ""));
+  return place < 0 ? null : grade.endsWith(FOR_NULL) ? -place : place;
 }
 
 const narrowed = (value) => (value !== null && Number.isSafeInteger(Number(value)) ? Number(value) : value);
@@ -49,17 +60,18 @@ export const numberAt = (column, row) => Number(column.values[row] ?? NaN);
 
 export const allRows = (frame) => Uint32Array.from({ length: frame.rows }, (_, row) => row);
 
-/** Sorts the rows in place. Missing values come last either way, and grades go by their strength. */
-export function sortRows(rows, column, descending) {
-  const { values, name, isNumber } = column;
-  const keyOf = (value) => (name === "grade" && GRADES.includes(value) ? GRADES.indexOf(value) : value);
-  const keys = isNumber ? values : Array.from(values, keyOf);
+/**
+ * Sorts the rows in place. Missing values come last either way, and grades go by their strength.
+ * Ties go by the rows' numbers, unless the sort is `stable`.
+ */
+export function sortRows(rows, column, descending, stable = false) {
+  const keys = column.role === "grade" ? Array.from(column.values, strengthOf) : column.values;
   const isMissing = (key) => key === null || key !== key;
   const sign = descending ? -1 : 1;
   return rows.sort((first, second) => {
     const [a, b] = [keys[first], keys[second]];
     if (a < b || a > b) return isMissing(a) - isMissing(b) || (a < b ? -sign : sign);
-    return isMissing(a) - isMissing(b) || first - second;
+    return isMissing(a) - isMissing(b) || (stable ? 0 : first - second);
   });
 }
 
@@ -83,4 +95,10 @@ export function inShort(value) {
 export const counted = (count, noun, plural = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 
-export const gradeClass = (grade) => (GRADES.includes(grade) ? `grade-${GRADES.indexOf(grade)}` : "");
+/** Evidence for the null, or for a lower probability, must not look like evidence for a higher one. */
+export function gradeClass(frame, column, row) {
+  const strength = strengthOf(column?.values[row]);
+  if (strength === null) return "";
+  const isLower = strength > 0 && frame.find("z_score")?.values[row] < 0;
+  return strength < 0 ? "grade-null" : isLower ? "grade-lower" : `grade-${strength}`;
+}

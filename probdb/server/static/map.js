@@ -1,8 +1,8 @@
 // The map of a result: the choice of column, threshold and evidence, and what lies under the crosshair.
 
 import { chooser, element, notice } from "./dom.js";
-import { GRADES, counted, gradeClass, inShort, numberAt } from "./frame.js";
-import { placesOf, voxelFinder } from "./places.js";
+import { GRADES, counted, gradeClass, inShort, numberAt, strengthOf } from "./frame.js";
+import { placesOf, voxelCentre, voxelFinder } from "./places.js";
 
 const Z_THRESHOLD = 3.1; // a one-sided p of 0.001
 const SHOWN_SHARE = 0.1;
@@ -68,7 +68,7 @@ class BrainMap {
       .filter(Number.isFinite)
       .sort();
     this.#top = sizes.at(-1) || 1;
-    const isZ = this.column?.name === "z_score" && this.#top > Z_THRESHOLD;
+    const isZ = this.column?.measure === "z_score" && this.#top > Z_THRESHOLD;
     const usual =
       this.#region || sizes.length < 5000 ? 0 : sizes[Math.floor(sizes.length * (1 - SHOWN_SHARE))];
     this.#threshold.value = isZ ? Z_THRESHOLD : usual < this.#top ? rounded(usual) : 0;
@@ -94,12 +94,15 @@ class BrainMap {
   #value(row) {
     if (!this.column) return 1;
     const value = numberAt(this.column, row);
+    if (this.column.measure === "log10_p") return -value;
     return this.column.isP ? -Math.log10(value) : value;
   }
 
   #choosers() {
-    const { numbers, named } = this.#frame;
-    const names = numbers.map(({ name, isP }) => (isP ? `−log10 ${name}` : name));
+    const { numbers, find } = this.#frame;
+    const names = numbers.map(({ name, measure, isP }) =>
+      measure === "log10_p" ? `−${name}` : isP ? `−log10 ${name}` : name,
+    );
     const column = chooser("Column", names, numbers.indexOf(this.column), (at) => {
       this.column = numbers[at];
       this.reset();
@@ -116,7 +119,7 @@ class BrainMap {
       this.column && column,
       threshold,
       this.#slider,
-      named("grade") && evidence,
+      find("grade") && evidence,
     ];
     return all.filter(Boolean);
   }
@@ -133,14 +136,14 @@ class BrainMap {
 
   async #paint() {
     const threshold = Math.abs(this.#threshold.valueAsNumber) || 0;
-    const grade = this.#frame.named("grade");
+    const grade = this.#frame.find("grade");
     const size = this.#grid.shape.reduce((product, length) => product * length);
     const shades = new Uint8Array(size);
     const shown = { positive: 0, negative: 0 };
     this.#rowAt = new Int32Array(size).fill(-1);
     for (const row of this.#rows) {
       const value = this.#value(row);
-      const isGraded = !this.#leastGrade || GRADES.indexOf(grade.values[row]) >= this.#leastGrade;
+      const isGraded = !this.#leastGrade || strengthOf(grade.values[row]) >= this.#leastGrade;
       const isShown = value !== 0 && Math.abs(value) >= threshold && isGraded;
       const strength =
         this.#top > threshold ? Math.min(1, (Math.abs(value) - threshold) / (this.#top - threshold)) : 1;
@@ -166,8 +169,10 @@ class BrainMap {
     this.#legend.replaceChildren(...parts.filter(Boolean));
   }
 
+  /** To the highest value or, in a map with none above 0, to the lowest. */
   #goToPeak() {
-    const height = (row) => (Number.isNaN(this.#value(row)) ? -Infinity : this.#value(row));
+    const sign = this.#rows.some((row) => this.#value(row) > 0) ? 1 : -1;
+    const height = (row) => (Number.isNaN(this.#value(row)) ? -Infinity : sign * this.#value(row));
     this.#moveTo(this.#rows.reduce((best, row) => (height(row) > height(best) ? row : best)));
   }
 
@@ -181,19 +186,19 @@ class BrainMap {
   }
 
   #read() {
-    const { point } = viewer;
-    this.#coordinates.forEach((input, axis) => (input.value = Math.round(point[axis])));
+    const point = voxelCentre(this.#grid, viewer.point);
+    this.#coordinates.forEach((input, axis) => (input.value = Number(point[axis].toFixed(2))));
     const row = this.#rowAt?.[voxelFinder(this.#grid)(point)] ?? -1;
     if (row < 0) return this.#values.replaceChildren(element("span", { class: "quiet" }, "No row here"));
-    const { named } = this.#frame;
-    const columns = new Set([
-      this.#region,
-      this.column,
-      ...["prob", "z_score", "q_value", "grade"].map(named),
-    ]);
-    const described = [...columns].filter(Boolean).map(({ name, values }) => {
-      const value = inShort(values[row]);
-      if (name === "grade") return element("span", { class: `grade ${gradeClass(value)}` }, value);
+    const frame = this.#frame;
+    const labels = frame.columns.filter((column) => column.role === "label");
+    const measures = ["prob", "z_score", "q_value", "grade"].map((measure) => frame.find(measure));
+    const columns = new Set([this.#region, ...labels, this.column, ...measures]);
+    const described = [...columns].filter(Boolean).map((column) => {
+      const [name, value] = [column.name, inShort(column.values[row])];
+      if (column.role === "grade") {
+        return element("span", { class: `grade ${gradeClass(frame, column, row)}` }, value);
+      }
       return element("span", {}, element("span", { class: "quiet" }, `${name} `), value);
     });
     this.#values.replaceChildren(...described);

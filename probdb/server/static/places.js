@@ -1,7 +1,7 @@
 // Where in the brain the rows of a result lie: at their coordinates, or over an atlas's regions.
 
 import { fetchBytes } from "./api.js";
-import { allRows, inShort, numberAt, readFrame } from "./frame.js";
+import { allRows, inFull, numberAt, readFrame, sortRows } from "./frame.js";
 
 const MOST_MAPS = 2000;
 const atlases = new Map(); // by the database's version
@@ -21,6 +21,14 @@ export function voxelFinder({ matrix, shape }) {
   };
 }
 
+/** The centre of the voxel nearest to a point. */
+export function voxelCentre({ matrix }, point) {
+  return matrix.map((row, axis) => {
+    const step = row.find((entry) => entry !== 0);
+    return row[3] + step * Math.round((point[axis] - row[3]) / step);
+  });
+}
+
 /** The column that names regions, if there is one. Of two, it is the one with more of them. */
 export function regionColumn(frame, regions) {
   const known = new Set(regions);
@@ -37,7 +45,7 @@ export async function placesOf(frame, region, catalog) {
     const point = (row) => frame.axes.map((axis) => numberAt(axis, row));
     const numbers = Int32Array.from(allRows(frame), (row) => find(point(row)));
     const voxels = (row) => (numbers[row] < 0 ? [] : [numbers[row]]);
-    return { point, voxels, maps: mapsOf(frame, frame.axes, (row) => numbers[row]) };
+    return { point, voxels, maps: mapsOf(frame, frame.axes, (row) => (numbers[row] < 0 ? -1 - row : numbers[row])) };
   }
   const all = await regionsOfAtlases(catalog, find);
   const fitting = [...all.keys()].filter((name) => region.values.some((value) => all.get(name).has(value)));
@@ -52,24 +60,36 @@ export async function placesOf(frame, region, catalog) {
   };
 }
 
-/** Rows that share a place are told apart by columns of text, then by whole numbers. */
+/** The maps are the volumes of the result's NIfTI image, in their order: see key_columns in render/maps.py. */
 function mapsOf(frame, placing, placeOf) {
   const rows = allRows(frame);
   const others = frame.columns.filter((c) => !placing.includes(c) && !c.isMeasure && c !== frame.usual);
-  const keys = others.filter((column) => !column.isNumber);
-  if (!keys.length && new Set(Array.from(rows, placeOf)).size < rows.length) {
-    keys.push(...others.filter((column) => column.isInteger));
+  const isNaming = (column) => !column.isNumber && (column.role === "key" || !frame.usual);
+  const lateness = (column) => 2 * (column.role === "value") + !column.isInteger;
+  const spare = others.filter((column) => !isNaming(column)).sort((a, b) => lateness(a) - lateness(b));
+  const blends = (members) => new Set(Array.from(members, placeOf)).size < members.length;
+  const inOrder = () => others.filter((column) => !spare.includes(column));
+  let maps = grouped(rows, inOrder());
+  while (spare.length && maps.size <= MOST_MAPS && [...maps.values()].some(blends)) {
+    spare.shift();
+    maps = grouped(rows, inOrder());
   }
+  const isList = maps.size > MOST_MAPS || maps.size > rows.length / 2; // such as peaks with their studies
+  if (isList) return grouped(rows, []);
+  const labels = new Map([...maps].map(([label, members]) => [members[0], label]));
+  const firsts = inOrder().reduceRight((sorted, key) => sortRows(sorted, key, false, true), [...labels.keys()]);
+  return new Map(firsts.map((row) => [labels.get(row), maps.get(labels.get(row))]));
+}
+
+function grouped(rows, keys) {
+  if (!keys.length) return new Map([["", rows]]);
   const maps = new Map();
-  for (const row of keys.length ? rows : []) {
-    const label = keys.map((key) => inShort(key.values[row])).join(", ");
+  for (const row of rows) {
+    const label = keys.map((key) => inFull(key.values[row])).join(", ");
     if (!maps.has(label)) maps.set(label, []);
     maps.get(label).push(row);
   }
-  const isList = maps.size > MOST_MAPS || maps.size > rows.length / 2; // such as peaks with their studies
-  return maps.size && !isList
-    ? new Map([...maps].sort(([a], [b]) => a.localeCompare(b)))
-    : new Map([["", rows]]);
+  return maps;
 }
 
 async function regionsOfAtlases(catalog, find) {

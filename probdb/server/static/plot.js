@@ -9,6 +9,11 @@ const MOST_BARS = 30;
 const MOST_POINTS = 2000;
 const BINS = 60;
 const FIELD = { left: 70, right: WIDTH - 20, top: 15, bottom: 320 };
+const LEGEND = [
+  ...GRADES.map((grade, strength) => [`grade-${strength}`, grade]),
+  ["grade-null", "for null"],
+  ["grade-lower", "lower than otherwise"],
+];
 
 export function showPlot(panel, frame) {
   if (!frame.rows || !frame.numbers.length) {
@@ -51,8 +56,11 @@ export function showPlot(panel, frame) {
 }
 
 function bars(frame, column, rows, keys) {
-  const leading = [...sortRows(rows, column, !column.isP).subarray(0, MOST_BARS)];
-  const [low, high, grade] = [`${column.name}_low`, `${column.name}_high`, "grade"].map(frame.named);
+  const sizes = column.isP ? column : { values: Array.from(column.values, (value) => Math.abs(Number(value))) };
+  const largest = sortRows(rows, sizes, !column.isP).slice(0, MOST_BARS);
+  const leading = [...sortRows(largest, column, !column.isP)];
+  const [low, high] = ["low", "high"].map((bound) => frame.find(bound, column.name));
+  const grade = frame.find("grade");
   const drawn = [column, low, high]
     .filter(Boolean)
     .flatMap((each) => leading.map((row) => numberAt(each, row)));
@@ -70,7 +78,7 @@ function bars(frame, column, rows, keys) {
       {},
       shape("title", {}, `${label}: ${inFull(value)}`),
       text(left - 8, y + 4, "end", label.length > 45 ? `${label.slice(0, 44)}…` : label),
-      shape("rect", { ...box, class: `mark ${gradeClass(grade?.values[row])}` }),
+      shape("rect", { ...box, class: `mark ${gradeClass(frame, grade, row)}` }),
       hasInterval && shape("path", { class: "line", d: `M${interval[0]} ${y}H${interval[1]}` }),
       text(
         Math.max(x(0), x(value), ...(hasInterval ? interval : [])) + 6,
@@ -82,10 +90,11 @@ function bars(frame, column, rows, keys) {
     );
   });
   const caption =
-    rows.length > leading.length ? `The first ${leading.length} of ${counted(rows.length, "row")}.` : "";
-  const legend = grade
-    ? GRADES.map((each) => element("span", { class: `grade ${gradeClass(each)}` }, each))
-    : [];
+    rows.length > leading.length ? `The strongest ${leading.length} of ${counted(rows.length, "row")}.` : "";
+  const shown = new Set(leading.map((row) => gradeClass(frame, grade, row)));
+  const legend = LEGEND.filter(([kind]) => shown.has(kind)).map(([kind, words]) =>
+    element("span", { class: `grade ${kind}` }, words),
+  );
   return [
     chart(bottom, `Bars of ${column.name}`, xAxis(x, 0, bottom, column.name), marks),
     element("p", { class: "legend quiet" }, caption, grade && " Evidence:", legend),

@@ -40,7 +40,7 @@ export function showTable(panel, frame, onPick) {
   filter();
 
   function sortBy(column) {
-    const bestIsHigh = column.name === "grade" || (column.isNumber && !column.isP);
+    const bestIsHigh = column.role === "grade" || (column.isNumber && !column.isP);
     order = { column, descending: order.column === column ? !order.descending : bestIsHigh };
     sorted = sortRows(sorted, column, order.descending);
     filter();
@@ -94,7 +94,7 @@ export function showTable(panel, frame, onPick) {
     return element(
       "tr",
       attributes,
-      columns.map((column) => cell(column, row)),
+      columns.map((column) => cell(frame, column, row)),
     );
   }
 
@@ -119,16 +119,16 @@ export function showTable(panel, frame, onPick) {
 }
 
 /** The grade would be the last of fourteen evidence columns, far out of sight. */
-function inShownOrder({ columns, named }) {
-  const first = columns.findIndex((column) => column.name === "count_both");
+function inShownOrder({ columns, find }) {
+  const first = columns.findIndex((column) => column.measure === "count_both");
   if (first < 0) return columns;
-  const verdict = ["z_score", "q_value", "grade"].map(named).filter(Boolean);
+  const verdict = ["z_score", "q_value", "grade"].map((measure) => find(measure)).filter(Boolean);
   return [...new Set([...columns.slice(0, first), ...verdict, ...columns])];
 }
 
 function widthOf(column, rows) {
   const lengths = Array.from(rows.subarray(0, SAMPLE_ROWS), (row) => inShort(column.values[row]).length);
-  const least = column.name === "grade" ? 12 : column.isMeasure && !column.isInteger ? 9 : 4;
+  const least = column.role === "grade" ? 20 : column.isMeasure && !column.isInteger ? 9 : 4;
   return Math.min(70, Math.max(least, column.name.length + 1, ...lengths)) + 2;
 }
 
@@ -139,9 +139,10 @@ function header(column, width, onclick) {
   return made;
 }
 
-function cell({ name, values, isNumber }, row) {
+function cell(frame, column, row) {
+  const { role, values, isNumber } = column;
   const value = values[row];
-  const grade = name === "grade" && gradeClass(value);
+  const grade = role === "grade" && gradeClass(frame, column, row);
   const content = grade ? element("span", { class: `grade ${grade}` }, value) : inShort(value);
   return element("td", { class: isNumber && "number", title: inFull(value) }, content);
 }
