@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -92,7 +92,20 @@ def _chosen_studies(database: Any, program: str | None, params: Mapping[str, Any
         "Annotation": f"FROM Annotation WHERE key IN ({', '.join(map(literal, INCLUDED))})",
     }
     relations = {name: database.sql(query).to_arrow() for name, query in queries.items() if name in marks}
-    return Corpus(studies, peaks, relations=relations, notes=tuple(notes))
+    unit: Literal["article", "experiment"] = "article" if is_whole_literature(database) else "experiment"
+    return Corpus(studies, peaks, unit, relations=relations, notes=tuple(notes))
+
+
+def is_whole_literature(database: Any) -> bool:
+    """Whether most of its studies are articles of a corpus such as Neurosynth, and not curated experiments.
+
+    Only there is a study its own paper and subject group, with peaks that stand on no line of a file of foci.
+    """
+    share = database.sql(
+        "SELECT avg((study = paper AND study = subject_group AND study NOT IN "
+        "(SELECT study FROM peaks WHERE line IS NOT NULL))::INTEGER) FROM studies"
+    )
+    return bool((share.to_arrow().column(0)[0].as_py() or 0) > 0.5)
 
 
 def _marks(database: Any) -> set[str]:

@@ -3,7 +3,8 @@ import json
 import pytest
 
 import probdb
-from tests.analyses.ale.synthetic import MASK
+from probdb.analyses.ale.sources import is_whole_literature
+from tests.analyses.ale.synthetic import MASK_IMAGE
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
 
@@ -16,7 +17,7 @@ def summary(request, tmp_path):
         if request.param == "database":
             source = {"database": probdb.connect(None)}
             source["database"].load_corpus(tmp_path / name)
-        return probdb.ale(**source, mask=MASK, correction="fdr", **options).summary
+        return probdb.ale(**source, mask=MASK_IMAGE, correction="fdr", **options).summary
 
     return analyse
 
@@ -49,3 +50,12 @@ def test_what_a_studyset_excludes_is_left_out(summary):
 def test_all_is_included_on_request(summary):
     found = summary("set.json", studyset(), include_all=True)
     assert (found["experiments"], found["foci"]) == (4, 12)
+
+
+def test_a_database_tells_a_whole_literature_from_curated_experiments(demo_folder, tmp_path):
+    assert is_whole_literature(probdb.connect(demo_folder))
+    for name, text in {"set.json": studyset(), "foci.csv": "study,x,y,z,space\nA,1,2,3,MNI\n"}.items():
+        (tmp_path / name).write_text(text)
+        database = probdb.connect(None)
+        database.load_corpus(tmp_path / name)
+        assert not is_whole_literature(database)
