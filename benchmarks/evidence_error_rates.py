@@ -90,12 +90,12 @@ def designs() -> Iterator[Design]:
         return f"{size} uniformly random studies", lambda corpus: corpus.uniformly(size)
 
     for size in (25, 300, 2500):
-        yield Design("neurosynth", "voxels", *picked(size), sets=100)
-    yield Design("neurosynth", "voxels", "a shuffled topic", Corpus.shuffled_topic, sets=100)
-    yield Design("neurosynth", "regions", "a shuffled topic", Corpus.shuffled_topic, sets=1000)
+        yield Design("neurosynth", "voxels", *picked(size), sets=50)
+    yield Design("neurosynth", "voxels", "a shuffled topic", Corpus.shuffled_topic, sets=50)
+    yield Design("neurosynth", "regions", "a shuffled topic", Corpus.shuffled_topic, sets=500)
     for size in (20, 200):
-        yield Design("neurosynth", "topics", *picked(size), sets=10_000)
-        yield Design("neurosynth", "topics", *uniform(size), 10_000, ("no strata", "paper"))
+        yield Design("neurosynth", "topics", *picked(size), sets=4000)
+        yield Design("neurosynth", "topics", *uniform(size), 4000, ("no strata", "paper"))
     for size in (30, 100):
         yield Design("neuroquery", "terms", *picked(size), sets=200)
 

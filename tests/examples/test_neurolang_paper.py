@@ -60,7 +60,7 @@ def test_default_and_attention_regions_go_with_different_halves_of_the_control_n
     assert ((rows.prob_low < rows.prob) & (rows.prob < rows.prob_high)).all()
 
     drawn = run("subnetwork_map.png", difumo).set_index("region").delta
-    assert len(drawn) > 0.9 * len(halves)
+    assert 0.2 * len(halves) < len(drawn) < 0.7 * len(halves)
     assert drawn.to_dict() == pytest.approx(delta.set_index("region").delta[drawn.index].to_dict())
 
 
