@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -37,17 +38,22 @@ def probe_warnings(
     """One message per constant. `reader(table)` gives a connection that can read that table by name."""
     messages: dict[object, str] = {}
     for probe in probes:
-        subject = probe.values or (probe.table, probe.columns)
+        subject = (probe.kind == "unquoted", probe.values) if probe.values else (probe.table, probe.columns)
         if subject in messages or (probe.table, probe.columns) in messages:
             continue
         if probe.kind == "empty":
             message = _empty_message(probe, reader)
         elif probe.kind == "voxel":
             message = _voxel_message(probe, snapshot)
+        elif not probe.table:
+            message = _unquoted_message(probe, [str(probe.values[1])])
         else:
             table = _LISTED_IN.get((probe.table, probe.columns[0]), probe.table)
             is_stored = probe.table not in (extra_tables or ())
-            message = _text_message(replace(probe, table=table), snapshot if is_stored else None, reader)
+            probe = replace(probe, table=table)
+            values = _values(probe, snapshot if is_stored else None, reader)
+            is_text = probe.kind == "text"
+            message = _text_message(probe, values, reader) if is_text else _unquoted_message(probe, values)
         if message and len(messages) == _MOST_WARNINGS:
             return [*messages.values(), located(probe.span, "further constants match nothing")]
         if message:
@@ -63,11 +69,15 @@ def _empty_message(probe: Probe, reader: Reader) -> str | None:
     return f"{column} is NULL in every row of {table}, so this matches nothing. Leave the column out."
 
 
-def _text_message(probe: Probe, snapshot: Snapshot | None, reader: Reader) -> str | None:
-    """Only the values of a table of `snapshot` are kept for the next query."""
-    value, column = str(probe.values[0]), f"CAST({identifier(probe.columns[0])} AS VARCHAR)"
+def _column_and_rows(probe: Probe) -> tuple[str, str]:
+    column = f"CAST({identifier(probe.columns[0])} AS VARCHAR)"
     tests = [f"{column} IS NOT NULL", *(f"{identifier(name)} = {literal(str(v))}" for name, v in probe.where)]
-    rows = f"FROM {identifier(probe.table)} WHERE {' AND '.join(tests)}"
+    return column, f"FROM {identifier(probe.table)} WHERE {' AND '.join(tests)}"
+
+
+def _values(probe: Probe, snapshot: Snapshot | None, reader: Reader) -> frozenset[str]:
+    """Only the values of a table of `snapshot` are kept for the next query."""
+    column, rows = _column_and_rows(probe)
     key = (snapshot.fingerprint([probe.table]) if snapshot else "", rows)
     values = _cached.get(key)
     if values is None:
@@ -77,6 +87,24 @@ def _text_message(probe: Probe, snapshot: Snapshot | None, reader: Reader) -> st
             if len(_cached) >= _MOST_COLUMNS:
                 _cached.clear()
             _cached[key] = values
+    return values
+
+
+def _unquoted_message(probe: Probe, values: Iterable[str]) -> str | None:
+    """The names of topics and regions are made of several words, of which one is enough."""
+    name = str(probe.values[0])
+    pattern = "[-_ ]".join(map(re.escape, name.split("_")))
+    if probe.table in _LISTED_IN.values():
+        pattern = rf"(.*[-_ ])?{pattern}([-_ ].*)?"
+    value = min(sorted(filter(re.compile(pattern, re.IGNORECASE).fullmatch, values)), key=len, default=None)
+    return value and (
+        f"{name} has no quotes, so it is a variable, and matches anything. "
+        f"For the value, write {literal(value)}; for anything, write _."
+    )
+
+
+def _text_message(probe: Probe, values: frozenset[str], reader: Reader) -> str | None:
+    value, (column, rows) = str(probe.values[0]), _column_and_rows(probe)
     if value in values:
         return None
     if len(values) == _MOST_VALUES:

@@ -10,7 +10,13 @@ from probdb.language.checks.determinism import probabilistic_relations
 from probdb.language.checks.evidence import add_evidence, sampled_types
 from probdb.language.checks.parameter_types import needed_types
 from probdb.language.checks.peak_use import tests_about_places
-from probdb.language.checks.slips import REMAINDER, idle_settings, remainders, self_definitions
+from probdb.language.checks.slips import (
+    REMAINDER,
+    idle_settings,
+    negated_topics,
+    remainders,
+    self_definitions,
+)
 from probdb.language.checks.stratification import dependencies, stratify
 from probdb.language.checks.types import Columns, infer_types
 from probdb.language.clauses import Clause, Definition
@@ -106,6 +112,7 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
         warnings=(
             *self_definitions(namespace, components),
             *idle_settings(namespace),
+            *negated_topics(definitions, components),
             *dict.fromkeys(choice_warnings(definitions, components)),
         ),
         probes=find_probes((definitions[name] for name in relations), recursive, values, namespace.source),
@@ -152,8 +159,7 @@ def _parameter_values(namespace: Namespace) -> dict[str, Const | Param]:
     needed: dict[str, str | None] = {}
     if parameters.lack_types():
         needed = needed_types(namespace.in_order, namespace.schema, parameters.uses)
-    if radius := namespace.options.open_radius:
-        needed[radius.name] = REAL
+    needed |= {number.name: REAL for number in namespace.options.open_numbers.values()}
     return {name: parameters.term(name, needed.get(name)) for name in parameters.uses}
 
 

@@ -11,9 +11,10 @@ from probdb.language.source import Source
 from probdb.language.words import SETTINGS
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Scalar, const
 
-DEFAULT_RADIUS = 10.0
+# The settings that are numbers, each with its default and the relation of the prelude that it shapes.
+NUMBERS = {"radius": (10.0, "VoxelReported"), "topic_threshold": (0.05, "AboutTopic")}
 
-_TYPES = {"radius": REAL, "dispersion": BOOL}
+_TYPES = {**dict.fromkeys(NUMBERS, REAL), "dispersion": BOOL}
 _EXAMPLES = {REAL: "a number above 0", BOOL: "true or false", TEXT: "a name in quotes"}
 _NOUNS = {"atlas": "atlas", "networks": "network scheme", "topics": "topic model", "terms": "vocabulary"}
 _LOADERS = {
@@ -34,8 +35,8 @@ class Options:
         self._sources = sources
         self.values: dict[str, Scalar] = {}
         self.places: dict[str, int] = {}
-        self.open_radius: Parameter | None = None
-        self.is_radius_read = False
+        self.open_numbers: dict[str, Parameter] = {}  # those that a live object leaves to its readers
+        self.numbers_read: set[str] = set()
         for setting in settings:
             self._set(setting, parameters)
         for name in _NOUNS:
@@ -44,9 +45,9 @@ class Options:
                 hint = did_you_mean(value, loaded) or _choices(name, loaded)
                 raise source.error(self.places[name], f"there is no {_NOUNS[name]} {value!r}", hint)
 
-    def radius(self, at: int) -> Constant | Parameter:
-        self.is_radius_read = True
-        return self.open_radius or Constant(float(self.values.get("radius", DEFAULT_RADIUS)), at)
+    def number(self, name: str, at: int) -> Constant | Parameter:
+        self.numbers_read.add(name)
+        return self.open_numbers.get(name) or Constant(float(self.values.get(name, NUMBERS[name][0])), at)
 
     def pick(self, name: str, complain: Complaint) -> str:
         """The atlas, network scheme, topic model or vocabulary in use."""
@@ -91,8 +92,8 @@ class Options:
             term = parameters.term(node.name, needed)
             if isinstance(term, Const):
                 value = term
-            elif name == "radius":
-                self.open_radius = node
+            elif name in NUMBERS:
+                self.open_numbers[name] = node
                 return
             else:
                 raise parameters.missing(node)
@@ -102,6 +103,8 @@ class Options:
             example = "a name in quotes, true or false" if name == "strata" else _EXAMPLES[needed]
             hint = f"Write .use({name} = ...) with {example}, or with a $parameter."
             raise self._source.error(node.at, f"{name} must be {example}", hint)
+        if name == "topic_threshold" and float(value.value) > 1:
+            raise self._source.error(node.at, f"{name} is a loading, which is at most 1", "5% is 0.05.")
         self.values[name] = value.value
 
 

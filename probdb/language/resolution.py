@@ -24,6 +24,7 @@ from probdb.language.clauses import (
     Value,
 )
 from probdb.language.definitions import Namespace
+from probdb.language.options import NUMBERS
 from probdb.language.parsing import syntax
 from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Statement, Wildcard
 from probdb.language.schema import Table
@@ -100,6 +101,8 @@ class _Resolver:
                 if relation := self.namespace.find(name, self.owner, node.at):
                     return self.atom(node, relation, scope, negations, top)
                 if not self.namespace.schema.has_function(function_name(name)):
+                    if name.lower() == "not":
+                        raise self.owner.error(node.at, f"unexpected {name!r}", "Write ~ for it.")
                     hint = self.namespace.near(name) or self.near_function(name)
                     hint = hint or "Define it with a fact or a rule, or load a table of that name."
                     raise self.owner.error(node.at, f"unknown relation {name}", hint)
@@ -119,8 +122,6 @@ class _Resolver:
             case syntax.Membership(args):
                 element, *members = (self.value(arg, scope) for arg in args)
                 return AnyOf(tuple(self.literal(Compare("==", element, m, m.at), negations) for m in members))
-            case Name("not" | "NOT"):
-                raise self.owner.error(node.at, "unexpected 'not'", "Write ~ for it.")
             case Name(name) if self.rule.counts[name] == 1 and name in self.namespace.definitions:
                 raise self.owner.error(node.at, f"the relation {name} needs parentheses", f"Write {name}().")
         return self.literal(Holds(self.value(node, scope)), negations)
@@ -206,8 +207,8 @@ class _Resolver:
         if self.owner.is_users:
             self.namespace.parameters.use(node)
             return node
-        if node.name == "radius":
-            return options.radius(node.at)
+        if node.name in NUMBERS:
+            return options.number(node.name, node.at)
 
         def complain(message: str, hint: str) -> Error:
             assert self.owner.blame

@@ -4,7 +4,7 @@ from probdb.logic.program import EVIDENCE
 from probdb.logic.terms import REAL
 
 KEYWORDS = ("exists", "in", "uniform", "true", "false")
-SETTINGS = ("atlas", "networks", "topics", "terms", "radius", "dispersion", "strata")
+SETTINGS = ("atlas", "networks", "topics", "terms", "radius", "topic_threshold", "dispersion", "strata")
 AGGREGATES = ("count", "sum", "mean", "avg", "min", "max", "median", "std", "prob_or", "prob_and")
 
 # What a head may name in capitals: the column that it gives, and that column's type.

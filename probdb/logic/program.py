@@ -79,9 +79,13 @@ class Relation:
 
 @dataclass(frozen=True)
 class Probe:
-    """A constant that deserves a warning unless a stored table holds it, or a column that may be `empty`."""
+    """A constant that deserves a warning unless a stored table holds it, or a column that may be `empty`.
 
-    kind: Literal["text", "voxel", "empty"]
+    An `unquoted` probe is a variable that is used once, and deserves a warning if the column holds its name.
+    One without a table has a second value: the constant of the program that it is named like.
+    """
+
+    kind: Literal["text", "voxel", "empty", "unquoted"]
     values: tuple[Scalar, ...]
     table: str
     columns: tuple[str, ...]

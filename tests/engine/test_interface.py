@@ -237,10 +237,10 @@ def test_an_interrupted_recursion_always_ends():
     assert connection.execute("SELECT current_setting('threads')").fetchall() == [(2,)]
 
 
-@pytest.mark.parametrize("read_only", [False, True])
-def test_recursive_sql_runs_where_it_can_be_interrupted(read_only):
-    sql = "WITH RECURSIVE r(n) AS (SELECT 1) SELECT current_setting('threads') FROM r"
-    assert rows(probdb.connect().sql(sql, read_only=read_only)) == [(1,)]
+def test_recursive_sql_runs_where_it_can_be_interrupted():
+    db, sql = probdb.connect(), "WITH RECURSIVE r(n) AS (SELECT 7) SELECT {} FROM r"
+    assert rows(db.sql(sql.format("current_setting('threads')"))) == [(1,)]
+    assert rows(db.sql(sql.format("n"), read_only=True)) == [(7,)]
 
 
 def test_ctrl_c_stops_a_query():

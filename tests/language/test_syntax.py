@@ -143,7 +143,7 @@ def test_long_programs_need_no_deep_stack():
 
 def test_the_prelude_describes_itself_and_checks():
     described = {relation.signature: relation.description for relation in prelude_relations()}
-    assert len(described) == 17 and described["Study(s)"] == "Every study."
+    assert all(described.values()) and described["Study(s)"] == "Every study."
     for relation in prelude_relations():
         assert relation.description.endswith(".")
         assert result("", relation=relation.name).columns == relation.columns

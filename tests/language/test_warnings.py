@@ -1,6 +1,7 @@
 import duckdb
 import pytest
 
+import probdb
 from probdb.engine.probes import probe_warnings
 from probdb.engine.schema import DatabaseSchema
 from probdb.errors import Error
@@ -50,6 +51,15 @@ def test_misused_choices(rule, says):
         ),
         (".use(strata = 'PeakCountBand') ans(PROB) :- SelectedStudy(s)", "strata changes nothing"),
         (".use(dispersion = false) ans(PROB) :- SelectedStudy(s)", "dispersion changes nothing"),
+        (".use(topic_threshold = 0.1) ans(s) :- TopicLoading(_, s, _)", "topic_threshold changes nothing"),
+        ("ans(s, PROB) :- Study(s) & ~TopicAssociation('a', s)", "use AboutTopic"),
+        ("On(s) :- TopicAssociation('a', s)  ans(s) :- Study(s) & ~On(s)", "~On keeps nearly every study"),
+        ("On(s, PROB) :- TopicAssociation('a', s)  ans(s) :- Study(s) & ~On(s, _)", None),
+        (
+            "TopicAssociation('a', 's') :: 0.5  ans() :- ~TopicAssociation('a', 's')",
+            None,
+        ),
+        ("ans(s, PROB) :- Study(s) & ~exists(t; TopicAssociation(t, s) & t != 'a')", None),
         ("Study('a') Study(s) :- Study(s)  ans(s) :- Study(s)", None),
         ("A(3) % 2\nans(y) :- A(x) & y == x % 2 ways to say it\nB('x % 2)')", None),
     ],
@@ -63,6 +73,12 @@ def test_habits_from_other_languages(text, says):
     [
         ("A(1) ans(x % 2) :- A(x)", "mod(x, 2)"),
         ("A(1) ans(x) :- A(x) & x % 2 == 0", "mod(x, 2)"),
+        ("ans(s) :- Study(s) & not Peak(_, _, s)", "Write ~"),
+        ("ans(s) :- Study(s) & NOT\n exists(t; AboutTopic(t, s))", "Write ~"),
+        ("ans(s) :- Study(s) & not(AboutTopic('a', s))", "Write ~"),
+        ("ans(s) :- Study(s) & not (s == 'a')", "Write ~"),
+        ("ans(s) :- Study(s) & s not in ('a', 'b')", "Write ~"),
+        ("ans(s) :- Study(s) & ~TermAssociation(pain, s)", "write 'pain'"),
         ("ans(12.)", "Write 12.0."),
     ],
 )
@@ -106,6 +122,10 @@ def warnings_of(tmp_path_factory):
         ("ans(r) :- RegionVoxel(r, 200, 0, 0)", "inside the mask"),
         ("ans(s, n) :- studies(study: s, doi: n)", "doi is NULL in every row of studies"),
         ("ans(s) :- Study(s) & ~studies(study: s, doi: 'a')", "doi is NULL in every row of studies"),
+        ("ans(s) :- TermAssociation(fear, s)", "write 'fear'; for anything, write _"),
+        ("ans(s) :- TopicAssociation(t, s) & t == Reading", "write 'reading'"),
+        ("R(n, x) :- NetworkRegion(n, r) & RegionVoxel(r, x, _, _) ans(x) :- R(limbic, x)", "write 'limbic'"),
+        ("Tag('itch', 1) Tag('pain', 2) ans(n) :- Tag(itch, n)", "itch has no quotes"),
         ("ans() :- Voxel(1e300, 0, 0)", "no voxel centre"),
     ],
 )
@@ -124,6 +144,8 @@ def test_constants_that_match_nothing(warnings_of, text, says):
         "L('mine') L(t) :- Topic(t) ans() :- L('mine')",
         "C('pain') C('visual') ans(x) :- C(x) & (Topic(x) | Network(x))",
         "ans(t) :- Topic(t) | t == 'all'",
+        "ans(s) :- TermAssociation(term, s) & TermAssociation(t2, s) & TermAssociation(whichever, s)",
+        "ans(fear) :- TermAssociation(fear, s) & exists(reading; TopicAssociation(reading, s))",
         "ans(1) Unused(s) :- TopicAssociation('raeding', s)",
     ],
 )
@@ -147,3 +169,12 @@ def test_a_setting_that_any_rule_uses_draws_no_warning():
     rule = "(x, PROB{}) :- VoxelReported(x, _, _, s) // SelectedStudy(s)"
     assert not check(f"{settings} ans(1) Tested{rule.format(', Z_SCORE')}").warnings
     assert not check(f"{settings} ans{rule.format('')}", evidence=True).warnings
+
+
+@pytest.mark.parametrize(("setting", "least"), [("", 0.05), (".use(topic_threshold = 0.3)", 0.3)])
+def test_about_topic_is_a_cut_of_the_loadings(demo_folder, setting, least):
+    with probdb.connect(demo_folder) as db:
+        found = db.query(f"{setting} ans(count(s)) :- Study(s) & ~AboutTopic('reading', s)")
+        about = f"SELECT study FROM topic_loadings WHERE topic = 'reading' AND prob >= {least}"
+        expected = db.sql(f"FROM studies WHERE study NOT IN ({about})")
+        assert 0 < found.to_pandas().count_s.item() == len(expected) < len(db.sql("FROM studies"))

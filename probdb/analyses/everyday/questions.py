@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
 _SEED_HEADING = "{studies} with {subject}"
+_SMALL_WORDS = {"a", "an", "and", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
 _NEEDED_BY_MAPS = ("numba", "probdb.analyses.everyday.clusters", "nibabel")
 
 
@@ -76,7 +78,13 @@ def decode_recipe(
 
 
 def search_recipe(text: str) -> Recipe:
-    return Recipe(shipped("search"), {"text": " ".join(str(text).split())})
+    return Recipe(shipped("search")).with_facts("Word", _key_words(str(text)))
+
+
+def _key_words(text: str) -> list[str]:
+    """Vocabularies leave out the small words: Neurosynth's term is "theory mind"."""
+    words = re.findall(r"[^\s_-]+", text.lower())
+    return [word for word in words if word not in _SMALL_WORDS] or words or [text.strip()]
 
 
 def answer_map(db: Connection, recipe: Recipe) -> MapResult:
@@ -104,9 +112,9 @@ def answer_decode(db: Connection, recipe: Recipe) -> Result:
 
 def answer_search(db: Connection, recipe: Recipe) -> Result:
     """The exact name first, and then those with the most studies."""
-    result, text = db.query(recipe.text, recipe.params), recipe.params["text"].casefold()
+    result, words = db.query(recipe.text, recipe.params), list(recipe.params.values())
     table = result.head(None)
-    ranks = [(row["name"].casefold() != text, -round(row["studies"], 6)) for row in table.to_pylist()]
+    ranks = [(_key_words(row["name"]) != words, -round(row["studies"], 6)) for row in table.to_pylist()]
     order = np.array(sorted(range(len(ranks)), key=ranks.__getitem__), np.int64)
     return Result(table.take(from_numpy(order)), result.space, result.provenance, ordered=True)
 

@@ -1,5 +1,9 @@
-"""Follows constants to the stored columns that they are matched with, so that a typo can draw a warning."""
+"""Follows constants to the stored columns that they are matched with, so that a typo can draw a warning.
 
+So can text whose quotes were forgotten: it reads as a variable that is used only once.
+"""
+
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
@@ -19,6 +23,7 @@ from probdb.language.clauses import (
 )
 from probdb.language.parsing.syntax import Constant, Name, Parameter, Statement, Wildcard
 from probdb.language.schema import Table
+from probdb.language.scopes import occurrences
 from probdb.language.source import Source
 from probdb.logic.program import Probe
 from probdb.logic.terms import TEXT, Const, Param, Scalar
@@ -79,7 +84,7 @@ def find_probes(
             if definition.facts:
                 heads.append(_flows_of_facts(definition.facts))
             tracer.relations[definition.name] = [_either(column) for column in zip(*heads, strict=True)]
-    return (*empty, *_probes(tracer.meetings, source))
+    return (*empty, *_probes(tracer.meetings, source), *_unquoted(tracer.lone_variables, source))
 
 
 def _nullable_columns(clause: Clause) -> Iterator[Probe]:
@@ -118,13 +123,36 @@ def _probes(meetings: Iterable[tuple[_Written, _Column]], source: Source) -> Ite
             yield Probe("voxel", values, table, names, (), source.span(point[0][0].at))
 
 
+def _unquoted(variables: Iterable[tuple[Name, _Flow]], source: Source) -> Iterator[Probe]:
+    for variable, flow in variables:
+        name, span = label(variable.name), source.span(variable.at)
+        for constant in sorted({str(written.value) for written in flow.constants}):
+            if constant.casefold() == name.casefold():
+                yield Probe("unquoted", (name, constant), "", (), (), span)
+        for column in sorted(flow.columns, key=repr):
+            is_named_for_column = re.fullmatch(
+                rf"({re.escape(column.name)}|{re.escape(column.name[:1])})\d*", name
+            )
+            if column.axis is None and not is_named_for_column:
+                yield Probe("unquoted", (name,), column.table, (column.name,), column.where, span)
+
+
+def _used_once(clause: Clause) -> set[str]:
+    """A name of one letter is no slip. Neither is one that an `exists` declares."""
+    counts = occurrences(clause.statement.nodes) if clause.owner.is_users else {}
+    return {name for name, count in counts.items() if count == 1 and len(name) > 1}
+
+
 class _Tracer:
     def __init__(self, parameters: Mapping[str, Const | Param]) -> None:
         self.parameters = parameters
         self.relations: dict[str, list[_Flow]] = {}
         self.meetings: set[tuple[_Written, _Column]] = set()
+        self.lone_variables: list[tuple[Name, _Flow]] = []  # each with the values that it ranges over
+        self.used_once: set[str] = set()  # in the clause at hand
 
     def head(self, clause: Clause) -> list[_Flow]:
+        self.used_once = _used_once(clause)
         flows = self.conjunction(clause, clause.sides, {})
         return [
             flows.get(value.name, _NOTHING)
@@ -138,6 +166,10 @@ class _Tracer:
         if isinstance(known, Constant | Const) and clause.owner.is_users:
             return _Flow(frozenset(), frozenset([_Written(value.at, known.value, group)]))
         return _NOTHING
+
+    def note_if_lone(self, variable: Name, flow: _Flow) -> None:
+        if label(variable.name) in self.used_once:
+            self.lone_variables.append((variable, flow))
 
     def meet(self, flow: _Flow) -> None:
         self.meetings.update(product(flow.constants, flow.columns))
@@ -159,6 +191,7 @@ class _Tracer:
                     for arg, flow in zip(part.args, self.columns(clause, part), strict=False):
                         if isinstance(arg, Name):
                             add(arg.name, flow)
+                            self.note_if_lone(arg, flow)
                         elif flow.columns:
                             self.meet(_Flow(flow.columns, self.written(clause, arg, part.at).constants))
                 case Compare("==", Name(name), other) | Compare("==", other, Name(name)):
@@ -178,6 +211,9 @@ class _Tracer:
             match part:
                 case Negated(body):
                     self.conjunction(clause, body, known)
+                case Compare("==", Name() as one, Name() as other):
+                    self.note_if_lone(one, known.get(other.name, _NOTHING))
+                    self.note_if_lone(other, known.get(one.name, _NOTHING))
                 case Compare("!=", Name(name), other) | Compare("!=", other, Name(name)):
                     self.meet(known.get(name, _NOTHING).both(self.written(clause, other, other.at)))
         for name in flows:

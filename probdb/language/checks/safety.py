@@ -36,5 +36,6 @@ def require_bound(clause: Clause, loose: frozenset[Var], where: str = "", hint: 
             hint = f"A fact holds constants, and text has quotes: '{name}'. Or is an & missing before it?"
         elif any(depth for _, depth in clause.literals):
             hint += f" To say that there is no such {name}, write _ or ~exists({name}; ...)."
+            hint += f" If it is text, write '{name}'." * (len(name) > 2)
     message = f"the variable {name} is unsafe: no positive literal{where} binds it"
     raise clause.owner.error(clause.places[first], message, hint)

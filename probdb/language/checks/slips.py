@@ -1,20 +1,27 @@
 """Warns of things that are well defined, but do not do what they seem to."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
 from probdb.errors import Error
-from probdb.language.clauses import Match, parts_of
+from probdb.language.clauses import Definition, Match, parts_of
 from probdb.language.definitions import Namespace
+from probdb.language.options import NUMBERS
 from probdb.language.parsing.lexer import tokens
+from probdb.language.parsing.syntax import Name
 from probdb.language.prelude import prelude
 from probdb.language.source import Source, located
+from probdb.logic.program import Kind
 from probdb.logic.span import Span
 
 REMAINDER = "% starts a comment. A remainder is written mod(x, 2)."
 
+_NEGATED_TOPIC = (
+    "~{} keeps nearly every study, as TopicAssociation is a coin, and even a study's main topics have small"
+    " loadings. To leave out the studies on a topic, use AboutTopic(t, s)."
+)
 _LIKE_A_REMAINDER = re.compile(r"%[ \t]*+[0-9]++[ \t]*+(?:[=!<>&|,)]|\.?\r?$)", re.MULTILINE)
 
 
@@ -37,15 +44,34 @@ def idle_settings(namespace: Namespace) -> Iterator[str]:
     options = namespace.options
     clauses = [clause for definition in namespace.in_order for clause in definition.clauses]
     for name, at in options.places.items():
-        if name == "radius" and not options.is_radius_read:
-            yield located(
-                namespace.source.span(at),
-                "radius changes nothing: no rule reads the prelude's VoxelReported.",
-            )
+        if name in NUMBERS and name not in options.numbers_read:
+            message = f"{name} changes nothing: no rule reads the prelude's {NUMBERS[name][1]}."
+            yield located(namespace.source.span(at), message)
         elif name in ("strata", "dispersion") and not any(clause.has_evidence for clause in clauses):
             yield located(
                 namespace.source.span(at), f"{name} changes nothing: no rule has evidence, such as Q_VALUE."
             )
+
+
+def negated_topics(definitions: Mapping[str, Definition], components: Sequence[list[str]]) -> Iterator[str]:
+    """Loadings are small, so even a study that is about a topic is mostly `~TopicAssociation`.
+
+    That is not so for "no other topic", as in the NeuroLang paper's segregation queries.
+    """
+    coins = definitions.get("TopicAssociation")
+    if coins is None or coins.is_users or coins.table:
+        return
+    resting_on_coins = {coins.name}
+    for clause in (
+        clause for component in components for name in component for clause in definitions[name].clauses
+    ):
+        for atom, negations in clause.reads():
+            is_about_many = any(isinstance(arg, Name) and clause.negations.get(arg.name) for arg in atom.args)
+            if atom.relation in resting_on_coins and negations % 2 and not is_about_many:
+                yield located(clause.owner.span(atom.at), _NEGATED_TOPIC.format(atom.relation))
+                return
+            if atom.relation in resting_on_coins and clause.kind is not Kind.QUERY:
+                resting_on_coins.add(clause.owner.name)
 
 
 def self_definitions(namespace: Namespace, components: Sequence[list[str]]) -> Iterator[str]:

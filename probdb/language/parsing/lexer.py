@@ -28,6 +28,7 @@ _FACT = re.compile(
     (?!{_SPACE}[:←^])(?:\.(?=\s))?""",
     re.VERBOSE,
 )
+_NEGATED = re.compile(rf"(?=\s){_SPACE}[\w(∃]")
 _LONG_LIST = 100
 _TOKEN = re.compile(
     rf"""{_SPACE}(?:
@@ -101,6 +102,9 @@ def tokens(source: Source, nesting: int) -> Iterator[Token]:
             return
         at, end = match.span(kind)
         text = match[kind]
+        if kind == "NAME" and text.lower() == "not" and _NEGATED.match(source.text, end):
+            # The statement could end at this word, and what it negates would pass for a fact.
+            raise source.error(at, f"unexpected {text!r}", "Write ~ for it, as in ~R(x) or ~(x in (1, 2)).")
         if kind == "FLAT_CALL":
             yield Token(kind, _flat_call(source, at, end), at, end)
         elif kind in ("symbol", "USE"):

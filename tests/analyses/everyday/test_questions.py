@@ -159,6 +159,13 @@ def test_search(db):
     assert len(db.search("%')")) == 0
 
 
+def test_search_ignores_small_words_and_how_words_are_joined(db):
+    region = db.query("ans(r) :- Region(r) & contains(r, '_')").to_pandas().r[0]
+    for text in (region.replace("_", " of the "), region.replace("_", "-").upper()):
+        assert db.search(text).to_pandas().name[0] == region
+    assert region in set(db.search(" ".join(region.split("_")[::-1])).to_pandas().name)
+
+
 def test_a_shared_name_is_announced(db):
     with pytest.warns(probdb.ProbdbWarning, match="also a topic of synthetic-topics"):
         assert db.map("reading").provenance["parameters"]["source"] == "synthetic-terms"
