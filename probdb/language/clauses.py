@@ -138,6 +138,7 @@ class Clause:
     places: dict[str, int]
     negations: dict[str, int]
     literals: list[tuple[Match | Compare | Holds, int]]  # each with the number of `~` around it
+    versus: Condition | None = None  # the condition that `given` is compared with
     stratified: bool = False  # whether its test compares studies within the program's strata
 
     @property
@@ -150,11 +151,14 @@ class Clause:
 
     @property
     def has_evidence(self) -> bool:
-        return any(measure.name not in ("PROB", "PROB_WITH_ZEROS") for measure in self.measures)
+        names = {measure.name for measure in self.measures}
+        return self.versus is not None or not names <= {"PROB", "PROB_WITH_ZEROS"}
 
     @property
     def sides(self) -> Condition:
-        return self.body if self.given is None else AllOf((self.body, self.given))
+        return (
+            self.body if self.given is None else AllOf((self.body, self.given, *filter(None, [self.versus])))
+        )
 
     def reads(self) -> list[tuple[Match, int]]:
         """The atoms of definitions, each with the number of `~` around it."""

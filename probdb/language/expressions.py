@@ -102,7 +102,9 @@ class Terms:
             case Aggregated(_, args):
                 return self._aggregate(value, tuple(map(self.term, args)))
             case Measured(name):
-                return Measure(*MEASURES[name])
+                # The sizes of two conditions add up to an expected count, which need not be whole.
+                column, type_ = MEASURES[name]
+                return Measure(column, REAL if self.clause.versus and type_ == INT else type_)
         return ANY
 
     def require_numbers(self, values: Sequence[Value], terms: Sequence[Term], what: str) -> None:

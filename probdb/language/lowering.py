@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import repeat
 
-from probdb.language.checks.evidence import check_sides
+from probdb.language.checks.evidence import check_sides, with_choice
 from probdb.language.checks.safety import check_safety
 from probdb.language.checks.types import Columns
 from probdb.language.clauses import AllOf, AnyOf, Compare, Condition, Definition, Holds, Match, Negated, Value
@@ -26,7 +26,7 @@ from probdb.logic.formulas import (
     Test,
 )
 from probdb.logic.node import walk
-from probdb.logic.program import Fact, Rule
+from probdb.logic.program import EMPTY_SIDE_HINT, Fact, Rule, empty_side
 from probdb.logic.terms import ANY, BOOL, INT, REAL, Aggregate, Call, Const, Scalar, Term, Var, const
 
 _CLASH = "Only values of one type can match. Text has quotes, and a number has none."
@@ -52,9 +52,11 @@ def lower_clause(terms: Terms, columns: Columns, definitions: Mapping[str, Defin
     body = builder.formula(clause.body)
     given = builder.formula(clause.given) if clause.given else None
     variables = formulas.variables_of(head)
-    check_safety(clause, variables | weight.variables if weight else variables, body, given, builder.scopes)
+    versus = with_choice(builder.formula(clause.versus), given, definitions) if clause.versus else None
+    outputs = variables | weight.variables if weight else variables
+    check_safety(clause, outputs, body, [side for side in (given, versus) if side], builder.scopes)
     if clause.measures:
-        check_sides(clause, variables, body, given, definitions)
+        check_sides(clause, variables, body, given, versus, definitions)
 
     values = [term.value for term in head if isinstance(term, Const)]
     if not clause.literals and len(values) == len(head):
@@ -62,13 +64,17 @@ def lower_clause(terms: Terms, columns: Columns, definitions: Mapping[str, Defin
             return _of_types(values, types), float(weight.value)
         if weight is None and not owner.is_choice:
             return _of_types(values, types), None
-    given = given and builder.simplified(given)
+    given, versus = given and builder.simplified(given), versus and builder.simplified(versus)
+    if versus and FALSE in (given, versus):
+        raise owner.error(clause.at, empty_side(given is FALSE), EMPTY_SIDE_HINT)
     body = FALSE if given is FALSE else builder.simplified(body)
     if body is FALSE:
         head = tuple(map(_with_types, head, types))
         weight = weight and _with_types(weight, REAL)
     with_zeros = any(measure.name == "PROB_WITH_ZEROS" for measure in clause.measures)
-    return Rule(clause.kind, head, body, owner.span(clause.at), weight, given, with_zeros, clause.stratified)
+    return Rule(
+        clause.kind, head, body, owner.span(clause.at), weight, given, with_zeros, clause.stratified, versus
+    )
 
 
 def known(type_: str) -> str:

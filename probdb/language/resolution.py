@@ -80,6 +80,7 @@ class _Resolver:
         weight = self.value(weighted, rule, in_head=True) if weighted else None
         body = self.condition(written.body, rule, 0, top=True) if written.body else AllOf(())
         given = self.condition(written.given, rule, 0) if written.given else None
+        versus = self.condition(written.versus, rule, 0) if written.versus else None
         return Clause(
             self.owner,
             written,
@@ -92,6 +93,7 @@ class _Resolver:
             self.places,
             self.negations,
             self.literals,
+            versus,
         )
 
     def condition(self, node: Node, scope: Scope, negations: int, top: bool = False) -> Condition:

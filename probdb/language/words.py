@@ -3,7 +3,7 @@
 from probdb.logic.program import EVIDENCE
 from probdb.logic.terms import REAL
 
-KEYWORDS = ("exists", "in", "uniform", "true", "false")
+KEYWORDS = ("exists", "in", "uniform", "versus", "true", "false")
 SETTINGS = ("atlas", "networks", "topics", "terms", "radius", "topic_threshold", "dispersion", "strata")
 AGGREGATES = ("count", "sum", "mean", "avg", "min", "max", "median", "std", "prob_or", "prob_and")
 

@@ -30,6 +30,14 @@ EVIDENCE = {
 # The prelude's relation behind the default strata: PeakCountBand, as no program or table can replace it.
 DEFAULT_STRATA = "_CorpusBand"
 
+EMPTY_SIDE_HINT = (
+    "A comparison needs studies on both sides. Check its names with `probdb search`, or widen it."
+)
+
+
+def empty_side(is_first: bool) -> str:
+    return f"no study meets the condition {'before' if is_first else 'after'} versus"
+
 
 class Kind(Enum):
     PLAIN = "plain"
@@ -53,10 +61,11 @@ class Rule:
     given: Formula | None = None  # right of //
     with_zeros: bool = False
     stratified: bool = False  # whether its test compares studies within the program's strata
+    versus: Formula | None = None  # the condition that `given` is compared with, and the choice of `given`
 
     @property
     def parts(self) -> list[Term | Formula]:
-        return [part for part in (*self.head, self.body, self.weight, self.given) if part]
+        return [part for part in (*self.head, self.body, self.weight, self.given, self.versus) if part]
 
 
 # Constants of the relation's types, and a weight in [0, 1], or None for a sure fact.

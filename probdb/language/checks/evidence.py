@@ -37,6 +37,7 @@ def check_sides(
     head: frozenset[Var],
     body: Formula,
     given: Formula | None,
+    versus: Formula | None,
     definitions: Mapping[str, Definition],
 ) -> None:
     choices = _choices(given, definitions) if given else {}
@@ -52,7 +53,13 @@ def check_sides(
         (choice,) = choices
         if not all(isinstance(arg, Var) for arg in choice.args) or len(choice.variables) < len(choice.args):
             raise _error(clause, "for evidence, the arguments of the choice must be distinct variables")
-        for variable in ordered((body.variables & given.variables) - choice.variables - head):
+        if versus and any(
+            is_sample(one) for atom, one in _choices(versus, definitions).items() if atom != choice
+        ):
+            hint = "The choice before versus holds for both conditions. Leave the second one out."
+            raise clause.owner.error(clause.at, "the condition after versus has a choice of its own", hint)
+        conditions = given.variables | (versus or given).variables
+        for variable in ordered((body.variables & conditions) - choice.variables - head):
             message = f"for evidence, the sides of // can't share {variable.label}"
             hint = (
                 "They may share the variables of the choice and the head. Add it to the head, or rename one."
@@ -63,6 +70,12 @@ def check_sides(
     alone = And((body, *choices))
     hint = "Evidence and PROB_WITH_ZEROS also evaluate the left side alone, with the choice."
     require_bound(clause, alone.variables - gives(alone), " left of //", hint)
+
+
+def with_choice(versus: Formula, given: Formula | None, definitions: Mapping[str, Definition]) -> Formula:
+    """The uniform choice of the first condition holds for the second too."""
+    choices = _choices(given, definitions) if given else {}
+    return And((versus, *(atom for atom, one in choices.items() if is_sample(one))))
 
 
 def sampled_types(given: Formula, definitions: Mapping[str, Definition]) -> list[str]:

@@ -1,6 +1,6 @@
 """Every variable is limited to finitely many values by a positive literal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from probdb.errors import did_you_mean
 from probdb.language.clauses import Clause, label
@@ -11,14 +11,18 @@ _HINT = "Put it in an atom that is not negated, in every branch of a |, or give 
 
 
 def check_safety(
-    clause: Clause, outputs: Iterable[Var], body: Formula, given: Formula | None, scopes: Iterable[Exists]
+    clause: Clause,
+    outputs: Iterable[Var],
+    body: Formula,
+    conditions: Sequence[Formula],
+    scopes: Iterable[Exists],
 ) -> None:
     """`outputs` are the variables of the head and the weight, and `scopes` every `Exists` of the rule."""
-    whole = body if given is None else And((body, given))
+    whole = And((body, *conditions)) if conditions else body
     require_bound(clause, whole.variables.union(outputs) - gives(whole))
-    if given is not None:
+    for given, where in zip(conditions, (" right of //", " after versus"), strict=False):
         hint = "The right side is also evaluated alone, so it must bind its own variables."
-        require_bound(clause, given.variables - gives(given), " right of //", hint)
+        require_bound(clause, given.variables - gives(given), where, hint)
     for scope in scopes:
         require_bound(clause, scope.body.variables - gives(scope.body, scope.variables))
 

@@ -30,6 +30,13 @@ _FACT = re.compile(
 )
 _NEGATED = re.compile(rf"(?=\s){_SPACE}[\w(∃]")
 _LONG_LIST = 100
+_VERSUS = re.compile(rf"{_SPACE}(versus)\b")
+_PIECES = re.compile(
+    rf"""{_SPACE}(?P<piece>
+    {_TEXT}|{_NUMBER}|\${_NAME}|(?P<variable>(?!(?:true|false)\b){_NAME}(?!\s*+\())|{_NAME}|.
+    )""",
+    re.VERBOSE,
+)
 _TOKEN = re.compile(
     rf"""{_SPACE}(?:
     (?P<FLAT_CALL>{_NOT_KEYWORD}{_NAME}{_ARGUMENTS})
@@ -97,6 +104,9 @@ def tokens(source: Source, nesting: int) -> Iterator[Token]:
         if depth == 0 and kind in ENDINGS and (facts := _facts(source, end)):
             yield facts
             end = facts.end
+        if depth == 0 and kind in ENDINGS and (keyword := _versus(source, end)):
+            kind, end = keyword.type, keyword.end
+            yield keyword
         match = _TOKEN.match(source.text, end)
         if match is None or (kind := match.lastgroup) is None:
             return
@@ -119,6 +129,28 @@ def tokens(source: Source, nesting: int) -> Iterator[Token]:
             yield Token(kind, text, at, end)
         else:
             yield Token(kind, _leaf(source, text, at), at, end)
+
+
+def _versus(source: Source, end: int) -> Token | None:
+    """Where a statement may end, `versus` is the keyword, unless it names the relation of the next one."""
+    match = _VERSUS.match(source.text, end)
+    if match is None or _is_head(source.text, match.end()):
+        return None
+    return Token("_VERSUS", match[1], *match.span(1))
+
+
+def _is_head(text: str, end: int) -> bool:
+    """Whether the arguments of a head follow: they have no variable, or a rule's sign comes after them."""
+    pieces = _PIECES.finditer(text, end)
+    if (first := next(pieces, None)) is None or first["piece"] != "(":
+        return False
+    depth, has_variable = 1, False
+    for piece in pieces:
+        if depth == 0:
+            return not has_variable or piece["piece"] in (":", "←", "^")
+        depth += (piece["piece"] == "(") - (piece["piece"] == ")")
+        has_variable |= piece["variable"] is not None
+    return not has_variable
 
 
 def _facts(source: Source, end: int) -> Token | None:

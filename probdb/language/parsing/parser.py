@@ -33,7 +33,7 @@ from probdb.logic.program import Kind
 from probdb.settings import Limits
 
 _KINDS = {"COIN": Kind.COIN, "CHOICE": Kind.CHOICE}
-_NO_BODY = (None, None)
+_NO_BODY = (None, None, None)
 _SHORT = 10_000
 
 

@@ -108,11 +108,12 @@ class Statement(NamedTuple):
     weight: Node | None = None
     body: Node | None = None
     given: Node | None = None
+    versus: Node | None = None
     listed: FactList | None = None
 
     @property
     def nodes(self) -> list[Node]:
-        return [node for node in (self.head, self.weight, self.body, self.given) if node]
+        return [node for node in (self.head, self.weight, self.body, self.given, self.versus) if node]
 
 
 class Setting(NamedTuple):

@@ -65,6 +65,8 @@ def _hint(last: Token, token: Token, in_parentheses: bool) -> str:
         return "It closes no '('."
     if token.type == "SEMICOLON":
         return "'Or' is written |, and a statement ends in a dot or in nothing."
+    if token.type == "_VERSUS" or (in_parentheses and token.type == "NAME" and token.value.name == "versus"):
+        return "versus stands once, after the condition and outside all parentheses: A // B versus C."
     if token.type == "_GIVEN":
         return "A rule has one //, in its body. Division is written /."
     if token.type == "CHOICE" and token.value == "^":
