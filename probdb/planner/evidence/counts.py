@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from probdb.logic.formulas import Atom, Defined, Formula, Not, conjoin, ordered
-from probdb.logic.program import DEFAULT_STRATA, Relation, Rule
+from probdb.logic.formulas import FALSE, Atom, Defined, Formula, Not, conjoin, ordered
+from probdb.logic.program import DEFAULT_STRATA, EVIDENCE, Relation, Rule
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Term, Var, const
 from probdb.plan.associations import Association, Tested
 from probdb.plan.nodes import Check, FalseDiscovery, Kept, Select, Source, Table, Values
@@ -68,6 +68,8 @@ def evidence_table(
 ) -> tuple[Block, dict[str, Term]]:
     """A row for each test, and the evidence columns."""
     assert rule.given is not None
+    if FALSE in (rule.body, rule.given):  # that side has lost its variables, and its choice
+        return _no_tests(planner, variables, wanted)
     choice, chosen = next(
         (atom, found)
         for atom in choices
@@ -138,6 +140,15 @@ def evidence_table(
     block = Block(planner)
     block.join(table, (*variables, *columns))
     return block, dict(zip(names, columns, strict=True))
+
+
+def _no_tests(
+    planner: "Planner", variables: tuple[Var, ...], wanted: Collection[str]
+) -> tuple[Block, dict[str, Term]]:
+    columns: dict[str, Term] = {name: planner.fresh(name, EVIDENCE.get(name, REAL)) for name in wanted}
+    terms, block = (*variables, *columns.values()), Block(planner)
+    block.join(Values((), tuple(term.type for term in terms)), terms)
+    return block, columns
 
 
 def _strata(studies: _Studies, name: str | None, rule: Rule) -> Atom:
