@@ -1,7 +1,8 @@
 """Published objects from an unmodified DuckDB client: python benchmarks/dashboards.py NEUROSYNTH_DATABASE
 
-The targets: a live map in half the time of NiMARE's MKDAChi2, one stored map out of 50 in a hundredth of it,
-and the live `vwfa` within 1.5 times the same query in Python. The database is copied, and stays as it is.
+The targets: a map's `explain --sql`, with nothing published, in a sixth of the time of NiMARE's MKDAChi2; a
+live map in half of it; one stored map out of 50 in a hundredth of it; and the live `vwfa` within 1.5 times
+the same query in Python. The database is copied, and stays as it is.
 """
 
 import shutil
@@ -43,11 +44,24 @@ def _median_seconds(work: Callable[[], object]) -> float:
     return statistics.median(timeit.repeat(work, number=1, repeat=5))
 
 
+def _portable_maps(folder: Path, program: str) -> dict[str, float]:
+    with probdb.connect(folder) as db:
+        db.refresh()  # changes nothing in a database that this release loaded
+        topic = db.sql("SELECT quantile_disc(topic, 0.5) FROM topics").to_arrow()[0][0].as_py()
+        plain, tested = (db.explain(program, {"topic": topic}, sql=True, evidence=on) for on in (False, True))
+    with duckdb.connect(folder / "catalog.duckdb", read_only=True) as client:
+        return {
+            "portable map": _median_seconds(lambda: client.sql(plain).to_arrow_table()),
+            "portable evidence": timeit.timeit(lambda: client.sql(tested).to_arrow_table(), number=1),
+        }
+
+
 def measure(database_folder: str | Path) -> dict[str, float]:
     """Each time is the median of five warm runs, and includes fetching every row as Arrow."""
     forward_map = (EXAMPLES / "dashboard_topic_map.dl").read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(database_folder, Path(scratch) / "copy")
+        portable = _portable_maps(folder, forward_map)
         with probdb.connect(folder) as db:
             db.publish(VWFA, "vwfa", live=True, replace=True)
             db.publish(forward_map, "forward_map", live=True, replace=True)
@@ -61,11 +75,15 @@ def measure(database_folder: str | Path) -> dict[str, float]:
             def fetch(sql: str, value: object) -> float:
                 return _median_seconds(lambda: client.sql(sql, params=[value]).to_arrow_table())
 
-            return seconds | {
-                "live vwfa": fetch("FROM vwfa(radius := ?)", RADIUS),
-                "live forward_map": fetch("FROM forward_map(topic := ?)", topic),
-                "stored map": fetch("SELECT x, y, z, prob FROM all_maps WHERE topic = ?", topic),
-            }
+            return (
+                portable
+                | seconds
+                | {
+                    "live vwfa": fetch("FROM vwfa(radius := ?)", RADIUS),
+                    "live forward_map": fetch("FROM forward_map(topic := ?)", topic),
+                    "stored map": fetch("SELECT x, y, z, prob FROM all_maps WHERE topic = ?", topic),
+                }
+            )
 
 
 if __name__ == "__main__":

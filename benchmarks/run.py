@@ -33,6 +33,8 @@ def inference() -> Iterator[Row]:
 
 def clients() -> Iterator[Row]:
     seconds, mkda = dashboards.measure(database("neurosynth")), peer("nimare", "forward_map")[0]
+    yield Row("`explain --sql` of a map", Timing(seconds["portable map"]), headline.MKDA, mkda, 6)
+    yield Row("The same with evidence", Timing(seconds["portable evidence"]), headline.MKDA, mkda, 1)
     yield Row("Live `vwfa`", Timing(seconds["live vwfa"]), "in Python", seconds["vwfa in Python"], 1 / 1.5)
     yield Row("Live `forward_map`", Timing(seconds["live forward_map"]), headline.MKDA, mkda, 2)
     yield Row("One stored map out of 50", Timing(seconds["stored map"]), headline.MKDA, mkda, 100)

@@ -1,7 +1,6 @@
-"""A map's `VoxelSum` as SQL over the stored edges of the corpus's balls. map_total.sql has the method."""
+"""A map's `VoxelSum` as SQL over the stored edges of the corpus's spheres. map_total.sql has the method."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -9,59 +8,38 @@ import sqlglot
 from sqlglot import exp
 
 from probdb.plan.nodes import VoxelSum
+from probdb.sql.edges import NUMBERED_STUDIES, Edges
 from probdb.sql.expressions import Tree, name
 from probdb.sql.selects import subquery
 
-# As bytes, the studies have one order under every collation.
-NUMBERED_STUDIES = (
-    "SELECT t0.study, row_number() OVER (ORDER BY encode(t0.study)) AS number FROM studies AS t0"
-)
-
-
-@dataclass(frozen=True)
-class Edges:
-    """The table of the places at which each study's balls of one radius start and stop."""
-
-    radius: float
-    closed: bool
-
-    @property
-    def name(self) -> str:
-        return f"edges {'up to' if self.closed else 'within'} {repr(self.radius).removesuffix('.0')} mm"
-
-    @property
-    def tables(self) -> tuple[str, ...]:
-        """All that a map reads besides its terms."""
-        return self.name, "studies", "voxels"
-
 
 def edges_of(total: VoxelSum) -> Edges | None:
-    """None if the sum is not over plain balls round the corpus's peaks."""
+    """None if the sum is not over plain spheres round the corpus's peaks."""
     if len(total.neighbourhoods) != 1:
         return None
-    balls = total.neighbourhoods[0].spheres
+    spheres = total.neighbourhoods[0].spheres
     if (
-        balls.weight
-        or balls.made_from
-        or balls.corpus_radius is None
-        or not math.isfinite(balls.corpus_radius)
+        spheres.weight
+        or spheres.made_from
+        or spheres.corpus_radius is None
+        or not math.isfinite(spheres.corpus_radius)
     ):
         return None
-    return Edges(balls.corpus_radius, balls.closed)
+    return Edges(spheres.corpus_radius, spheres.closed)
 
 
 def map_total(total: VoxelSum, terms: Tree) -> Tree:
     """`terms` is the query of `total.terms`."""
     edges = edges_of(total)
     assert edges
-    [cover] = total.neighbourhoods
+    [neighbourhood] = total.neighbourhoods
     columns = [f"t0.c{place}" for place in range(total.picks, len(total.terms.types))]
     keys, values = columns[: total.keys], columns[total.keys :]
     # Where a row is needed even if its sums are 0, a further part counts the terms.
     parts = values if total.sparse and values else [*values, "1e0"]
     fields = ", ".join(f"k{place} := {key}" for place, key in enumerate(keys or ["TRUE"]))
     long_terms = f"""
-        SELECT t0.c{cover.group[0]} AS study, struct_pack({fields}) AS keys,
+        SELECT t0.c{neighbourhood.group[0]} AS study, struct_pack({fields}) AS keys,
             unnest(range({len(parts)})) AS part, unnest([{", ".join(parts)}]) AS value
         FROM $terms AS t0"""
     lanes = _filled(
@@ -69,7 +47,7 @@ def map_total(total: VoxelSum, terms: Tree) -> Tree:
         terms=_filled(long_terms, terms=terms),
         numbered_studies=_filled(NUMBERED_STUDIES),
         edges=exp.Table(this=name(edges.name)),
-        units=_filled("t0.inside" if cover.positive else "(t0.everywhere - t0.inside)"),
+        units=_filled("t0.inside" if neighbourhood.positive else "(t1.units - t0.inside)"),
     )
     outputs = [
         *(f"t0.{axis}" for axis in "xyz"),
@@ -83,7 +61,7 @@ def map_total(total: VoxelSum, terms: Tree) -> Tree:
 @cache
 def _template() -> str:
     lines = Path(__file__).with_suffix(".sql").read_text(encoding="utf-8").splitlines()
-    return "\n".join(line for line in lines if not line.startswith("--"))
+    return "\n".join(line for line in lines if not line.lstrip().startswith("--"))
 
 
 def _filled(sql: str, **trees: Tree) -> Tree:

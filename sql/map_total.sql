@@ -2,8 +2,9 @@
 -- value where a run starts, subtract it where it stops, and take a running sum.
 --
 -- Subtracting reals would leave noise where a map is 0, so each value is a whole number of some unit, a
--- power of 2. Values of like size share a unit, and make one lane. A value keeps 36 bits or more; beside
--- values of the other sign, which may cancel it, all 53. Infinities and NaN are their own units.
+-- power of 2. Values of like size share a unit, and make one map of whole numbers: a lane.
+-- A value keeps 36 bits or more; beside values of the other sign, which may cancel it, all 53.
+-- Infinities and NaN are their own units. A slot is a lane in its high bits and a voxel in its low ones.
 --
 -- Every column is qualified, as a macro's parameter would take the place of a bare name.
 WITH "sized#" AS (
@@ -44,19 +45,27 @@ WITH "sized#" AS (
     FROM $edges AS t0
     JOIN "signed#" AS t1 ON t0.number = t1.number
     GROUP BY t1.lane + t0.place
+), "levels#" AS (
+    -- Every run stops within its lane, so one running sum serves all lanes. It holds until the next step.
+    SELECT
+        t0.slot & 4294967295 AS place,
+        t0.slot - (t0.slot & 4294967295) AS lane,
+        lead(t0.slot) OVER (ORDER BY t0.slot) AS following,
+        sum(t0.units) OVER (ORDER BY t0.slot) AS inside
+    FROM (SELECT t0.slot, t0.units FROM "steps#" AS t0 UNION ALL SELECT t0.lane, 0 FROM "lanes#" AS t0) AS t0
+), "sums#" AS (
+    SELECT
+        t1.keys,
+        t1.part,
+        CAST($units AS DOUBLE) * t1.unit AS value,
+        unnest(range(t0.place, least(t0.following - t0.lane, (SELECT count(*) FROM voxels)))) AS place
+    FROM "levels#" AS t0
+    JOIN "lanes#" AS t1 ON t0.lane = t1.lane
+    WHERE $units <> 0
 ), "places#" AS (
     SELECT t0.x, t0.y, t0.z, row_number() OVER (ORDER BY t0.x, t0.y, t0.z) - 1 AS place
     FROM voxels AS t0
-), "sums#" AS (
-    SELECT
-        t0.x, t0.y, t0.z, t1.keys, t1.part, t1.unit, t1.units AS everywhere,
-        sum(coalesce(t2.units, 0)) OVER (
-            PARTITION BY t1.lane ORDER BY t0.place ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
-        ) AS inside
-    FROM "places#" AS t0
-    CROSS JOIN "lanes#" AS t1
-    LEFT JOIN "steps#" AS t2 ON t2.slot = t1.lane + t0.place
 )
-SELECT t0.x, t0.y, t0.z, t0.keys, t0.part, CAST($units AS DOUBLE) * t0.unit AS value
+SELECT t1.x, t1.y, t1.z, t0.keys, t0.part, t0.value
 FROM "sums#" AS t0
-WHERE $units <> 0
+JOIN "places#" AS t1 ON t0.place = t1.place

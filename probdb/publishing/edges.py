@@ -1,18 +1,29 @@
-"""The tables of edges that live maps read, made and dropped in the commits that call for it."""
+"""The tables that a map's portable SQL reads: where each study's runs of voxels start and stop.
 
+A database has one for the default radius, and one for each other radius that a live map uses. They are made
+and dropped in the commits that call for it. sql/map_total.sql has the method.
+"""
+
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 
+from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.threads import in_threads
+from probdb.errors import LimitError
+from probdb.sql.edges import NUMBERED_STUDIES, Edges
 from probdb.sql.schema import Column
-from probdb.store import Published, TableInfo, parquet
+from probdb.store import Published, Snapshot, TableInfo, parquet
 from probdb.store.change import Change
 
-if TYPE_CHECKING:
-    from probdb.voxels.geometry.mask import Mask
-    from probdb.voxels.spheres.runs import Runs
+DEFAULT_EDGES = Edges(10.0, closed=False)  # those of VoxelReported, unless .use sets another radius
+# With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared starting numba.
+DEFAULT_FROM_PEAKS = 5_000
 
+_DESCRIPTION = "For maps in SQL: where each study's runs of voxels near its peaks start and end."
 _COLUMNS = (
     Column("place", "INTEGER", description="The voxel's number from 0, in the order of x, y and z."),
     Column(
@@ -24,49 +35,58 @@ _COLUMNS = (
 _SCHEMA = pa.schema({column.name: pa.int32() for column in _COLUMNS})
 
 
+def lacks_default_edges(snapshot: Snapshot) -> bool:
+    """As a database does that was last changed before every load stored them."""
+    is_large = snapshot.tables["reported_peaks"].rows >= DEFAULT_FROM_PEAKS
+    return is_large and DEFAULT_EDGES.name not in snapshot.tables
+
+
 def keep_edges(change: Change, *coming: Published) -> None:
-    """Make, remake and drop tables of edges, so that the live objects have just theirs."""
+    """Make, remake and drop tables of edges, so that the database has just those that it needs."""
     objects = [*change.published.values(), *coming]
-    needed = {name: ball for live in objects for name, ball in live.provenance.get("edges", {}).items()}
+    needed = {Edges(**each) for live in objects for each in live.provenance.get("edges", {}).values()}
+    names = {each.name for each in needed}
+    if change.tables["reported_peaks"].rows >= DEFAULT_FROM_PEAKS:
+        names.add(DEFAULT_EDGES.name)
     is_new = any(change.tables[name] != change.before.tables[name] for name in ("studies", "reported_peaks"))
     for table in list(change.tables.values()):
-        if table.kind == "derived" and (is_new or table.name not in needed):
+        if table.kind == "derived" and (is_new or table.name not in names):
             change.drop(table.name)
-    for name, ball in needed.items():
-        if name not in change.tables or change.tables[name].kind != "derived":
-            description = "For live maps: where each study's runs of voxels near its peaks start and end."
-            table = TableInfo(name, "derived", _COLUMNS, keys=(("place", "number"),), description=description)
-            change.add_table(table, _edges(change, ball["radius"], ball["closed"]))
+    for edges in needed:
+        if edges.name not in change.tables or change.tables[edges.name].kind != "derived":
+            _store(change, edges)
+    if lacks_default_edges(change.snapshot()):
+        with suppress(LimitError):  # the load matters more, and SQL is right without them
+            _store(change, DEFAULT_EDGES)
 
 
-def _edges(change: Change, radius: float, closed: bool) -> pa.Table:
-    from probdb.sql.map_total import NUMBERED_STUDIES
-    from probdb.voxels.geometry.centres import read_centres
+def _store(change: Change, edges: Edges) -> None:
+    table = TableInfo(edges.name, "derived", _COLUMNS, keys=(("place", "number"),), description=_DESCRIPTION)
+    snapshot = change.snapshot()
+    batches = _by_place(snapshot, edges) if snapshot.tables["reported_peaks"].rows else iter(())
+    change.add_table(table, pa.Table.from_batches(batches, _SCHEMA))
+
+
+def _by_place(snapshot: Snapshot, edges: Edges) -> Iterator[pa.RecordBatch]:
+    """A batch for each plane of the mask. In this order, DuckDB's sums stay in the processor's cache."""
+    from probdb.store.study_matrix import CorpusSpheres  # which imports numba
     from probdb.voxels.geometry.mask import mask_of
-    from probdb.voxels.spheres.runs import build_runs
 
     with parquet.connect() as connection:
-        change.snapshot().attach(connection, ["studies", "reported_peaks"])
-        peaks = connection.sql(
-            f"""SELECT number, x, y, z, '{float(radius)}'::DOUBLE
-            FROM reported_peaks JOIN ({NUMBERED_STUDIES}) USING (study)"""
-        ).to_arrow_table()
-    if not len(peaks):
-        return pa.Table.from_batches([], _SCHEMA)
-    mask = mask_of(change.grid)
-    return pa.Table.from_batches(_by_place(build_runs(read_centres(peaks, 1, closed), mask), mask), _SCHEMA)
+        snapshot.attach(connection, ["studies"])
+        studies = connection.sql(NUMBERED_STUDIES).to_arrow_table()
+    runs = CorpusSpheres(snapshot, edges.radius, edges.closed).runs(None, math.inf)
+    planes = mask_of(snapshot.grid).planes
+    numbers = np.zeros(runs.groups.count + 1, np.int32)  # the last is for the studies without a peak
+    numbers[runs.groups.find([studies["study"]], len(studies))] = to_numpy(studies["number"])
 
-
-def _by_place(runs: "Runs", mask: "Mask") -> Iterator[pa.RecordBatch]:
-    """In this order, DuckDB's sums by place stay in the processor's cache."""
-    import numpy as np
-
-    from probdb.arrays.arrow import from_numpy, to_numpy
-
-    numbers = to_numpy(runs.groups.columns(np.arange(runs.groups.count))[0]).astype(np.int32)
-    for plane, (starts, edges) in zip(mask.planes, runs.planes, strict=True):
-        signed = numbers.repeat(np.diff(starts)[: len(numbers)])
+    def batch(plane: int) -> pa.RecordBatch:
+        starts, places = runs.planes[plane]
+        signed = numbers[:-1].repeat(np.diff(starts)[: runs.groups.count])
         signed[1::2] *= -1
-        order = np.argsort(edges, kind="stable")
-        places = edges[order].astype(np.int32) + np.int32(plane.first)
-        yield pa.record_batch([from_numpy(places), from_numpy(signed[order])], schema=_SCHEMA)
+        counts, first = np.bincount(places), planes[plane].first
+        in_order = np.arange(first, first + len(counts), dtype=np.int32).repeat(counts)
+        signed = signed.take(np.argsort(places, kind="stable"))
+        return pa.record_batch([from_numpy(in_order), from_numpy(signed)], schema=_SCHEMA)
+
+    return in_threads(batch, range(len(planes)))

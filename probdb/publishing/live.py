@@ -38,11 +38,12 @@ from probdb.planner.spatial.slices import is_left_to_kernel
 from probdb.planner.spatial.spreads import is_all_of
 from probdb.publishing.assumptions import assumptions
 from probdb.publishing.descriptions import described
-from probdb.publishing.edges import keep_edges
+from probdb.publishing.edges import DEFAULT_EDGES, keep_edges, lacks_default_edges
 from probdb.publishing.records import recorded_parameters
 from probdb.question import Question
+from probdb.sql.edges import Edges
 from probdb.sql.expressions import Tree, literal
-from probdb.sql.map_total import Edges, edges_of
+from probdb.sql.map_total import edges_of
 from probdb.sql.statement import checked, is_in_recursion, to_sql
 from probdb.store import Published
 from probdb.store.change import Change
@@ -55,7 +56,7 @@ _READERS: dict[str, Callable[[Any], Scalar]] = {
 }
 _SLOW = (
     "this live plan joins voxels with peaks{}, which is slow for many of both. Only a map of plain "
-    "balls round the reported peaks, at a fixed or a default radius, has a fast form; a stored result is "
+    "spheres round the reported peaks, at a fixed or a default radius, has a fast form; a stored result is "
     "always fast."
 )
 
@@ -83,9 +84,11 @@ def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
 
 
 def standalone_sql(session: Session, program: Program) -> str:
-    """A map reads the stored edges if a live object keeps them."""
+    """A map reads the stored edges of its radius, if the database has them."""
     plan, edges = sql_plan(session, program)
     if any(each.name not in session.snapshot.tables for each in edges):
+        if DEFAULT_EDGES in edges and lacks_default_edges(session.snapshot):
+            warn("this SQL is slow, as the database has no index for maps yet; `probdb refresh` adds it")
         plan = compilation.planned(session, program, Methods("never"), lasting=True)
     return compilation.standalone_sql(plan)
 

@@ -10,7 +10,7 @@ from probdb.errors import Error
 from probdb.language.parsing.syntax_errors import unwritable
 from probdb.publishing.assumptions import is_loaded, staleness
 from probdb.publishing.descriptions import described
-from probdb.publishing.edges import keep_edges
+from probdb.publishing.edges import keep_edges, lacks_default_edges
 from probdb.publishing.records import published_as, question_of, recorded_parameters, recorded_test
 from probdb.publishing.upkeep import keep_live
 from probdb.question import Question
@@ -114,6 +114,9 @@ def listing(snapshot: Snapshot, name: str) -> Listing:
 
 def refresh(store: Store, session: Session, names: Sequence[str]) -> Iterator[Listing]:
     """Publish these again; or all that are stale. Each is a commit, after those that it reads."""
+    if lacks_default_edges(session.snapshot):
+        with store.commit() as change:
+            keep_edges(change)
     for name in _inputs_first(session.snapshot, names or list(session.snapshot.published)):
         session.follow(snapshot := store.snapshot())
         old = published_as(snapshot, name)
@@ -130,7 +133,7 @@ def drop(store: Store, names: Sequence[str]) -> None:
     with store.commit() as change:
         for name in dict.fromkeys(names):
             if name in change.tables and change.tables[name].kind == "derived":
-                raise Error(f"live maps read {name!r}", hint="It goes when the last of them is dropped.")
+                raise Error(f"maps in SQL read {name!r}", hint="It goes by itself when nothing needs it.")
             change.drop(name)
         _spare_live_readers(change)
         keep_edges(change)

@@ -192,7 +192,7 @@ class Change:
     def _write(self, stem: str, query: str, order: Sequence[str]) -> Path:
         path = self._new_path(stem, "parquet")
         ordering = f" ORDER BY {', '.join(map(identifier, order))}" if order else ""
-        parquet.write(self.connection, query + ordering, path)
+        parquet.write(self.connection, query + ordering, path, small_integers=stem == "derived")
         return path
 
     def _finish_file(self, path: Path, rows: int, part: tuple[str, ...] = ()) -> File:

@@ -44,9 +44,15 @@ def register(connection: DuckDBPyConnection, rows: Any) -> str:
     return name
 
 
-def write(connection: DuckDBPyConnection, query: str, path: Path) -> None:
+def write(connection: DuckDBPyConnection, query: str, path: Path, *, small_integers: bool = False) -> None:
+    """Packing the bits of `small_integers` takes half the time of compressing them, and less room."""
+    encoding = (
+        "COMPRESSION uncompressed, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 1000"
+        if small_integers
+        else f"COMPRESSION snappy, DICTIONARY_SIZE_LIMIT {ROW_GROUP // 2}"
+    )
     connection.execute(
         f"""COPY ({query}) TO {literal(str(path))} (
-            FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {ROW_GROUP},
-            DICTIONARY_SIZE_LIMIT {ROW_GROUP // 2}, WRITE_BLOOM_FILTER false, USE_TMP_FILE false)"""
+            FORMAT parquet, {encoding}, ROW_GROUP_SIZE {ROW_GROUP},
+            WRITE_BLOOM_FILTER false, USE_TMP_FILE false)"""
     )

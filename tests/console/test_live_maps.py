@@ -1,6 +1,7 @@
 """A live map over stored edges, against its definition."""
 
 import math
+import shutil
 from collections import defaultdict
 
 import pytest
@@ -109,7 +110,7 @@ def test_the_edges_are_shared_and_go_with_the_last_map(small):
     small.publish(MAP, "two", live=True)
     small.drop("one")
     assert small.store.snapshot().tables[EDGES] == edges
-    with pytest.raises(probdb.Error, match="live maps read"):
+    with pytest.raises(probdb.Error, match="maps in SQL read"):
         small.drop(EDGES)
     small.publish(MAP, "two", replace=True)
     assert EDGES not in small.store.snapshot().tables
@@ -132,8 +133,8 @@ def test_other_shapes_take_the_general_plan(small, program):
 
 
 def test_a_slow_shape_on_a_large_corpus_gives_a_warning(demo_folder):
-    from probdb.compilation import Question
     from probdb.publishing.live import live_object
+    from probdb.question import Question
 
     with (
         probdb.connect(demo_folder) as db,
@@ -141,3 +142,18 @@ def test_a_slow_shape_on_a_large_corpus_gives_a_warning(demo_folder):
         pytest.warns(probdb.ProbdbWarning, match="slow"),
     ):
         live_object(session, Question(".use(radius = $r) " + MAP), "m")
+
+
+def test_a_loaded_corpus_has_the_fast_form_and_an_older_one_gets_it_by_a_refresh(demo_folder, tmp_path):
+    with probdb.connect(shutil.copytree(demo_folder, tmp_path / "db")) as db:
+        assert EDGES in db.explain(MAP, sql=True)
+        with db.store.commit() as change:
+            change.drop(EDGES)
+        with pytest.warns(probdb.ProbdbWarning, match="probdb refresh"):
+            assert EDGES not in db.explain(MAP, sql=True)
+        db.refresh()
+        some = MAP.replace("& Sel", "& TermAssociation('pain', s) & Sel")
+        statement = db.explain(some, sql=True)
+        assert EDGES in statement
+        best = f"FROM ({statement}) WHERE x == 0"
+        assert_same(client(db, best), rows(db.sql("FROM datalog($p) WHERE x == 0", {"p": some})))
