@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, to_numpy
-from probdb.arrays.threads import in_threads
 from probdb.errors import LimitError
 from probdb.sql.edges import NUMBERED_STUDIES, Edges
 from probdb.sql.schema import Column
 from probdb.store import Published, Snapshot, TableInfo, parquet
 from probdb.store.change import Change
+from probdb.store.parquet import ROW_GROUP
 
 DEFAULT_EDGES = Edges(10.0, closed=False)  # those of VoxelReported, unless .use sets another radius
 # With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared starting numba.
@@ -64,29 +64,25 @@ def _store(change: Change, edges: Edges) -> None:
     table = TableInfo(edges.name, "derived", _COLUMNS, keys=(("place", "number"),), description=_DESCRIPTION)
     snapshot = change.snapshot()
     batches = _by_place(snapshot, edges) if snapshot.tables["reported_peaks"].rows else iter(())
-    change.add_table(table, pa.Table.from_batches(batches, _SCHEMA))
+    change.add_table(table, pa.RecordBatchReader.from_batches(_SCHEMA, batches))
 
 
 def _by_place(snapshot: Snapshot, edges: Edges) -> Iterator[pa.RecordBatch]:
-    """A batch for each plane of the mask. In this order, DuckDB's sums stay in the processor's cache."""
+    """In this order, DuckDB's sums stay in the processor's cache."""
     from probdb.store.study_matrix import CorpusSpheres  # which imports numba
     from probdb.voxels.geometry.mask import mask_of
+    from probdb.voxels.spheres.by_voxel import edges_by_voxel
 
     with parquet.connect() as connection:
         snapshot.attach(connection, ["studies"])
         studies = connection.sql(NUMBERED_STUDIES).to_arrow_table()
     runs = CorpusSpheres(snapshot, edges.radius, edges.closed).runs(None, math.inf)
-    planes = mask_of(snapshot.grid).planes
     numbers = np.zeros(runs.groups.count + 1, np.int32)  # the last is for the studies without a peak
     numbers[runs.groups.find([studies["study"]], len(studies))] = to_numpy(studies["number"])
 
-    def batch(plane: int) -> pa.RecordBatch:
-        starts, places = runs.planes[plane]
-        signed = numbers[:-1].repeat(np.diff(starts)[: runs.groups.count])
-        signed[1::2] *= -1
-        counts, first = np.bincount(places), planes[plane].first
-        in_order = np.arange(first, first + len(counts), dtype=np.int32).repeat(counts)
-        signed = signed.take(np.argsort(places, kind="stable"))
-        return pa.record_batch([from_numpy(in_order), from_numpy(signed)], schema=_SCHEMA)
-
-    return in_threads(batch, range(len(planes)))
+    batches = (
+        pa.record_batch([from_numpy(column) for column in columns], schema=_SCHEMA)
+        for plane, (starts, places) in zip(mask_of(snapshot.grid).planes, runs.planes, strict=True)
+        for columns in [edges_by_voxel(starts, places, numbers, plane.first, plane.size)]
+    )
+    return (batch.slice(row, ROW_GROUP) for batch in batches for row in range(0, len(batch), ROW_GROUP))

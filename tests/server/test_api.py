@@ -29,7 +29,13 @@ def test_json_keeps_every_value(served):
         "SELECT 0.1::DOUBLE + 0.2 AS a, 'nan'::DOUBLE, -1 / 0e0, NULL, DATE '2020-01-02', [1]"
     )
     assert answer.json()["rows"] == [[0.1 + 0.2, "NaN", "-Infinity", None, "2020-01-02", [1]]]
-    assert answer.json()["columns"][0] == {"name": "a", "type": "double"}
+    assert answer.json()["columns"][0] == {
+        "name": "a",
+        "type": "double",
+        "role": "value",
+        "measure": "",
+        "of": "",
+    }
 
 
 @pytest.mark.parametrize("count", [0, 40_000])
