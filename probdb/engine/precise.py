@@ -86,7 +86,8 @@ class _Evaluator:
             chances = [_ALWAYS] + [_NEVER] * (len(step.numbers) - 1)  # of each count; the last is "or more"
             for p in values:
                 rising = [chance * p for chance in chances[:-1]]
-                chances = [a - b + c for a, b, c in zip(chances, [*rising, 0], [0, *rising], strict=True)]
+                moves = zip(chances, [*rising, _NEVER], [_NEVER, *rising], strict=True)
+                chances = [chance - leaving + arriving for chance, leaving, arriving in moves]
             return sum(compress(chances, step.numbers), _NEVER)
         weights = list(map(_chance, rows))
         total = sum(weights, _NEVER)

@@ -116,8 +116,8 @@ def evidence_table(
     moments = _moments(studies, events, kept, within) if strata else None
     stratified = None
     if moments:
-        found, _ = block.lookup(moments, variables)
-        stratified = Moments(*(real("coalesce", moment, ZERO) for moment in found))
+        looked_up, _ = block.lookup(moments, variables)
+        stratified = Moments(*(real("coalesce", moment, ZERO) for moment in looked_up))
     both, _ = studies.sums(studies.event(joint, "both sides"), variables)
     (count,), _ = block.lookup(both, variables)
     values = statistics.evidence(real("coalesce", count, ZERO), sides[0], sides[1], size.count, stratified)
