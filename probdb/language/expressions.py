@@ -139,7 +139,7 @@ class Terms:
         function = value.function
         if function in ("min", "max"):
             return Aggregate(function, terms, terms[0].type)
-        if function == "count":
+        if function in ("count", "rank"):
             return Aggregate(function, terms, INT)
         self.require_numbers(value.args, terms, function)
         return Aggregate(function, terms, INT if function == "sum" and terms[0].type != REAL else REAL)

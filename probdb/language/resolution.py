@@ -225,13 +225,15 @@ class _Resolver:
             if isinstance(self.namespace.find(call.name, self.owner, call.at), Definition | Table):
                 hint = f"{call.name} is a relation: join it to the body with &, and use one of its variables."
             raise self.owner.error(call.at, f"unknown function {call.name}", hint)
-        if call.labels or call.keys:
+        if call.labels or (call.keys and name != "rank"):
             message = f"the function {call.name} takes its arguments by position"
             raise self.owner.error(call.at, message, "Separate them by commas, without names.")
         if name not in AGGREGATES:
             return Applied(name, tuple([self.value(arg, scope, in_head) for arg in call.args]), call.at)
         check_aggregate(self.owner, call, in_head)
         args = tuple(self.value(arg, scope) for arg in call.args)
+        if name == "rank":
+            args = Constant(call.keys, call.at), *args
         return Aggregated("mean" if name == "avg" else name, args, call.at)
 
     def near_function(self, name: str) -> str | None:
@@ -248,4 +250,4 @@ class _Resolver:
 
 def _depends_on_bindings(aggregate: syntax.Call) -> bool:
     name = function_name(aggregate.name)
-    return not aggregate.args if name == "count" else name not in ("min", "max")
+    return not aggregate.args if name == "count" else name not in ("min", "max", "rank")

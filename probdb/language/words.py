@@ -5,7 +5,7 @@ from probdb.logic.terms import REAL
 
 KEYWORDS = ("exists", "in", "uniform", "versus", "true", "false")
 SETTINGS = ("atlas", "networks", "topics", "terms", "radius", "topic_threshold", "dispersion", "strata")
-AGGREGATES = ("count", "sum", "mean", "avg", "min", "max", "median", "std", "prob_or", "prob_and")
+AGGREGATES = ("count", "sum", "mean", "avg", "min", "max", "median", "std", "prob_or", "prob_and", "rank")
 
 # What a head may name in capitals: the column that it gives, and that column's type.
 MEASURES = {

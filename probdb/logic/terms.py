@@ -94,6 +94,10 @@ class Anything(Term):
 ANY = Anything()
 
 
+def is_rank(node: Node) -> bool:
+    return isinstance(node, Aggregate) and node.function == "rank"
+
+
 def const(value: Scalar) -> Const:
     return Const(value, TYPE_OF[type(value)])
 

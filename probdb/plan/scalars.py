@@ -62,7 +62,7 @@ def at_most_one(probability: Term) -> Term:
 @per_node
 def may_be_null(term: Term) -> bool:
     if isinstance(term, Aggregate):
-        return term.function not in ("count", "sum")
+        return term.function not in ("count", "sum", "rank")
     if not isinstance(term, Call):
         return False
     is_cast_to_integer = term.function == "cast" and term.type == INT  # NULL unless the value is whole

@@ -14,10 +14,12 @@ from probdb.plan.nodes import (
     Precise,
     RegionOverlap,
     Select,
+    SpatialSemiJoin,
     Table,
     Total,
     Union,
     VoxelMap,
+    Window,
     inputs,
     tables_in,
 )
@@ -94,7 +96,7 @@ def _origins(table: Table, known: Callable[[Table], tuple[Origin, ...]]) -> tupl
             return tuple(_of_term(output, table, known) for output in table.outputs)
         case Union(parts):
             return _merged(map(known, parts))
-        case FalseDiscovery(inner):
+        case FalseDiscovery(inner) | Window(inner) | SpatialSemiJoin(inner):
             return padded(known(inner))
         case Total(terms, picks, keys):
             return padded(

@@ -45,6 +45,9 @@ def kind_of(owner: Definition, statement: Statement, aggregates: list[Call]) -> 
     at = statement.head.at
     if aggregates:
         _check_groups(owner, statement)
+    if len({function_name(call.name) == "rank" for call in aggregates}) > 1:
+        hint = "Compute the other aggregate in a rule of its own, and rank its rows in a later rule."
+        raise owner.error(at, "a rule can't have both rank and another aggregate", hint)
     if not probabilities:
         if measures:
             raise owner.error(measures[0].at, f"{measures[0].name} needs PROB in the same head", "Add PROB.")
@@ -69,7 +72,10 @@ def aggregates_in(statement: Statement) -> list[Call]:
 
 def check_aggregate(owner: Definition, call: Call, in_head: bool) -> None:
     name = function_name(call.name)
-    if name != "count" and len(call.args) != 1:
+    if name == "rank" and not call.args:
+        hint = "Write rank(v), or rank(k; v) for a separate ranking for each k."
+        raise owner.error(call.at, "the aggregate rank needs a value to rank by", hint)
+    if name not in ("count", "rank") and len(call.args) != 1:
         extremes = "The least or greatest of several values is least(a, b) or greatest(a, b)."
         hint = extremes if name in ("min", "max") else f"Write {name}(v)."
         raise owner.error(call.at, f"the aggregate {name} takes one argument", hint)

@@ -84,7 +84,7 @@ class _Slots:
             elif value.function in ("min", "max"):
                 return args[0]
             else:
-                for number in [slot] if value.function == "count" else [slot, *args]:
+                for number in [slot] if value.function in ("count", "rank") else [slot, *args]:
                     self.settle(number, REAL)
         return slot
 

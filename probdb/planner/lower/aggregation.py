@@ -9,6 +9,7 @@ from probdb.logic.terms import Aggregate, Call, Term, replace_terms
 from probdb.plan.nodes import Table
 from probdb.plan.scalars import has_aggregate, may_be_null, test
 from probdb.planner.lower.block import Block
+from probdb.planner.lower.ranking import ranked
 from probdb.planner.spatial.spatial_aggregates import by_kernels
 
 if TYPE_CHECKING:
@@ -21,7 +22,9 @@ def aggregates_in(terms: Sequence[Term]) -> list[Aggregate]:
 
 def counts_bindings(aggregate: Aggregate) -> bool:
     """Whether a value that comes from two bindings counts twice."""
-    return aggregate.function not in ("min", "max") and not (aggregate.function == "count" and aggregate.args)
+    return aggregate.function not in ("min", "max", "rank") and not (
+        aggregate.function == "count" and aggregate.args
+    )
 
 
 def aggregated(planner: "Planner", body: Formula, outputs: Sequence[Term]) -> Table:
@@ -29,9 +32,12 @@ def aggregated(planner: "Planner", body: Formula, outputs: Sequence[Term]) -> Ta
     group = list(dict.fromkeys(term for output in outputs for term in _grouping(output)))
     keys = [planner.fresh("group", term.type) for term in group]
     values = [planner.fresh("aggregate", aggregate.type) for aggregate in aggregates]
-    table = by_kernels(planner, body, group, aggregates, _grouped) or _grouped(
-        planner, body, group, aggregates
-    )
+    if aggregates[0].function == "rank":
+        table = ranked(planner.rows, body, group, aggregates)
+    else:
+        table = by_kernels(planner, body, group, aggregates, _grouped) or _grouped(
+            planner, body, group, aggregates
+        )
     block = Block(planner)
     block.join(table, (*keys, *values))
     names = dict(zip([*group, *aggregates], [*keys, *values], strict=True))

@@ -14,7 +14,7 @@ from probdb.logic.formulas import And, Atom, Defined, Equal, Exists, Formula, No
 from probdb.logic.graphs import strong_components
 from probdb.logic.node import walk
 from probdb.logic.program import Kind, Program, Relation, Rule
-from probdb.logic.terms import Aggregate, Const, Measure, Param, Term, Var
+from probdb.logic.terms import Aggregate, Const, Measure, Param, Term, Var, is_rank
 from probdb.planner.rules.branches import (
     Relations,
     add_helper,
@@ -204,7 +204,9 @@ def _is_summary(term: Term) -> bool:
 
 
 def _can_guard(rule: Rule) -> bool:
-    """Not if leaving tuples out could hide an error in a weight, or change a family of tests."""
+    """Not if leaving tuples out could hide an error in a weight, or change a rank or a family of tests."""
+    if any(map(is_rank, walk(*rule.head))):
+        return False
     if rule.kind is Kind.QUERY:
         measures = {node.name for node in walk(*rule.head) if isinstance(node, Measure)}
         return measures == {"prob"} and rule.given is None and not rule.with_zeros

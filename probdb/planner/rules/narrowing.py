@@ -3,7 +3,7 @@
 Before: Map(t, x, PROB) :- A(x, s) // B(t, s)               ans(x, p) :- Map('pain', x, p)
 After:  Map(t, x, PROB) :- A(x, s) // B(t, s) & t == 'pain'
 
-It stops at a q-value, a coin or a choice, whose numbers and checks hang on all their rows.
+It stops at a q-value, a rank, a coin or a choice, whose numbers and checks hang on all their rows.
 """
 
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ from probdb.logic.formulas import (
 )
 from probdb.logic.node import walk
 from probdb.logic.program import Kind, Program, Relation, Rule
-from probdb.logic.terms import Const, Measure, Param, Term, Var, const
+from probdb.logic.terms import Const, Measure, Param, Term, Var, const, is_rank
 
 Constants = tuple[Term, ...]
 Ranges = Mapping[Term, Constants]
@@ -63,7 +63,9 @@ def _union(uses: tuple[Constants | None, ...]) -> Constants | None:
 def _head_ranges(rule: Rule, columns: list[Constants | None]) -> Ranges:
     if not any(columns) or rule.kind in (Kind.COIN, Kind.CHOICE):
         return {}
-    if any(isinstance(node, Measure) and node.name == "q_value" for node in walk(*rule.head)):
+    if any(
+        is_rank(node) or (isinstance(node, Measure) and node.name == "q_value") for node in walk(*rule.head)
+    ):
         return {}
     return {
         term: values
