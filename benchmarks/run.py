@@ -12,6 +12,7 @@ from pathlib import Path
 import dashboards
 import functions
 import headline
+import neurostore
 import problog_speed
 import questions
 import scale
@@ -70,6 +71,7 @@ GROUPS = {
     "soak": soak,
     "questions": questions.report,
     "scale": table(scale.scale),
+    "neurostore": table(neurostore.releases),
 }
 
 

@@ -46,6 +46,7 @@ PEAKS = pa.schema(
         "flag": _TEXT,  # "seed" or "deactivation"; a database has it in the relation FlaggedPeak
     }
 )
+ABSTRACTS = pa.schema({"study": _TEXT, "text": _TEXT})
 TOPICS = pa.schema({"model": _TEXT, "topic": _TEXT, "words": _TEXT})
 TOPIC_LOADINGS = pa.schema({"model": _CODED, "topic": _CODED, "study": _CODED, "prob": pa.float64()})
 TERM_WEIGHTS = pa.schema({"vocabulary": _CODED, "term": _CODED, "study": _CODED, "weight": pa.float64()})
@@ -89,6 +90,14 @@ def features_table(
     """The loadings of the topic model, or the weights of the vocabulary, that is named `source`."""
     columns = [arrow.repeated(source, len(values)), features, studies, arrow.from_numpy(values)]
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def abstracts_relation(studies: pa.ChunkedArray, texts: pa.ChunkedArray) -> dict[str, pa.Table]:
+    """The relation Abstract, of the studies whose text is not blank; or nothing, if there is none."""
+    rows = pa.Table.from_arrays([studies, texts], schema=ABSTRACTS).filter(
+        pc.match_substring_regex(texts, r"\S")
+    )
+    return {"Abstract": rows} if len(rows) else {}
 
 
 def distinct_names(names: Iterable[str], taken: Collection[str] = ()) -> list[str]:

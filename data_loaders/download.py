@@ -21,7 +21,7 @@ from probdb.errors import Error
 from probdb.progress import progress
 
 _RETRIES = 2
-_TIMEOUT_SECONDS = (10, 60)  # to connect, and between two pieces of a file
+TIMEOUT_SECONDS = (10, 60)  # to connect, and between two pieces of a file
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def download_failed(name: str, error: requests.RequestException, by_hand: str) -
 
 def _stream(url: str, target: str, name: str) -> None:
     """Download with the project's progress bar. A file that the server lacks is not asked for again."""
-    with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         if response.status_code == requests.codes.not_found:
             raise NotServedError(
                 f"there is no {name} at {without_password(url).removesuffix(name)}",

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays import arrow
-from probdb.data_loaders.corpus import STUDIES, Corpus, distinct_names, peaks_table
+from probdb.data_loaders.corpus import ABSTRACTS, STUDIES, Corpus, distinct_names, peaks_table
 from probdb.data_loaders.spaces import SPACES, Space
 from probdb.data_loaders.wording import counted, some
 
@@ -47,6 +47,7 @@ class Experiment:
     year: int | None = None
     journal: str | None = None
     doi: str | None = None
+    abstract: str | None = None
     split_from: str | None = None
     foci: list[Focus] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
@@ -143,6 +144,7 @@ def _relations(experiments: dict[str, Experiment]) -> dict[str, pa.Table]:
     ]
     relations: dict[str, tuple[pa.Schema, Sequence[tuple[object, ...]]]] = {
         "Tag": (_TAGS, tags),
+        "Abstract": (ABSTRACTS, [(name, one.abstract) for name, one in experiments.items() if one.abstract]),
         "SplitFrom": (
             _SPLITS,
             [(name, one.split_from) for name, one in experiments.items() if one.split_from],

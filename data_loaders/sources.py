@@ -16,6 +16,7 @@ from probdb.data_loaders.files import read_json, read_text, reading
 from probdb.data_loaders.foci_columns import ROLES
 from probdb.data_loaders.foci_table import read_foci_table
 from probdb.data_loaders.literature import neurostore, neurosynth, nimads, nimare, pubget
+from probdb.data_loaders.literature.neurostore_files import is_archive, is_neurostore
 from probdb.data_loaders.sheets.cells import (
     PARQUET_SUFFIXES,
     WORKBOOK_SUFFIXES,
@@ -101,7 +102,7 @@ def _read_all(
         is_sdm = sdm.is_sdm_file(path) or (path.name == sdm.TABLE and sdm_files)
         if path.suffix.lower() != ".json" and not is_sdm:
             corpus = _read_foci(path, sheet, columns, unused)
-            if needs_space:
+            if needs_space and not is_archive(path):
                 _require_space(corpus, path)
             yield corpus
 
@@ -110,8 +111,12 @@ def _read_folder(folder: Path) -> Corpus | None:
     """The corpus of a folder that is one source, and None for a folder of separate files."""
     if neurosynth.releases(folder):
         return neurosynth.read_neurosynth(folder)
-    if neurostore.is_neurostore(folder):
+    if is_neurostore(folder):
         return neurostore.read_neurostore(folder)
+    # What unpacking an archive into a new folder leaves.
+    inside = [path for path in folder.iterdir() if not _NOT_DATA.match(path.name)]
+    if len(inside) == 1 and is_neurostore(inside[0]):
+        return neurostore.read_neurostore(inside[0])
     if pubget.is_pubget(folder):
         return pubget.read_pubget(folder)
     if files := list(filter(sdm.is_sdm_file, _data_files(folder))):
@@ -142,7 +147,7 @@ def _read_documents(paths: list[Path]) -> Iterator[Corpus]:
             yield corpus
         elif nimare.is_dataset(document):
             yield nimare.read_nimare(path, document)
-        elif path.name == "studyset.json" and neurostore.is_neurostore(path.parent):
+        elif path.name == "studyset.json" and is_neurostore(path.parent):
             yield neurostore.read_neurostore(path.parent)
         elif path not in annotations:
             raise Error("it is no NIMADS studyset or annotation, and no NiMARE dataset", file=str(path))
@@ -152,6 +157,8 @@ def _read_documents(paths: list[Path]) -> Iterator[Corpus]:
 
 
 def _read_foci(path: Path, sheet: str | None, columns: Mapping[str, str], unused: set[str]) -> Corpus:
+    if is_archive(path):
+        return neurostore.read_neurostore(path)
     if neurosynth.is_release_file(path):
         raise Error("it is one file of a release", file=str(path), hint="Name the folder that holds it.")
     if is_workbook(path):

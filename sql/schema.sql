@@ -104,7 +104,7 @@ CREATE TABLE network_regions (
 
 -- One row per file that the present data was loaded from.
 CREATE TABLE sources (
-    kind VARCHAR NOT NULL, -- mask, corpus, atlas or table.
+    kind VARCHAR NOT NULL, -- mask, corpus, terms, atlas, ontology or table.
     name VARCHAR NOT NULL, -- The name that it was loaded under.
     file VARCHAR, -- The file's name; null for data that came from memory.
     checksum VARCHAR, -- The file's SHA-256.

@@ -18,6 +18,9 @@ from probdb.errors import Error
 
 Document = Mapping[str, Any]
 
+DEMOGRAPHICS = re.compile(
+    r"ParticipantDemographicsExtractor\.groups\[(?P<group>\d+)\]\.(?P<field>count|imaging_sample)"
+)
 _FLAGS: dict[str, Literal["seed", "deactivation"]] = {"is_seed": "seed", "deactivation": "deactivation"}
 _TRUTH = dict.fromkeys(["true", "yes", "1", "1.0"], True) | dict.fromkeys(["false", "no", "0", "0.0"], False)
 
@@ -74,9 +77,9 @@ def studies_corpus(studies: Sequence[Document], label: str, how: str, files: Seq
     for study, paper in zip(studies, distinct_names(map(_paper_name, studies)), strict=True):
         for analysis in study.get("analyses") or ():
             experiment = _experiment(study, paper, analysis)
-            sizes = _sample_sizes(
-                analysis.get("metadata"), analysis.get("annotations"), study.get("metadata")
-            )
+            annotations = analysis.get("annotations") or {}
+            sizes = _sample_sizes(analysis.get("metadata"), annotations, study.get("metadata"))
+            sizes = sizes or imaged_groups(annotations)
             experiment.subjects = sum(sizes) or None
             summed += len(sizes) > 1
             foci = [_focus(point, experiment.name) for point in analysis.get("points") or ()]
@@ -101,13 +104,13 @@ def _text(value: Any) -> str | None:
     return None if value is None else " ".join(str(value).split()) or None
 
 
-def _year(study: Document) -> int | None:
+def year_of(study: Document) -> int | None:
     match = re.fullmatch(r"(\d{4})(\.0)?", str(study.get("year")))
     return int(match[1]) if match else None
 
 
 def _paper_name(study: Document) -> str:
-    author, year = re.split("[,;]", _text(study.get("authors")) or "")[0], _year(study)
+    author, year = re.split("[,;]", _text(study.get("authors")) or "")[0], year_of(study)
     if author and year:
         return f"{author} {year}"
     name = _text(study.get("name")) or _text(study.get("id")) or "unnamed"
@@ -122,9 +125,10 @@ def _experiment(study: Document, paper: str, analysis: Document) -> Experiment:
         analysis=_text(analysis.get("id")) or contrast,
         title=_text(study.get("name")),
         authors=_text(study.get("authors")),
-        year=_year(study),
+        year=year_of(study),
         journal=_text(study.get("publication")),
         doi=_text(study.get("doi")),
+        abstract=_text(study.get("description")),
     )
     for key, value in (analysis.get("annotations") or {}).items():
         if key in INCLUDED:
@@ -149,6 +153,16 @@ def _sample_sizes(*places: Document | None) -> list[int]:
             if sizes and len(sizes) == len(parts):
                 return sizes
     return []
+
+
+def imaged_groups(features: Document) -> list[int]:
+    """The sizes of the groups that NeuroStore found in a paper, less those that it says were not imaged."""
+    groups: dict[str, dict[str, Any]] = {}
+    for key, value in features.items():
+        if match := DEMOGRAPHICS.fullmatch(key):
+            groups.setdefault(match["group"], {})[match["field"]] = value
+    imaged = (one for one in groups.values() if _TRUTH.get(str(one.get("imaging_sample")).lower(), True))
+    return [size for group in imaged if (size := subject_count(str(group.get("count"))))]
 
 
 def _focus(point: Document, experiment: str) -> Focus | None:

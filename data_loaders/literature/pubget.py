@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from probdb.arrays import arrow
-from probdb.data_loaders.corpus import STUDIES, Corpus
+from probdb.data_loaders.corpus import STUDIES, Corpus, abstracts_relation
 from probdb.data_loaders.files import reading
 from probdb.data_loaders.literature.articles import (
     COORDINATES,
@@ -18,6 +20,7 @@ from probdb.data_loaders.literature.articles import (
 from probdb.data_loaders.wording import counted
 
 _TEXT = pa.string()
+_LONGEST_ARTICLE_BYTES = 1 << 24
 _METADATA = {"pmcid": _TEXT, "title": _TEXT, "journal": _TEXT, "doi": _TEXT, "publication_year": pa.float64()}
 
 
@@ -51,4 +54,23 @@ def read_pubget(folder: Path) -> Corpus:
     with reading(files[1], "a table of articles"):
         studies = arrow.table(STUDIES, columns)
     note = f"{folder.name}: pubget data. Dropped {counted(len(ids) - len(kept), 'article')} without foci."
-    return Corpus(studies=studies, peaks=peaks, unit="article", notes=(note,), files=files)
+    relations = {}
+    if (text_file := folder / "text.csv").exists():
+        files += (text_file,)
+        relations = _abstracts(text_file, kept["pmcid"].combine_chunks())
+    return Corpus(studies, peaks, unit="article", relations=relations, notes=(note,), files=files)
+
+
+def _abstracts(path: Path, ids: pa.Array) -> dict[str, pa.Table]:
+    """The file has the articles' whole bodies too, gigabytes of them, so it is read piece by piece."""
+    types = {"pmcid": _TEXT, "abstract": _TEXT}
+    with reading(path, "a table of texts"):
+        texts = csv.open_csv(
+            path,
+            csv.ReadOptions(block_size=_LONGEST_ARTICLE_BYTES),
+            csv.ParseOptions(newlines_in_values=True),
+            csv.ConvertOptions(column_types=types, include_columns=list(types), include_missing_columns=True),
+        ).read_all()
+    return abstracts_relation(
+        pa.chunked_array([ids]), texts["abstract"].take(pc.index_in(ids, texts["pmcid"]))
+    )

@@ -208,6 +208,20 @@ class Database(EverydayQuestions):
             self.store, paths, space=space, append=append, replace=replace, sheet=sheet, columns=columns
         )
 
+    def load_terms(
+        self,
+        abstracts: StrPath | None = None,
+        *,
+        topics: int | None = None,
+        name: str = "text",
+        replace: bool = False,
+        sheet: str | None = None,
+    ) -> "Report":
+        """Make a vocabulary, and a model of so many `topics`, from the studies' titles and abstracts."""
+        from probdb.loading.terms import load_terms
+
+        return load_terms(self.store, abstracts, topics=topics, name=name, replace=replace, sheet=sheet)
+
     def load_atlas(
         self, image: Any, labels: StrPath | None = None, *, name: str | None = None, replace: bool = False
     ) -> "Report":

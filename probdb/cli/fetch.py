@@ -17,7 +17,8 @@ def fetch(db: str, names: tuple[str, ...], mirror: str | None, replace: bool) ->
     \b
     Corpora:
       neurosynth (with terms and 50 topics), neurosynth-terms,
-      neurosynth-lda50, -lda100, -lda200, -lda400; neuroquery, neuroquery-tfidf
+      neurosynth-lda50, -lda100, -lda200, -lda400; neuroquery, neuroquery-tfidf;
+      neurostore (its latest release), neurostore-YYYY-MM, neurostore-nightly
     Atlases:
       difumo64, 128, 256, 512, 1024; schaefer100, 200, ..., 1000; yeo7, yeo17;
       harvard-oxford, -lateral, -subcortical (each also with -soft);

@@ -11,6 +11,7 @@ from probdb.cli.options import PATH
 
 _OPTIONS_OF = {
     "corpus": {"space", "append", "sheet", "column", "replace"},
+    "terms": {"topics", "name", "sheet", "replace"},
     "atlas": {"labels", "name", "replace"},
     "table": {"name", "probability", "choice", "sheet", "replace"},
 }
@@ -42,10 +43,9 @@ def init(db: str, mask: Path | None) -> None:
 @click.argument(
     "sources",
     type=PATH,
-    metavar="SOURCE...",
+    metavar="[SOURCE]...",
     nargs=-1,
-    required=True,
-    help="A corpus's files or folders; an image; a table.",
+    help="A corpus's files or folders; an image; a table; for terms, abstracts or nothing.",
 )
 @click.option("--space", metavar="MNI|TAL", help="corpus: the space, where the source names none.")
 @click.option("--append", is_flag=True, help="corpus: add to the present corpus.")
@@ -55,15 +55,16 @@ def init(db: str, mask: Path | None) -> None:
     multiple=True,
     help="corpus: the column for study, contrast, subjects, x, y, z or space.",
 )
-@click.option("--sheet", help="corpus, table: the sheet of a workbook.")
+@click.option("--topics", type=int, metavar="N", help="terms: also make a model of N topics.")
+@click.option("--sheet", help="corpus, terms, table: the sheet of a workbook.")
 @click.option("--labels", type=PATH, metavar="FILE", help="atlas: the regions' names and networks.")
-@click.option("--name", help="atlas, table: its name; by default the file's stem.")
+@click.option("--name", help="Its name; by default the file's stem, and for terms, text.")
 @click.option("--probability", metavar="COLUMN", help="table: each row is true with this probability.")
 @click.option("--choice", metavar="COLUMN", help="table: at most one row is true, by these weights.")
 @click.option("--replace", is_flag=True, help="Take the place of what is loaded.")
 def load(db: str, kind: str, sources: tuple[Path, ...], **chosen: Any) -> None:
-    """Load a corpus, an atlas or a table. A missing database is created."""
-    chosen = {name: value for name, value in chosen.items() if value not in (None, False, ())}
+    """Load a corpus, terms, an atlas, an ontology or a table. A missing database is created."""
+    chosen = {name: value for name, value in chosen.items() if value is not False and value not in (None, ())}
     _check_usage(kind, sources, set(chosen))
     store = open_store(db, create=True)
     if kind == "corpus":
@@ -72,6 +73,10 @@ def load(db: str, kind: str, sources: tuple[Path, ...], **chosen: Any) -> None:
 
         columns = parse_columns(chosen.pop("column")) if "column" in chosen else None
         report = load_corpus(store, sources, columns=columns, **chosen)
+    elif kind == "terms":
+        from probdb.loading.terms import load_terms
+
+        report = load_terms(store, *sources, **chosen)
     elif kind == "atlas":
         from probdb.loading.atlas import load_atlas
 
@@ -89,6 +94,8 @@ def _check_usage(kind: str, sources: tuple[Path, ...], chosen: set[str]) -> None
     for first, second in (("append", "replace"), ("probability", "choice")):
         if {first, second} <= chosen:
             raise click.BadParameter(f"choose one of --{first} and --{second}")
+    if kind != "terms" and not sources:
+        raise click.UsageError("Missing argument 'SOURCE...'.")
     if kind != "corpus" and len(sources) > 1:
         hint = "; a labels file goes after --labels" if kind == "atlas" else ""
         raise click.BadParameter(f"`load DB {kind}` takes one file{hint}")

@@ -99,6 +99,7 @@ def _remove_corpus(change: Change) -> None:
         if table.kind == "corpus":
             change.drop(table.name)
     change.forget("corpus")
+    change.forget("terms")
 
 
 def _has_studies(change: Change, corpus: Corpus) -> bool:
@@ -190,3 +191,6 @@ def _notes(change: Change, corpus: Corpus) -> Iterator[str]:
         yield f"Relation {name}({', '.join(rows.column_names)}): {counted(rows.num_rows, 'row')}."
     studies, peaks = change.tables["studies"].rows, change.tables["peaks"].rows
     yield f"The database holds {counted(studies, 'study', 'studies')} with {counted(peaks, 'peak')}."
+    has_titles = corpus.studies["title"].null_count < len(corpus.studies)
+    if has_titles and not (change.tables["term_weights"].rows or change.tables["topics"].rows):
+        yield "It has no terms: `probdb load DB terms --topics 50` makes some from its titles and abstracts."

@@ -1,8 +1,10 @@
 """Public corpora and atlases by name: downloaded, and loaded into a database."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from probdb.data_loaders import download_neurostore
 from probdb.data_loaders.atlases.download_atlases import ATLASES, download_atlas
 from probdb.data_loaders.download import (
     NEUROQUERY,
@@ -13,6 +15,7 @@ from probdb.data_loaders.download import (
     mirror_url,
     read_downloads,
 )
+from probdb.data_loaders.sources import read_corpus
 from probdb.errors import Error, did_you_mean, warn
 from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import store_corpus
@@ -44,6 +47,12 @@ def fetch(
         if fixed := [name for name in atlases if not ATLASES[name].mirror]:
             message = f"nilearn can't fetch {fixed[0]} from a mirror"
             raise Error(message, hint="Fetch it without --mirror, or load its files with `probdb load`.")
+    neurostore = [name for name in known if name.startswith("neurostore")]
+    if len(neurostore) + bool(corpora) > 1:
+        message = "these corpora share many articles, and a database holds one corpus"
+        raise Error(message, hint="Fetch each into a database of its own.")
+    if neurostore:
+        yield from _fetch_neurostore(store, neurostore[0].partition("-")[2] or None, mirror, replace)
     if corpora:
         yield from _fetch_corpus(store, corpora, mirror, replace)
     for name in atlases:
@@ -60,9 +69,12 @@ def _known_name(text: str) -> str:
     def bare(name: str) -> str:
         return "".join(filter(str.isalnum, name.casefold()))
 
-    spellings = {bare(name): name for name in (*CORPORA, *ATLASES)} | _ALIASES
+    names = (*CORPORA, "neurostore", "neurostore-nightly", *ATLASES)
+    if monthly := re.fullmatch(r"neurostore(\d{4})(\d\d)", bare(text)):
+        return f"neurostore-{monthly[1]}-{monthly[2]}"
+    spellings = {bare(name): name for name in names} | _ALIASES
     if bare(text) not in spellings:
-        hint = did_you_mean(text, [*CORPORA, *ATLASES]) or "`probdb fetch --help` lists the names."
+        hint = did_you_mean(text, names) or "`probdb fetch --help` lists the names."
         raise Error(f"there is nothing named {text!r} to fetch", hint=hint)
     return spellings[bare(text)]
 
@@ -100,6 +112,23 @@ def _fetch_corpus(store: Store, names: list[str], mirror: str | None, replace: b
         )
 
 
+def _fetch_neurostore(store: Store, version: str | None, mirror: str | None, replace: bool) -> Iterator[str]:
+    loaded = [
+        source for source in store.snapshot().manifest.sources if source.kind == "corpus" and not replace
+    ]
+    if loaded and not loaded[0].name.startswith("neurostore"):
+        raise _another_corpus("neurostore")
+    release = download_neurostore.find_release(version, mirror)
+    if any(source.checksum == release.checksum for source in loaded):
+        yield f"The database already has NeuroStore's release {release.version}."
+        return
+    if loaded:
+        raise _another_corpus(f"NeuroStore's release {release.version}")
+    yield download_neurostore.CREDIT
+    corpus = read_corpus([download_neurostore.download_release(release, mirror)])
+    yield str(store_corpus(store, corpus, name=f"neurostore-{release.version}", replace=replace))
+
+
 def _spaces_of_neuroquery(mirror: str | None) -> list[Path]:
     """NeuroQuery has coordinates as they were reported, and no spaces. Neurosynth knows those of most."""
     metadata = NEUROSYNTH.table_files()[0]
@@ -119,8 +148,12 @@ def _holds(snapshot: Snapshot, release: Release) -> bool:
     """Whether the database has this release's studies. Any other corpus is an error."""
     files = {source.file for source in snapshot.manifest.sources if source.kind == "corpus"}
     if files and release.table_files()[1] not in files:
-        raise Error(
-            f"the database already holds a corpus other than {release.name}",
-            hint="Fetch it into a new database, or add --replace to put it in that one's place.",
-        )
+        raise _another_corpus(release.name)
     return bool(files)
+
+
+def _another_corpus(wanted: str) -> Error:
+    return Error(
+        f"the database already holds a corpus other than {wanted}",
+        hint="Fetch it into a new database, or add --replace to put it in that one's place.",
+    )

@@ -35,7 +35,7 @@ def stem(path: Path) -> str:
 
 
 def source_rows(
-    kind: Literal["mask", "corpus", "atlas", "table"],
+    kind: Literal["mask", "corpus", "terms", "atlas", "ontology", "table"],
     name: str,
     files: Sequence[Path],
     options: Mapping[str, Any],

@@ -81,7 +81,7 @@ class Published:
 class Source:
     """A row of the `sources` table."""
 
-    kind: Literal["mask", "corpus", "atlas", "table"]
+    kind: Literal["mask", "corpus", "terms", "atlas", "ontology", "table"]
     name: str
     file: str | None
     checksum: str | None
