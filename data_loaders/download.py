@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 import pooch
 import requests
 
+from probdb import settings
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.literature.checksums import has_checksum, published_checksums
 from probdb.data_loaders.sources import read_corpus
@@ -85,7 +85,7 @@ def mirror_url(text: str) -> str:
 
 def cache_folder(mirror: str | None) -> Path:
     """Each mirror has its own, so that its files never pass for the publisher's."""
-    root = Path(os.environ.get("PROBDB_DOWNLOADS") or pooch.os_cache("probdb") / "downloads").expanduser()
+    root = settings.downloads_folder()
     return root / f"mirror-{hashlib.sha256(mirror.encode()).hexdigest()[:12]}" if mirror else root
 
 

@@ -40,6 +40,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PROBDB_CACHE") or platformdirs.user_cache_dir("probdb")).expanduser()
 
 
+def downloads_folder() -> Path:
+    import platformdirs
+
+    usual = Path(platformdirs.user_cache_dir("probdb"), "downloads")
+    return Path(os.environ.get("PROBDB_DOWNLOADS") or usual).expanduser()
+
+
 @dataclass(frozen=True)
 class Limits:
     """What one query may use. `PROBDB_MAX_<NAME>` changes a default."""

@@ -20,6 +20,12 @@ def skip_outside_ci(reason):
     pytest.skip(reason)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def downloads(tmp_path_factory):
+    """What the user has fetched, such as an anatomy, must not change a test."""
+    os.environ["PROBDB_DOWNLOADS"] = str(tmp_path_factory.mktemp("downloads"))
+
+
 @pytest.fixture(scope="session")
 def require():
     """require(condition, reason) skips the test where the condition is false, and fails it in CI."""

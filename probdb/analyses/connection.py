@@ -17,7 +17,7 @@ class Connection(Protocol):
         """The grid and the atlases."""
 
     def source_names(self) -> Mapping[str, Sequence[str]]:
-        """What `.use` can pick, by the name of its setting: atlas, networks, topics and terms."""
+        """What `.use` can pick, by the name of its setting: atlas, anatomy, networks, topics and terms."""
 
     def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
         """Answer a Datalog program. The options are those of `probdb.question.Options`, and `file`."""
@@ -53,4 +53,10 @@ class Connection(Protocol):
 def source_names(snapshot: Snapshot) -> dict[str, Sequence[str]]:
     sources = snapshot.sources
     schemes = sorted({scheme for _, scheme in sources.networks})
-    return {"atlas": sources.atlases, "networks": schemes, "topics": sources.topics, "terms": sources.terms}
+    return {
+        "atlas": sources.atlases,
+        "anatomy": sources.anatomies,
+        "networks": schemes,
+        "topics": sources.topics,
+        "terms": sources.terms,
+    }

@@ -223,11 +223,17 @@ class Database(EverydayQuestions):
         return load_terms(self.store, abstracts, topics=topics, name=name, replace=replace, sheet=sheet)
 
     def load_atlas(
-        self, image: Any, labels: StrPath | None = None, *, name: str | None = None, replace: bool = False
+        self,
+        image: Any,
+        labels: StrPath | None = None,
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        anatomy: bool = False,
     ) -> "Report":
         from probdb.loading.atlas import load_atlas
 
-        return load_atlas(self.store, image, None if labels is None else Path(labels), name, replace)
+        return load_atlas(self.store, image, None if labels is None else Path(labels), name, replace, anatomy)
 
     def load_table(
         self,

@@ -59,7 +59,7 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
     metavar="MOST",
     help="Find each cluster's fail-safe N, with up to MOST noise experiments.",
 )
-@click.option("--atlas", type=PATH, metavar="IMAGE", help="Name the regions of peaks and clusters.")
+@click.option("--atlas", metavar="IMAGE|NAME", help="Name places by this atlas.  [default: the anatomy]")
 @click.option("--labels", type=PATH, metavar="FILE", help="The names of the atlas's regions.")
 @click.option("--space", metavar="MNI|TAL", help="The space, where the source names none.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
@@ -97,6 +97,7 @@ def ale(
     from probdb.analyses.ale import workflow
     from probdb.data_loaders.sources import parse_columns
     from probdb.render.ale_report import outcome
+    from probdb.render.anatomy import NO_ANATOMY
 
     programs = {name: read_program(name)[0] for name in (studies, versus_studies) if name is not None}
     with _naming(programs):
@@ -113,4 +114,6 @@ def ale(
     for analysis in result.groups.values() or [result]:
         for note in analysis.summary["notes"]:
             click.echo(note, err=True)
+    if result.anatomy is None:
+        click.echo(NO_ANATOMY, err=True)
     click.echo(f"{outcome(result.summary)}\nSee {output / 'report.html'}.", err=True)

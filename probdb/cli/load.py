@@ -12,7 +12,7 @@ from probdb.cli.options import PATH
 _OPTIONS_OF = {
     "corpus": {"space", "append", "sheet", "column", "replace"},
     "terms": {"topics", "name", "sheet", "replace"},
-    "atlas": {"labels", "name", "replace"},
+    "atlas": {"labels", "anatomy", "name", "replace"},
     "table": {"name", "probability", "choice", "sheet", "replace"},
 }
 
@@ -58,6 +58,7 @@ def init(db: str, mask: Path | None) -> None:
 @click.option("--topics", type=int, metavar="N", help="terms: also make a model of N topics.")
 @click.option("--sheet", help="corpus, terms, table: the sheet of a workbook.")
 @click.option("--labels", type=PATH, metavar="FILE", help="atlas: the regions' names and networks.")
+@click.option("--anatomy", is_flag=True, help="atlas: name the places of peaks and clusters by it.")
 @click.option("--name", help="Its name; by default the file's stem, and for terms, text.")
 @click.option("--probability", metavar="COLUMN", help="table: each row is true with this probability.")
 @click.option("--choice", metavar="COLUMN", help="table: at most one row is true, by these weights.")

@@ -73,7 +73,7 @@ class DatabaseSchema:
     @cached_property
     def sources(self) -> Sources:
         names = self._snapshot.sources
-        return Sources(names.atlases, names.networks, names.topics, names.terms)
+        return Sources(names.atlases, names.networks, names.topics, names.terms, names.anatomies)
 
     def table(self, name: str) -> Table | None:
         info = self._extra.get(name) or self._snapshot.tables.get(name)

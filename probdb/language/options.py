@@ -16,9 +16,16 @@ NUMBERS = {"radius": (10.0, "VoxelReported"), "topic_threshold": (0.05, "AboutTo
 
 _TYPES = {**dict.fromkeys(NUMBERS, REAL), "dispersion": BOOL}
 _EXAMPLES = {REAL: "a number above 0", BOOL: "true or false", TEXT: "a name in quotes"}
-_NOUNS = {"atlas": "atlas", "networks": "network scheme", "topics": "topic model", "terms": "vocabulary"}
+_NOUNS = {
+    "atlas": "atlas",
+    "anatomy": "anatomy",
+    "networks": "network scheme",
+    "topics": "topic model",
+    "terms": "vocabulary",
+}
 _LOADERS = {
     "atlas": "Load one with `probdb load DB atlas IMAGE` or `probdb fetch`",
+    "anatomy": "Get one with `probdb fetch DB anatomy` or `probdb load DB atlas IMAGE --anatomy`",
     "networks": "Load an atlas whose labels file has a column with 'network' in its name",
     "topics": "Load a corpus that has one with `probdb load DB corpus` or `probdb fetch`",
     "terms": "Load a corpus that has one with `probdb load DB corpus` or `probdb fetch`",
@@ -50,7 +57,7 @@ class Options:
         return self.open_numbers.get(name) or Constant(float(self.values.get(name, NUMBERS[name][0])), at)
 
     def pick(self, name: str, complain: Complaint) -> str:
-        """The atlas, network scheme, topic model or vocabulary in use."""
+        """The atlas, anatomy, network scheme, topic model or vocabulary in use."""
         if name in self.values:
             return str(self.values[name])
         if name == "networks":
@@ -58,6 +65,9 @@ class Options:
             loaded = [scheme for owner, scheme in self._sources.networks if owner == atlas]
         elif name == "atlas" and "networks" in self.values:
             loaded = [atlas for atlas, scheme in self._sources.networks if scheme == self.values["networks"]]
+        elif name in ("atlas", "anatomy"):  # an anatomy stands in only where there is no other atlas
+            anatomies = self._sources.anatomies
+            loaded = [one for one in self._loaded(name) if one not in anatomies] or list(anatomies[:1])
         else:
             loaded = list(self._loaded(name))
         if not loaded:
@@ -75,6 +85,8 @@ class Options:
                 scheme for atlas, scheme in sources.networks if self.values.get("atlas", atlas) == atlas
             )
             return list(dict.fromkeys(schemes))
+        if name == "anatomy":
+            return sources.anatomies
         return {"atlas": sources.atlases, "topics": sources.topics, "terms": sources.terms}[name]
 
     def _set(self, setting: Setting, parameters: Parameters) -> None:

@@ -38,6 +38,7 @@ class Sources:
     networks: tuple[tuple[str, ...], ...] = ()
     topics: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
+    anatomies: tuple[str, ...] = ()  # among the atlases; the first is the default
 
 
 class Schema(Protocol):

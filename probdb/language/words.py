@@ -4,7 +4,17 @@ from probdb.logic.program import EVIDENCE
 from probdb.logic.terms import REAL
 
 KEYWORDS = ("exists", "in", "uniform", "versus", "true", "false")
-SETTINGS = ("atlas", "networks", "topics", "terms", "radius", "topic_threshold", "dispersion", "strata")
+SETTINGS = (
+    "atlas",
+    "anatomy",
+    "networks",
+    "topics",
+    "terms",
+    "radius",
+    "topic_threshold",
+    "dispersion",
+    "strata",
+)
 AGGREGATES = ("count", "sum", "mean", "avg", "min", "max", "median", "std", "prob_or", "prob_and", "rank")
 
 # What a head may name in capitals: the column that it gives, and that column's type.

@@ -18,9 +18,14 @@ from probdb.store.names import check_printable
 
 
 def load_atlas(
-    store: Store, image: Any, labels: Any = None, name: str | None = None, replace: bool = False
+    store: Store,
+    image: Any,
+    labels: Any = None,
+    name: str | None = None,
+    replace: bool = False,
+    anatomy: bool = False,
 ) -> Report:
-    """`image` is a path or a nibabel image, and `labels` a path or `Labels`."""
+    """`image` is a path or a nibabel image, and `labels` a path or `Labels`. An `anatomy` names places."""
     if name is None:
         file = image_name(image)
         if file is None:
@@ -34,12 +39,12 @@ def load_atlas(
                 f"the atlas {name!r} is already loaded", hint="Add --replace, or choose another --name."
             )
         atlas = read_atlas(image, labels, change.grid, name)
-        counts = add_atlas(change, atlas)
+        counts = add_atlas(change, atlas, anatomy)
         keep_live(change)
     return finish(atlas.notes, counts, atlas.warnings)
 
 
-def add_atlas(change: Change, atlas: Atlas) -> dict[str, int]:
+def add_atlas(change: Change, atlas: Atlas, anatomy: bool = False) -> dict[str, int]:
     """Put an atlas in the place of any of its name."""
     change.remove_atlas(atlas.name)
     change.put("regions", atlas.regions, (atlas.name,))
@@ -48,5 +53,5 @@ def add_atlas(change: Change, atlas: Atlas) -> dict[str, int]:
         rows = f"{change.query(atlas.network_regions)} WHERE scheme = {literal(scheme)}"
         change.put("network_regions", rows, (atlas.name, scheme))
     counts = {name: getattr(atlas, name).num_rows for name in ATLAS_TABLES}
-    change.record(source_rows("atlas", atlas.name, atlas.files, {}, counts))
+    change.record(source_rows("atlas", atlas.name, atlas.files, {"anatomy": True} if anatomy else {}, counts))
     return counts

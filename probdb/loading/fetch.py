@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from probdb.data_loaders import download_neurostore
+from probdb.data_loaders.atlases.download_anatomy import ANATOMIES, anatomy_credit, download_anatomy
 from probdb.data_loaders.atlases.download_atlases import ATLASES, download_atlas
 from probdb.data_loaders.download import (
     NEUROQUERY,
@@ -31,11 +32,12 @@ _ALIASES = {"difumo": "difumo256", "schaefer": "schaefer400", "yeo": "yeo7", "ta
 
 
 def fetch(
-    store: Store, names: Sequence[str], mirror: str | None = None, replace: bool = False
+    store: Store, names: Sequence[str], mirror: str | None = None, replace: bool = False, anatomy: bool = True
 ) -> Iterator[str]:
     """Fetch each in turn, and yield what there is to tell: its licence, and then its load report.
 
-    What the database already has is left alone, unless `replace` is set.
+    What the database already has is left alone, unless `replace` is set. With `anatomy`, a corpus brings the
+    atlases that name places.
     """
     known = list(dict.fromkeys(map(_known_name, names)))
     corpora, atlases = (
@@ -56,11 +58,31 @@ def fetch(
     if corpora:
         yield from _fetch_corpus(store, corpora, mirror, replace)
     for name in atlases:
-        if name in store.snapshot().sources.atlases and not replace:
+        sources = store.snapshot().sources
+        # What came along as an anatomy becomes an atlas like any other once it is asked for.
+        if name in sources.atlases and name not in sources.anatomies and not replace:
             yield f"The database already has the atlas {name}."
         else:
             yield ATLASES[name].credit
-            yield str(load_atlas(store, *download_atlas(name, mirror), name, replace))
+            yield str(load_atlas(store, *download_atlas(name, mirror), name, replace=True))
+    if "anatomy" in known:
+        for name in ANATOMIES:
+            yield from _fetch_anatomy(store, name, mirror, replace)
+    elif anatomy and (corpora or neurostore) and not store.snapshot().sources.anatomies:
+        try:
+            for name in ANATOMIES:
+                yield from _fetch_anatomy(store, name, mirror, replace=False)
+        except Error as error:
+            yield f"An atlas that names places is left out: {error.message}. Try `probdb fetch DB anatomy`."
+
+
+def _fetch_anatomy(store: Store, name: str, mirror: str | None, replace: bool) -> Iterator[str]:
+    if name in store.snapshot().sources.atlases and not replace:
+        yield f"The database already has the atlas {name}."
+        return
+    files = download_anatomy(name, online=mirror is None)
+    yield anatomy_credit(name)
+    yield str(load_atlas(store, *files, name, replace, anatomy=True))
 
 
 def _known_name(text: str) -> str:
@@ -69,7 +91,7 @@ def _known_name(text: str) -> str:
     def bare(name: str) -> str:
         return "".join(filter(str.isalnum, name.casefold()))
 
-    names = (*CORPORA, "neurostore", "neurostore-nightly", *ATLASES)
+    names = (*CORPORA, "neurostore", "neurostore-nightly", "anatomy", *ATLASES)
     if monthly := re.fullmatch(r"neurostore(\d{4})(\d\d)", bare(text)):
         return f"neurostore-{monthly[1]}-{monthly[2]}"
     spellings = {bare(name): name for name in names} | _ALIASES

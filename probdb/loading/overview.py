@@ -74,6 +74,7 @@ def _atlases(snapshot: Snapshot) -> Iterator[str]:
         snapshot.sources.atlases, _parts(snapshot.tables["regions"], "region"), strict=True
     ):
         schemes = [scheme for atlas, scheme in snapshot.sources.networks if atlas == name]
+        line += "; an anatomy" if name in snapshot.sources.anatomies else ""
         yield line + (f"; networks: {', '.join(schemes)}" if schemes else "")
 
 

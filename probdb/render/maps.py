@@ -68,6 +68,9 @@ def region_column(table: pa.Table, space: Space, preferred: str | None = None) -
     column = max(found, key=lambda match: match[0])[1]
     fitting = [atlas for _, name, atlas in found if name == column]
     if len(fitting) > 1 and preferred not in fitting:
+        anatomies = space.anatomies()  # which never make a region ambiguous
+        fitting = [one for one in fitting if one not in anatomies] or [min(fitting, key=anatomies.index)]
+    if len(fitting) > 1 and preferred not in fitting:
         raise Error(
             f"the regions in column {column} are in several atlases: {', '.join(fitting)}",
             hint="Name one in the program, as in .use(atlas = '...').",

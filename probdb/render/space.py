@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from probdb.sql.quoting import literal
+from probdb.store.anatomy import anatomies
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Space:
-    """Neither is called until an image is made. `sql` reads only `regions` and `region_voxels`."""
+    """Neither is called until an image is made. `sql` reads only `regions`, `region_voxels` and `sources`."""
 
     grid: Callable[[], Grid]
     sql: Callable[[str], pa.Table]
@@ -32,7 +34,7 @@ class Space:
             from probdb.render.rows import scratch
 
             with scratch(private=True) as connection:
-                snapshot.attach(connection, ["regions", "region_voxels"])
+                snapshot.attach(connection, ["regions", "region_voxels", "sources"])
                 return connection.sql(text).to_arrow_table()
 
         return Space(lambda: snapshot.grid, sql)
@@ -41,6 +43,11 @@ class Space:
         """The regions of each atlas."""
         rows = self.sql("SELECT atlas, list(region) AS regions FROM regions GROUP BY atlas ORDER BY atlas")
         return {row["atlas"]: set(row["regions"]) for row in rows.to_pylist()}
+
+    def anatomies(self) -> tuple[str, ...]:
+        """The atlases that are marked as an anatomy. The first names places."""
+        rows = self.sql("SELECT name, options FROM sources WHERE kind = 'atlas'").to_pylist()
+        return anatomies((row["name"], json.loads(row["options"])) for row in rows)
 
     def region_voxels(self, atlas: str) -> pa.Table:
         """(region, x, y, z), with each voxel in its strongest region."""

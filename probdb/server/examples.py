@@ -113,7 +113,7 @@ ans(topic, PROB) :- TopicAssociation(topic, s)
             title="Regions of a topic",
             text=f"""\
 % Which regions do studies on a topic report?
-{_use(topics=sources.topics, atlas=sources.atlases)}\
+{_use(topics=sources.topics, atlas=sources.usual_atlases)}\
 Reports(region, s) :- PeakReported(x, y, z, s)
     & RegionVoxel(region, x, y, z)
 
@@ -127,7 +127,7 @@ ans(region, PROB) :- Reports(region, s)
         atlas, scheme = sources.networks[0]
         settings = _use(
             topics=sources.topics,
-            atlas=[atlas, *sources.atlases[1:]],
+            atlas=[atlas, *(other for other in sources.usual_atlases if other != atlas)],
             networks=[scheme for _, scheme in sources.networks],
         )
         networks = names["network"][scheme]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from probdb.errors import Error
 from probdb.sql.functions import called_in, create_functions
 from probdb.store import views
+from probdb.store.anatomy import anatomies
 from probdb.store.cache import Cache, cache_key
 from probdb.store.damage import require_whole
 from probdb.store.locks import Lease
@@ -31,6 +32,12 @@ class SourceNames:
     networks: tuple[tuple[str, ...], ...]
     topics: tuple[str, ...]
     terms: tuple[str, ...]
+    anatomies: tuple[str, ...]  # among the atlases; the first names places
+
+    @property
+    def usual_atlases(self) -> tuple[str, ...]:
+        """Those that Region may mean if a program picks none. An anatomy never makes it ambiguous."""
+        return tuple(name for name in self.atlases if name not in self.anatomies) or self.anatomies[:1]
 
 
 class Snapshot:
@@ -83,7 +90,8 @@ class Snapshot:
         atlases, topics, terms = (
             tuple(part[0] for part in parts(name)) for name in ("regions", "topics", "term_weights")
         )
-        return SourceNames(atlases, parts("network_regions"), topics, terms)
+        loads = ((source.name, source.options) for source in self.manifest.sources if source.kind == "atlas")
+        return SourceNames(atlases, parts("network_regions"), topics, terms, anatomies(loads))
 
     @cached_property
     def cache(self) -> Cache:

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.analyses.ale.folder import fill_folder
-from probdb.analyses.ale.tables import Anatomy, Table
+from probdb.analyses.ale.tables import Table
 from probdb.errors import Error
+from probdb.render.anatomy import Anatomy
 from probdb.voxels.geometry.mask import Mask
 
 NamedMaps = dict[str, NDArray[Any]]

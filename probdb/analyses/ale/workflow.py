@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import probdb
@@ -13,10 +12,9 @@ from probdb.analyses.ale import robustness
 from probdb.analyses.ale.contrast import contrast, correct_difference, resolution_warnings
 from probdb.analyses.ale.estimation import correct, estimate
 from probdb.analyses.ale.groups import Group, group_of, in_both
+from probdb.analyses.ale.places import anatomy_for
 from probdb.analyses.ale.result import AleResult, ContrastResult
 from probdb.analyses.ale.sources import Foci, PathLike, database_name, from_database, from_files
-from probdb.analyses.ale.tables import Anatomy
-from probdb.data_loaders.atlases.atlas import read_atlas
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.images import image_name
 from probdb.errors import Error, LimitError, warn
@@ -113,7 +111,7 @@ def ale(
     warnings = _warnings_of(groups, voxels, method)
     for warning in warnings:
         warn(warning)
-    anatomy = None if atlas is None else _anatomy(atlas, labels, grid)
+    anatomy = anatomy_for(grid, atlas, labels, database)
 
     settings = {
         **asdict(method),
@@ -167,13 +165,6 @@ def _check_numbers(fwhm: float | None, sample_size: int | None, fail_safe: int |
         require_whole("the fail-safe N's most noise experiments", fail_safe, 1)
         if fail_safe > MAX_NOISE_EXPERIMENTS:
             raise LimitError(f"{fail_safe:,} noise experiments pass the limit of {MAX_NOISE_EXPERIMENTS:,}")
-
-
-def _anatomy(image: Any, labels: PathLike | None, grid: Grid) -> Anatomy:
-    atlas = read_atlas(image, labels, grid, Path(image_name(image) or "atlas").name)
-    for warning in atlas.warnings:
-        warn(warning)
-    return Anatomy.of(atlas, grid)
 
 
 def _warnings_of(groups: list[Group], voxels: Mask, method: Method) -> list[str]:

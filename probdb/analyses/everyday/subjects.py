@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from probdb.analyses.everyday.recipe import Recipe, shipped
+from probdb.analyses.everyday.region_names import fitting_regions
 from probdb.arrays.arrow import from_numpy
+from probdb.data_loaders.wording import some
 from probdb.errors import Error, did_you_mean, warn
 
 if TYPE_CHECKING:
     from probdb.analyses.connection import Connection
 
 _TERM_WEIGHT = 0.001  # as in the prelude's TermAssociation, and in Neurosynth
+_MOST_LISTED = 24
 _PREFERENCE = ("term", "topic", "region", "network")
 
 
@@ -29,9 +32,20 @@ class _Named:
     source: str
 
 
+@dataclass(frozen=True)
+class Place:
+    """One network, whose `source` is atlas/scheme; or regions of one atlas."""
+
+    kind: str
+    source: str
+    names: tuple[str, ...]
+
+
 def about(db: Connection, name: str, source: str | None, threshold: float | None) -> Recipe:
     """Defines About(s)."""
-    found = _find(db, "Feature", name, source, "term or topic", "source")
+    known = _known(db, "Feature", source, "term or topic", "source")
+    if not (found := _by_name(known, name, "source")):
+        raise _no_such(known, name, "term or topic")
     params: dict[str, Any] = {"name": found.name, "source": found.source}
     if found.kind == "topic" and threshold is None:
         return Recipe(shipped("about_topic"), params, found.name)
@@ -62,11 +76,37 @@ def seed(
         )
     if region is None:
         return _mask(db, mask)
-    found = _find(db, "Place", region, atlas, "region or network", "atlas")
-    params = {"region": found.name, "atlas": found.source}
-    if found.kind == "network":
-        params["atlas"], _, params["scheme"] = found.source.partition("/")
-    return Recipe(shipped(f"seed_{found.kind}"), params, f"a peak in {found.name}")
+    place = find_place(db, region, atlas)
+    subject = f"a peak in {' or '.join(place.names)}"
+    if place.kind == "region":
+        return Recipe(shipped("seed_region"), {"atlas": place.source}, subject).with_facts(
+            "SeedRegion", place.names
+        )
+    atlas, _, scheme = place.source.partition("/")
+    return Recipe(
+        shipped("seed_network"), {"region": place.names[0], "atlas": atlas, "scheme": scheme}, subject
+    )
+
+
+def find_place(db: Connection, name: str, atlas: str | None = None) -> Place:
+    """By its whole name; or else the like regions with its words, from the anatomy if it has any."""
+    known = _known(db, "Place", atlas, "region or network", "atlas")
+    if found := _by_name(known, name, "atlas"):
+        return Place(found.kind, found.source, (found.name,))
+    regions: dict[str, list[str]] = {}
+    for named in known:
+        if named.kind == "region":
+            regions.setdefault(named.source, []).append(named.name)
+    fits = {source: fit for source in sorted(regions) if (fit := fitting_regions(str(name), regions[source]))}
+    if not fits:
+        raise _no_such(known, name, "region or network")
+    source, *others = [source for source in db.source_names()["anatomy"] if source in fits][:1] or fits
+    if others:
+        raise Error(f"{name!r} fits regions of {some([source, *others])}", hint="Pick one with --atlas.")
+    if len(fits[source]) > 1:
+        names = some([region for alike in fits[source] for region in alike], _MOST_LISTED)
+        raise Error(f"{name!r} fits unlike regions of {source}: {names}", hint="Give more of one's name.")
+    return Place("region", source, tuple(fits[source][0]))
 
 
 def sources(db: Connection, wanted: str | None) -> dict[str, list[str]]:
@@ -109,8 +149,7 @@ def _mask(db: Connection, image: Any) -> Recipe:
     return Recipe(shipped("seed_mask").replace("SeedMask", table), {}, subject)
 
 
-def _find(db: Connection, relation: str, wanted: str, source: str | None, noun: str, option: str) -> _Named:
-    """By its exact name, else in any letter case, else (a topic) by its number."""
+def _known(db: Connection, relation: str, source: str | None, noun: str, option: str) -> list[_Named]:
     rows = db.query(shipped("names"), relation=relation).to_arrow()
     known = [_Named(*row) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
     if not known:
@@ -119,6 +158,11 @@ def _find(db: Connection, relation: str, wanted: str, source: str | None, noun: 
         sources = [named.source for named in known]
         if not (known := [named for named in known if source in (named.source, *named.source.split("/"))]):
             raise _unknown(option, source, sources)
+    return known
+
+
+def _by_name(known: list[_Named], wanted: str, option: str) -> _Named | None:
+    """By its exact name, else in any letter case, else (a topic) by its number."""
     wanted = str(wanted)
     loose = " ".join(wanted.casefold().split())
     matches = (
@@ -131,10 +175,7 @@ def _find(db: Connection, relation: str, wanted: str, source: str | None, noun: 
         ]
     )
     if not matches:
-        near = did_you_mean(wanted, sorted(named.name for named in known))
-        raise Error(
-            f"there is no {noun} {wanted!r}", hint=f"{near or ''} `probdb search` finds names.".strip()
-        )
+        return None
     first, *others = sorted(
         matches, key=lambda named: (_PREFERENCE.index(named.kind), named.source, named.name)
     )
@@ -145,6 +186,13 @@ def _find(db: Connection, relation: str, wanted: str, source: str | None, noun: 
             f"it is also {rest}, which the {option} option picks"
         )
     return first
+
+
+def _no_such(known: list[_Named], wanted: str, noun: str) -> Error:
+    near = did_you_mean(str(wanted), sorted(named.name for named in known))
+    return Error(
+        f"there is no {noun} {str(wanted)!r}", hint=f"{near or ''} `probdb search` finds names.".strip()
+    )
 
 
 def _nothing_loaded(noun: str) -> Error:

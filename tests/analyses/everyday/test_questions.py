@@ -185,7 +185,7 @@ def test_a_shared_name_is_announced(db):
         (lambda db: db.decode((0, 0, float("nan"))), "z must be a number"),
         (lambda db: db.decode((500, 0, 0)), "no study has a peak within 10 mm"),
         (lambda db: db.decode(region="limbic", radius=4), "radius is for a point"),
-        (lambda db: db.coactivation(region="amygdala"), "left_amygdala"),
+        (lambda db: db.coactivation(region="amygdla"), "left_amygdala"),
         (lambda db: probdb.connect(None).map("pain"), "has no term or topic"),
     ],
 )

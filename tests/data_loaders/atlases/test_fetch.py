@@ -340,3 +340,14 @@ def test_brodmann_areas_move_to_mni_space(tmp_path):
     assert stored(store, "regions", "region") == [("Brodmann area 4",)]
     voxels = np.array(stored(store, "region_voxels", "x", "y", "z"))
     np.testing.assert_allclose(voxels.mean(axis=0), talairach_to_mni(centre), atol=0.5)
+
+
+def test_a_corpus_brings_the_anatomy_unless_told_not_to(store, mirror, tmp_path):
+    assert "left out: nilearn can't fetch" in fetched(store, "neurosynth", mirror=mirror.url)
+    for name in ("harvard-oxford-anatomy", "brodmann"):
+        put(tmp_path / "cache" / "anatomy" / f"{name}.nii.gz", slabs(1, 0))
+        put(tmp_path / "cache" / "anatomy" / f"{name}.tsv", "index\tname\n1\tPole\n")
+    fetched(store, "neurosynth", mirror=mirror.url, anatomy=False)
+    assert store.snapshot().sources.atlases == ()
+    fetched(store, "neurosynth", mirror=mirror.url)
+    assert store.snapshot().sources.anatomies == ("harvard-oxford-anatomy", "brodmann")

@@ -1,0 +1,50 @@
+"""The atlas that names the places of an ALE."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import probdb
+from probdb.analyses.ale.sources import PathLike
+from probdb.data_loaders.atlases.anatomy_files import BRODMANN, HARVARD_OXFORD, anatomy_files, is_fetched
+from probdb.data_loaders.atlases.atlas import read_atlas
+from probdb.data_loaders.images import image_name
+from probdb.data_loaders.wording import some
+from probdb.errors import Error, warn
+from probdb.render.anatomy import Anatomy, Regions, anatomy_of
+from probdb.voxels.geometry.grid import Grid
+
+
+def anatomy_for(grid: Grid, atlas: Any, labels: PathLike | None, database: Any) -> Anatomy | None:
+    """`atlas` is an image or names an atlas of the database. By default: its anatomy, or a fetched one."""
+    is_name = isinstance(atlas, str) and labels is None and not Path(atlas).expanduser().is_file()
+    if atlas is not None and not (is_name and database is not None):
+        return Anatomy(_read(atlas, labels, grid, Path(image_name(atlas) or "atlas").name))
+    if isinstance(database, str | os.PathLike):
+        with probdb.connect(database, resident=False) as connection:
+            return anatomy_for(grid, atlas, labels, connection)
+    if database is not None:
+        loaded = database.source_names()
+        if atlas not in (None, *loaded["atlas"]):
+            hint = f"It has {some(loaded['atlas'], 12)}." if loaded["atlas"] else None
+            raise Error(f"{atlas!r} is neither a file nor an atlas of the database", hint=hint)
+        if atlas or loaded["anatomy"]:
+            return anatomy_of(database.space, atlas)
+    regions = _fetched(HARVARD_OXFORD, grid)
+    return Anatomy(regions, _fetched(BRODMANN, grid)) if regions else None
+
+
+def _fetched(name: str, grid: Grid) -> Regions | None:
+    """Nobody asked for it, so the analysis goes on without one that is damaged or misses the mask."""
+    try:
+        return _read(*anatomy_files(name), grid, name) if is_fetched(name) else None
+    except Error as error:
+        warn(f"The fetched atlas {name} names no places: {error}")
+        return None
+
+
+def _read(image: Any, labels: PathLike | None, grid: Grid, name: str) -> Regions:
+    atlas = read_atlas(image, labels, grid, name)
+    for warning in atlas.warnings:
+        warn(warning)
+    return Regions.of(name, atlas.region_voxels.filter(atlas.region_voxels["strongest"]), grid)
