@@ -14,9 +14,11 @@ def ordered(table: pa.Table) -> tuple[pa.Table, list[str]]:
     """The rows, and the columns that they are still to be sorted by."""
     roles = Roles(table)
     axes, keys = roles.coordinates(), roles.having(Role.KEY)
-    fits = table.nbytes < min(_LARGEST_ARRAY, settings.memory() // 4)
-    if axes and fits and (rows := _by_rank(table, [*keys, *axes])) is not None:
-        return rows, []
+    if axes and table.nbytes < min(_LARGEST_ARRAY, settings.memory() // 4):
+        values = roles.having(Role.VALUE)  # a number of which the program tells nothing may be a key
+        for count in range(len(values) + 1):
+            if (rows := _by_rank(table, [*keys, *values[:count], *axes])) is not None:
+                return rows, []
     return table, list(dict.fromkeys([*keys, *axes, *roles]))
 
 

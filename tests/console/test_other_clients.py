@@ -19,7 +19,7 @@ ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) // About(s) & SelectedStudy(s)""
 CLOSURE = """Next(a, b) :- Study(a) & Study(b) & a < b & b < 's3'
 ans(a, b) :- Next(a, b)
 ans(a, c) :- ans(a, b) & Next(b, c)"""
-ARGUMENTS = {"log10_p": "-3", "k1": "3", "k2": "8", "n": "30"}
+ARGUMENTS = {"log10_p": "-3", "k1": "3", "k2": "8", "n": "30", "peaks": "12"}
 OLD_CLIENT = """
 import duckdb, json, sys
 assert duckdb.__version__.startswith("1.4."), duckdb.__version__
@@ -31,8 +31,8 @@ print(json.dumps([connection.execute(query).fetchall() for query in json.load(sy
 def call(function):
     if function.kind == "table":
         return f"SELECT x, y, z, q_value FROM {function.name}('stored', 'prob')"
-    if function.name == "lrt":
-        return "SELECT lrt(3, 10, 12, 100)"
+    if function.name in ("lrt", "stratified_z"):
+        return f"SELECT {function.name}(3, 10, 12, 100)"
     usual = (ARGUMENTS.get(name, "20" if place else "0.25") for place, name in enumerate(function.parameters))
     arguments = ", ".join(usual)
     return f"SELECT {function.name}({arguments})"

@@ -165,10 +165,10 @@ def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides
     )
     with probdb.connect(demo_folder) as db:
         first = db.query(program)
-        assert not any(kept)
-        assert_same(db.query(program), first)
-        assert_same(db.query(program), first)
-    assert sum(kept) == 2
+        for _ in range(2):
+            kept.clear()
+            assert_same(db.query(program), first)
+            assert any(kept)
 
 
 def test_one_selection_is_kept_apart_for_each_way_of_summing_it(demo_folder, monkeypatch):

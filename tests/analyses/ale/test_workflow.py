@@ -194,7 +194,7 @@ def test_ctrl_c_while_saving_leaves_the_earlier_result(plain, tmp_path, monkeypa
     folder = tmp_path / "out"
     folder.mkdir()
     (folder / "summary.json").write_text("earlier")
-    monkeypatch.setattr("probdb.analyses.ale.folder._write_report", interrupt)
+    monkeypatch.setattr("nibabel.Nifti1Image.to_filename", interrupt)
     with pytest.raises(KeyboardInterrupt):
         plain.save(folder, replace=True)
     assert [path.read_text() for path in folder.iterdir()] == ["earlier"]
