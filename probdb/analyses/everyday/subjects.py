@@ -76,15 +76,15 @@ def seed(
         )
     if region is None:
         return _mask(db, mask)
-    place = find_place(db, region, atlas)
-    subject = f"a peak in {' or '.join(place.names)}"
-    if place.kind == "region":
-        return Recipe(shipped("seed_region"), {"atlas": place.source}, subject).with_facts(
-            "SeedRegion", place.names
+    found = find_place(db, region, atlas)
+    subject = f"a peak in {' or '.join(found.names)}"
+    if found.kind == "region":
+        return Recipe(shipped("seed_region"), {"atlas": found.source}, subject).with_facts(
+            "SeedRegion", found.names
         )
-    atlas, _, scheme = place.source.partition("/")
+    atlas, _, scheme = found.source.partition("/")
     return Recipe(
-        shipped("seed_network"), {"region": place.names[0], "atlas": atlas, "scheme": scheme}, subject
+        shipped("seed_network"), {"region": found.names[0], "atlas": atlas, "scheme": scheme}, subject
     )
 
 
