@@ -13,7 +13,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -25,9 +25,10 @@ from plain_arrays import Arrays, Cells
 
 import probdb
 from probdb import compilation
+from probdb.answering.answer import answer
 from probdb.api.database import Database
-from probdb.planner.planner import Methods
-from probdb.planner.spatial.pairs import makes_pairs
+from probdb.plan.costs import makes_pairs
+from probdb.planner.target import Target
 
 PROGRAMS = Path(__file__).with_name("questions")
 NAMES = [
@@ -60,6 +61,7 @@ MOST_TIMES_BEHIND = 3
 class Question:
     name: str
     params: dict[str, str]
+    target: Target = field(default_factory=Target)
 
     @property
     def file(self) -> Path:
@@ -81,12 +83,14 @@ class Question:
     def makes_pairs(self, db: Database) -> bool:
         with db.session() as session:
             program = compilation.checked_program(session, compilation.Question(self.text, self.params))
-            return makes_pairs(compilation.planned(session, program, Methods()))
+            return makes_pairs(compilation.planned(session, program, self.target))
 
     def check(self, db: Database, data: Arrays) -> None:
         try:
             expected = self.by_hand(data)
-            expected.check(db.query(self.text, self.params).to_pandas())
+            with db.session() as session:
+                found = answer(session, compilation.Question(self.text, self.params), self.target)
+            expected.check(found.to_pandas())
             if self.sql:
                 expected.check(db.sql(self.sql, self.params).to_pandas())
         except AssertionError as error:

@@ -15,19 +15,13 @@ from probdb.plan.nodes import (
     Derived,
     Fixpoint,
     Lineage,
-    MatMul,
-    NearestJoin,
     Plan,
-    RegionOverlap,
     Scan,
-    VoxelMap,
     tables_in,
 )
 from probdb.plan.properties import StoredTable
-from probdb.planner.planner import Methods, Planner
-from probdb.planner.rules.demand import push_constants
-from probdb.planner.rules.narrowing import narrowed
-from probdb.planner.spatial.pairs import makes_pairs
+from probdb.planner.pipeline import plan_program
+from probdb.planner.target import Target
 from probdb.question import Question
 from probdb.sql.expressions import Tree
 from probdb.sql.schema import standard_schemas
@@ -57,20 +51,11 @@ def checked_program(session: Session, question: Question, *, open_parameters: bo
     return program
 
 
-def planned(
-    session: Session,
-    program: Program,
-    methods: Methods,
-    *,
-    lasting: bool = False,
-    planner: type[Planner] = Planner,
-) -> Plan:
+def planned(session: Session, program: Program, target: Target, *, lasting: bool = False) -> Plan:
     """A `lasting` plan stays right when a user's table is replaced."""
+    stored = _StoredTables({**session.snapshot.tables, **session.own_tables}, session.snapshot.grid, lasting)
     try:
-        stored = _StoredTables(
-            {**session.snapshot.tables, **session.own_tables}, session.snapshot.grid, lasting
-        )
-        return planner(narrowed(push_constants(program)), stored, methods).plan()
+        return plan_program(program, stored, target)
     except RecursionError:
         hint = "Split the longest rule into several relations."
         raise program.relations[program.result].span.error(
@@ -116,31 +101,13 @@ def standalone_sql(plan: Plan) -> str:
 
 
 def explanation(plan: Plan) -> str:
-    stages = [words for table in tables_in(plan.result) if (words := _stage_in_words(table))]
-    parts = plan.describe() or ["The result is deterministic: no probability is computed."]
-    if makes_pairs(plan):
-        stages.append("SQL lists the voxels near each peak, which is slow if there are many of both.")
-    checks = [f"Checked on the data, line {check.span.line}: {check.subject}." for check in plan.checks]
-    ending = "\n".join([*dict.fromkeys(stages), *dict.fromkeys(checks)])
+    checks = dict.fromkeys(
+        f"Checked on the data, line {check.span.line}: {check.subject}." for check in plan.checks
+    )
     is_sql = not any(map(is_stage, tables_in(plan.result)))
-    return "\n\n".join(filter(None, [*parts, ending, "It all runs as one SQL statement." if is_sql else ""]))
-
-
-def _stage_in_words(table: object) -> str | None:
-    match table:
-        case VoxelMap():
-            return "A spatial kernel sums over studies at each voxel, without making the pairs."
-        case MatMul():
-            return "A matrix product sums over studies for each pair of keys."
-        case RegionOverlap() | NearestJoin():
-            return "A spatial kernel sums over the voxels near each study, without making the pairs."
-        case Fixpoint(relations):
-            names = ", ".join(dict.fromkeys(relation.name.partition("#")[0] for relation in relations))
-            narrowed = (
-                ", with constants pushed in" if any("#" in relation.name for relation in relations) else ""
-            )
-            return f"A semi-naive fixpoint computes the tuples of {names}{narrowed}."
-    return None
+    return "\n\n".join(
+        filter(None, [*plan.describe(), "\n".join(checks), "It all runs as one SQL statement." * is_sql])
+    )
 
 
 def _is_non_linear(fixpoint: Fixpoint) -> bool:

@@ -18,7 +18,7 @@ from probdb.errors import Error, LimitError
 from probdb.language.blame import at_its_rule
 from probdb.logic.program import Program
 from probdb.plan.nodes import CANCELLED, Plan
-from probdb.planner.planner import Methods
+from probdb.planner.target import SQL_ONLY, Target
 from probdb.question import Question
 from probdb.results.result import Result
 from probdb.settings import Limits
@@ -27,24 +27,23 @@ from probdb.subsamples.options import sampling_of
 _BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
 
 
-def answer(session: Session, question: Question, methods: Methods | None = None) -> Result:
-    """`methods` overrides the planner's choices, so that tests can compare them."""
-    methods = methods or Methods(kernels="never" if question.pure_sql else "auto")
+def answer(session: Session, question: Question, target: Target | None = None) -> Result:
+    """`target` overrides the planner's choices, so that tests can compare them."""
+    target = target or (SQL_ONLY if question.pure_sql else Target())
     sampling = sampling_of(question.subsamples, question.fraction, question.seed)
     limits = Limits.from_environment()
     deadline = time.monotonic() + limits.seconds
     program = checked_program(session, question)
 
-    def run(methods: Methods, careful: bool) -> Result:
-        products = methods.kernels != "never" and not sampling
+    def run(target: Target, careful: bool) -> Result:
         is_kept = session.resident.keeps_matrix if session.resident else None
-        quick = replace(methods, products=products, is_kept=is_kept)
+        quick = replace(target, matrices=target.matrices and not sampling, is_kept=is_kept)
         plan = replace(planned(session, program, quick), careful=careful)
         intervals = None
         if sampling:
             from probdb.subsamples.intervals import subsampling
 
-            intervals = subsampling(session, program, methods, sampling, all_evidence=question.evidence)
+            intervals = subsampling(session, program, target, sampling, all_evidence=question.evidence)
         with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:
             table = execution.result().rename_columns(plan.columns or ("holds",))
             table = intervals.extend(table, execution) if intervals else table
@@ -56,10 +55,10 @@ def answer(session: Session, question: Question, methods: Methods | None = None)
     careful = False
     while True:
         try:
-            return run(methods, careful)
+            return run(target, careful)
         except Error as error:
-            if CANCELLED in error.message and methods.subtraction:
-                methods = replace(methods, subtraction=False)
+            if CANCELLED in error.message and target.subtraction:
+                target = replace(target, subtraction=False)
             elif error.line or not isinstance(error.__context__, _BAD_VALUE):
                 raise
             elif careful:

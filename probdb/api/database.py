@@ -14,7 +14,7 @@ from probdb.answering.statistical_tests import described_test
 from probdb.api.everyday import EverydayQuestions
 from probdb.engine.session import Session
 from probdb.errors import Error
-from probdb.planner.planner import Methods
+from probdb.planner.target import Target
 from probdb.question import Question
 from probdb.render.space import Space
 from probdb.results.result import Result
@@ -106,7 +106,7 @@ class Database(EverydayQuestions):
                 from probdb.publishing.live import standalone_sql
 
                 return standalone_sql(session, program)
-            words = compilation.explanation(compilation.planned(session, program, Methods(products=True)))
+            words = compilation.explanation(compilation.planned(session, program, Target()))
             return f"{words}\n\nTest: {test}." if (test := described_test(program)) else words
 
     def sql(

@@ -137,6 +137,11 @@ def ordered(variables: Iterable[Var]) -> tuple[Var, ...]:
     return tuple(sorted(variables, key=lambda variable: (variable.name, variable.type)))
 
 
+def keeping(formula: Formula, kept: Iterable[Var]) -> Formula:
+    """The formula with all its other free variables quantified."""
+    return exists(ordered(formula.variables.difference(kept)), formula)
+
+
 def renamed(variable: Var, taken: Iterable[Var]) -> Var:
     """A variable of the same label and type that is not taken."""
     names = {other.name for other in taken}

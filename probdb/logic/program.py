@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from probdb.logic.formulas import Formula
+from probdb.logic.formulas import Defined, Formula
+from probdb.logic.node import Node, walk
 from probdb.logic.span import Span
 from probdb.logic.terms import INT, REAL, TEXT, Param, Scalar, Term
 
@@ -112,3 +113,11 @@ class Program:
     parameters: tuple[Param, ...] = ()  # those left open
     warnings: tuple[str, ...] = ()
     probes: tuple[Probe, ...] = ()
+
+
+def names_in(*formulas: Node | None) -> list[str]:
+    return [node.name for node in walk(*filter(None, formulas)) if isinstance(node, Defined)]
+
+
+def reads(relation: Relation) -> list[str]:
+    return names_in(*(formula for rule in relation.rules for formula in (rule.body, rule.given)))

@@ -62,6 +62,14 @@ class Kept(Select):
     """A copy of its one source, which describes the corpus and no question. The engine may keep its rows."""
 
 
+class Estimate(Select):
+    """A copy of the table of a PROB rule, marked for resampling: the variables, then the measures."""
+
+    measures: tuple[str, ...] = ()
+    condition: Table | None = None  # the values for which it is possible, of the variables at `places`
+    places: tuple[int, ...] = ()
+
+
 class Union(Table):
     parts: tuple[Table, ...]
     distinct: bool
@@ -368,6 +376,10 @@ class Check(Node):
     span: Span
 
 
+class KernelCheck(Check):
+    """`faults` never has a row, but runs a kernel that raises an error of its own. SQL has no such check."""
+
+
 @dataclass(frozen=True)
 class Choice:
     """A choice without a key. `table` has its tuples, each with its weight and 1 minus that."""
@@ -386,7 +398,8 @@ class Plan:
     careful: bool = False  # whether what may fail is computed only for rows that pass all other conditions
     names: dict[Table, str] = field(default_factory=dict)  # for readable SQL
     choices: dict[str, Choice] = field(default_factory=dict)
-    describe: Callable[[], list[str]] = list  # how each probability is computed, in words
+    rules: frozenset[str] = frozenset()  # the names of the planner's rules that fired
+    describe: Callable[[], list[str]] = list  # the paragraphs of an explanation
     heaviest: Callable[[], tuple[Span, str]] | None = None  # the rule that is likely to cost most, and why
 
 

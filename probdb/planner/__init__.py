@@ -1,1 +1,1 @@
-"""A checked program to a typed, immutable plan. Knows nothing of SQL text or connections."""
+"""From a checked program to a plan. `pipeline.py` has the passes, and `rules.py` lists every rewrite."""

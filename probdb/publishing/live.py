@@ -14,11 +14,11 @@ from probdb.engine.session import Session
 from probdb.errors import Error, ProbdbWarning, warn
 from probdb.language import prelude_relations
 from probdb.language.parameters import Default
-from probdb.logic.formulas import Atom, Formula
 from probdb.logic.node import walk
 from probdb.logic.program import Program
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param, Scalar
 from probdb.plan.nodes import (
+    KernelCheck,
     NearestJoin,
     Plan,
     RegionOverlap,
@@ -32,10 +32,7 @@ from probdb.plan.nodes import (
 )
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import test
-from probdb.planner.optimize.distance import MASK
-from probdb.planner.planner import Methods, Planner
-from probdb.planner.spatial.slices import is_left_to_kernel
-from probdb.planner.spatial.spreads import is_all_of
+from probdb.planner.target import SQL_ONLY, Target
 from probdb.publishing.assumptions import assumptions
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import DEFAULT_EDGES, keep_edges, lacks_default_edges
@@ -54,6 +51,7 @@ _READERS: dict[str, Callable[[Any], Scalar]] = {
     TEXT: str,
     BOOL: lambda value: str(value).strip().lower() == "true",
 }
+_MAPS = Target(eager=True, matrices=False)
 _SLOW = (
     "this live plan joins voxels with peaks{}, which is slow for many of both. Only a map of plain "
     "spheres round the reported peaks, at a fixed or a default radius, has a fast form; a stored result is "
@@ -61,26 +59,20 @@ _SLOW = (
 )
 
 
-class _RegionsByJoin(Planner):
-    """Joins a part of the mask with the peaks, so that a map seeded by a region needs no other kernel."""
-
-    def is_few(self, formula: Formula) -> bool:
-        if not (isinstance(formula, Atom) and self.is_table(formula.relation)):
-            return False
-        return not is_all_of(self.table(formula.relation), MASK)
-
-
 def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
     """A plan without kernels, and the edges that its maps read."""
-    for planner in (Planner, _RegionsByJoin):
-        plan = compilation.planned(session, program, Methods("always"), lasting=True, planner=planner)
+    # If a map is seeded by a region, joining that region with the peaks leaves the map as the only kernel.
+    for target in (_MAPS, replace(_MAPS, joins_regions=True)):
+        plan = compilation.planned(session, program, target, lasting=True)
         # SQL checks the probabilities that the plan reads; only a kernel could check those of other voxels.
-        plan = replace(plan, checks=tuple(check for check in plan.checks if not is_left_to_kernel(check)))
+        plan = replace(
+            plan, checks=tuple(check for check in plan.checks if not isinstance(check, KernelCheck))
+        )
         spatial = _spatial(plan)
         edges = [edges_of(node) if isinstance(node, VoxelSum) else None for node in spatial]
         if all(edges) and not any(map(is_in_recursion, spatial)):
             return plan, set(filter(None, edges))
-    return compilation.planned(session, program, Methods("never"), lasting=True), set()
+    return compilation.planned(session, program, SQL_ONLY, lasting=True), set()
 
 
 def standalone_sql(session: Session, program: Program) -> str:
@@ -89,7 +81,7 @@ def standalone_sql(session: Session, program: Program) -> str:
     if any(each.name not in session.snapshot.tables for each in edges):
         if DEFAULT_EDGES in edges and lacks_default_edges(session.snapshot):
             warn("this SQL is slow, as the database has no index for maps yet; `probdb refresh` adds it")
-        plan = compilation.planned(session, program, Methods("never"), lasting=True)
+        plan = compilation.planned(session, program, SQL_ONLY, lasting=True)
     return compilation.standalone_sql(plan)
 
 
@@ -109,7 +101,7 @@ def live_object(session: Session, question: Question, name: str) -> Published:
             f"a live object can't read {own[0]}, which only this connection has",
             hint="Store the table with load_table, or publish a stored result.",
         )
-    if not is_fast and _spatial(compilation.planned(session, program, Methods(), lasting=True)):
+    if not is_fast and _spatial(compilation.planned(session, program, Target(), lasting=True)):
         warn(_SLOW.format(" at any other radius than its default" if edges else ""))
     _make_room(tree, plan.parameters)
     uses = sorted({*read, *(table for each in edges for table in each.tables)})
@@ -147,7 +139,7 @@ def _fast_at_default_radius(
     session: Session, program: Program, question: Question, general: Plan
 ) -> tuple[Plan, set[Edges]]:
     """Two plans in one. A macro's arguments are constants, so DuckDB drops the other before it runs."""
-    maps = _spatial(compilation.planned(session, program, Methods("always"), lasting=True))
+    maps = _spatial(compilation.planned(session, program, _MAPS, lasting=True))
     read = walk(
         *(
             cover.spheres.centres

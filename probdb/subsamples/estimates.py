@@ -1,68 +1,18 @@
 """Plans in which a PROB rule keeps its rows in every subsample, so that later rules see a 0 and no gap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from probdb.logic.formulas import ordered, variables_of
-from probdb.logic.node import Node, walk
-from probdb.logic.program import Kind, Program, Relation, Rule
-from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
-from probdb.plan.nodes import Select, Source, Table, Total
+from probdb.logic.node import walk
+from probdb.logic.program import Program, Rule
+from probdb.logic.terms import REAL, Measure, Term
+from probdb.plan.nodes import Estimate, Select, Source, Table, Total
 from probdb.plan.properties import columns_of
-from probdb.plan.scalars import ZERO, may_be_null, positive, real, test
-from probdb.planner.lifted.circuit import Choose, Circuit
-from probdb.planner.lifted.coins import key_of
-from probdb.planner.lower.block import Block
+from probdb.plan.scalars import ZERO, positive, real, test
 from probdb.planner.lower.joins import union
-from probdb.planner.lower.lowering import Summand, chances, study_counts
-from probdb.planner.lower.totals import plain_total
-from probdb.planner.planner import Planner
-from probdb.subsamples.variation import Estimate, Summed, has_fixed_terms, varies, varying_tables, with_inputs
+from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables, with_inputs
 
 PROBABILITIES = ("prob", "prob_otherwise")
-
-
-class MarkingPlanner(Planner):
-    """Puts an `Estimate` round the table of each PROB rule that rests on a choice."""
-
-    def rule_table(self, relation: Relation, rule: Rule) -> Table:
-        if rule.kind is not Kind.QUERY:
-            return super().rule_table(relation, rule)
-        variables, measures = ordered(variables_of(rule.head)), _measures(rule)
-        head = (*variables, *measures)
-        bare = replace(relation, types=tuple(term.type for term in head))
-        table = super().rule_table(bare, replace(rule, head=head))
-        if varying_tables(table):
-            names = tuple(measure.name for measure in measures)
-            condition, places = self._condition(rule, variables)
-            table = Estimate((Source(table),), columns_of(table), (), (), True, names, condition, places)
-        values = {measure: self.fresh(measure.name, measure.type) for measure in measures}
-        block = Block(self)
-        block.join(table, (*variables, *values.values()))
-        outputs = [replace_terms(term, values) for term in rule.head]
-        for term in filter(may_be_null, outputs):
-            block.keep(test("present", term))
-        return block.select([cast(term, kind) for term, kind in zip(outputs, relation.types, strict=True)])
-
-    def total(
-        self, circuit: Circuit, summed: Sequence[Var], summands: Sequence[Summand], choice: str | None
-    ) -> Table:
-        """A kernel would merge an inner sum over the studies into this one, and so hide it."""
-        if choice is None and any(_is_over_studies(node) for node in walk(circuit)):
-            return plain_total(self, circuit, summed, summands, choice)
-        return super().total(circuit, summed, summands, choice)
-
-    def _condition(self, rule: Rule, variables: tuple[Var, ...]) -> tuple[Table | None, tuple[int, ...]]:
-        if rule.given is None:
-            return None, ()
-        right = tuple(variable for variable in variables if variable in rule.given.variables)
-        circuit = self.circuit(self.closed(rule.given, right), "the condition")
-        counts = study_counts(self, circuit) if circuit.variables == set(right) else None
-        return counts[0] if counts else chances(self, circuit, right), tuple(map(variables.index, right))
-
-
-def _is_over_studies(node: Node) -> bool:
-    return isinstance(node, Choose) and not key_of(node.atom)
 
 
 def with_q_value(program: Program) -> Program:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +20,12 @@ from probdb.logic.terms import INT, REAL
 from probdb.plan.nodes import Lineage, Plan, Select, Source, Table, tables_in
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import test
-from probdb.planner.planner import Methods
+from probdb.planner.target import Target
 from probdb.progress import progress
 from probdb.subsamples.aligned import NotRowByRow, aligned
 from probdb.subsamples.arrays import numbered
 from probdb.subsamples.by_draw import by_draw, indistinct_rows, most_draws
-from probdb.subsamples.estimates import PROBABILITIES, MarkingPlanner, versions, with_q_value
+from probdb.subsamples.estimates import PROBABILITIES, versions, with_q_value
 from probdb.subsamples.options import Sampling
 from probdb.subsamples.studies import Flags, read_studies
 from probdb.subsamples.sums import HINT
@@ -122,11 +122,11 @@ class Subsampling:
 
 
 def subsampling(
-    session: Session, program: Program, methods: Methods, sampling: Sampling, *, all_evidence: bool
+    session: Session, program: Program, target: Target, sampling: Sampling, *, all_evidence: bool
 ) -> Subsampling:
     """With `all_evidence`, the evidence columns were appended, and not named one by one."""
     tested = with_q_value(program)
-    plan = planned(session, tested, methods, planner=MarkingPlanner)
+    plan = planned(session, tested, replace(target, matrices=False, resampled=True))
     choice = _the_choice(plan, program)
     found = list(origins(plan.result))
     if program.relations[program.result].probabilistic:

@@ -7,6 +7,7 @@ from probdb.logic.node import Node, per_node
 from probdb.logic.terms import Aggregate, Call, Term
 from probdb.plan.nodes import (
     Column,
+    Estimate,
     FalseDiscovery,
     Fixpoint,
     Lineage,
@@ -29,14 +30,6 @@ DERIVED = "derived"
 
 Summed = Total | Select  # a sum over the choice, or a sum over a join of such
 Origin = str | None  # the measure that a column copies, DERIVED, or None if the studies don't affect it
-
-
-class Estimate(Select):
-    """The table of a PROB rule, as its one source: the variables, then the measures."""
-
-    measures: tuple[str, ...] = ()
-    condition: Table | None = None  # the values for which it is possible, of the variables at `places`
-    places: tuple[int, ...] = ()
 
 
 def is_sampled(table: Table) -> bool:

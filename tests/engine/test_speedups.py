@@ -12,9 +12,10 @@ from probdb import compilation
 from probdb.answering.answer import answer
 from probdb.engine import execution, resident, stages
 from probdb.engine.operators import products
-from probdb.planner.planner import Methods
+from probdb.planner.target import Target
 from probdb.sql.functions import create_functions
 from probdb.stats.false_discovery import q_values
+from tests.planner.targets import TARGETS
 
 REPORTS = "Reports(r, s) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z)\n"
 MAP = "Map(t, x, y, z, PROB) :- VoxelReported(x, y, z, s) // TopicAssociation(t, s) & SelectedStudy(s)\n"
@@ -79,10 +80,12 @@ def test_coded_copies_follow_a_load(demo_folder, tmp_path):
         "ans('rest', q) :- Q('rest', _, q)",
     ],
 )
-def test_pushing_constants_down_changes_no_answer(warm, monkeypatch, program):
-    pushed = warm.query(program)
-    monkeypatch.setattr(compilation, "narrowed", lambda program: program)
-    assert_same(pushed, warm.query(program))
+def test_pushing_constants_down_changes_no_answer(warm, program):
+    with warm.session() as session:
+        plain = answer(
+            session, compilation.Question(program), Target(without=frozenset({"pushdown_constants"}))
+        )
+    assert_same(warm.query(program), plain)
 
 
 def test_a_constant_reaches_the_kernel(warm, monkeypatch):
@@ -141,7 +144,7 @@ def test_a_matrix_product_is_the_join_and_sum(warm, monkeypatch, sides, is_produ
     run = products.run_product
     monkeypatch.setattr(products, "run_product", lambda *arguments: calls.append(1) or run(*arguments))
     with warm.session() as session:
-        assert_same(*(answer(session, question, Methods(kernels)) for kernels in ("always", "never")))
+        assert_same(*(answer(session, question, TARGETS[kernels]) for kernels in ("always", "never")))
     assert calls or not is_product
 
 
@@ -182,7 +185,7 @@ def test_one_selection_is_kept_apart_for_each_way_of_summing_it(demo_folder, mon
     ]
     with probdb.connect(demo_folder) as db, db.session() as session:
         for question in map(compilation.Question, programs):
-            assert_same(*(answer(session, question, Methods(way)) for way in ("auto", "never")))
+            assert_same(*(answer(session, question, TARGETS[way]) for way in ("auto", "never")))
 
 
 def test_q_values_of_a_map_are_those_of_sql():

@@ -1,6 +1,7 @@
 """Each rewrite of a question about tables gives the answer of the plain way. All data is synthetic."""
 
 import math
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
@@ -8,10 +9,7 @@ import pytest
 import probdb
 from probdb import compilation
 from probdb.answering.answer import answer
-from probdb.planner import planner
-from probdb.planner.lower import joins, lowering
-from probdb.planner.optimize import products
-from probdb.planner.planner import Methods
+from probdb.planner.target import SQL_ONLY, Target
 from tests.planner.lifted.routes import agree, rows_of
 
 RULES = """
@@ -27,27 +25,19 @@ def db(demo_folder):
         yield opened
 
 
-def asked(db, text, kernels="always"):
+def compare(db, text, rule, *, applies=True):
+    """The answer with a rule, which must apply unless told otherwise, and agree with plain SQL."""
+    question, eager = compilation.Question(text), Target(eager=True)
     with db.session() as session:
-        return rows_of(answer(session, compilation.Question(text), Methods(kernels)).to_arrow())
-
-
-@pytest.fixture
-def compare(monkeypatch):
-    """Answers with and without the rewrite `module.name`, which must apply, unless told otherwise."""
-
-    def run(db, text, module, name, *, applies=True):
-        rewrite, results = getattr(module, name), []
-        monkeypatch.setattr(module, name, lambda *args: results.append(rewrite(*args)) or results[-1])
-        quick = asked(db, text)
-        assert any(results) == applies
-        monkeypatch.setattr(module, name, lambda *_: None)
-        plain = asked(db, text, "never")
-        assert plain
-        assert agree(quick, plain)
-        return quick
-
-    return run
+        plan = compilation.planned(session, compilation.checked_program(session, question), eager)
+        quick, plain = (
+            rows_of(answer(session, question, target).to_arrow())
+            for target in (eager, replace(SQL_ONLY, without=frozenset({rule})))
+        )
+    assert (rule in plan.rules) == applies
+    assert plain
+    assert agree(quick, plain)
+    return quick
 
 
 @pytest.mark.parametrize("head", ["PROB", "PROB, COUNT_BOTH, DISPERSION"])
@@ -68,12 +58,12 @@ def compare(monkeypatch):
         "Heat(s) // NetworkRegion(a, b) & ~Reports(b, s)",
     ],
 )
-def test_a_signed_sum_is_the_listed_one(db, compare, sides, head):
-    compare(db, f"{RULES} ans(a, b, {head}) :- {sides} & SelectedStudy(s)", products, "signed_total")
+def test_a_signed_sum_is_the_listed_one(db, sides, head):
+    compare(db, f"{RULES} ans(a, b, {head}) :- {sides} & SelectedStudy(s)", "signed_sum")
 
 
 @pytest.mark.parametrize("choice", ["uniform", "0.25"])
-def test_a_signed_sum_keeps_what_cancels(compare, choice):
+def test_a_signed_sum_keeps_what_cancels(choice):
     program = f"""
         S(1) S(2) S(3)  Pick(s) :~: {choice} :- S(s)
         0.9 :: T('t', 1)  0.7 :: T('t', 2)  3e-20 :: T('t', 3)
@@ -81,16 +71,16 @@ def test_a_signed_sum_keeps_what_cancels(compare, choice):
         ans(t, k, PROB) :- T(t, s) & K(k) & ~R(k, s) & Pick(s)
     """
     share = 1 / 3 if choice == "uniform" else 0.25
-    found = compare(probdb.connect(), program, products, "signed_total")
+    found = compare(probdb.connect(), program, "signed_sum")
     assert agree(found, [("t", "all", 1.6 * share), ("t", "small", 3e-20 * share)])
 
 
-def test_a_negation_still_guards_a_function(compare):
+def test_a_negation_still_guards_a_function():
     program = """
         S(0) S(1) S(2)  Pick(s) :~: uniform :- S(s)  K('a') K('b')  R('a', 0) R('b', 0) R('b', 1)
         ans(k, PROB) :- K(k) & ~R(k, s) & divide(4, s) > 1 & Pick(s)
     """
-    compare(probdb.connect(), program, products, "signed_total", applies=False)
+    compare(probdb.connect(), program, "signed_sum", applies=False)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +91,8 @@ def test_a_negation_still_guards_a_function(compare):
         "TopicAssociation(a, s) // Reports(b, s) & NetworkRegion(c, b) & TopicAssociation('pain', s)",
     ],
 )
-def test_a_product_of_three_keys_is_the_join_and_sum(db, compare, sides):
-    compare(db, f"{RULES} ans(a, b, c, PROB) :- {sides} & SelectedStudy(s)", products, "_product")
+def test_a_product_of_three_keys_is_the_join_and_sum(db, sides):
+    compare(db, f"{RULES} ans(a, b, c, PROB) :- {sides} & SelectedStudy(s)", "matrix_product")
 
 
 @pytest.mark.parametrize(
@@ -118,8 +108,8 @@ def test_a_product_of_three_keys_is_the_join_and_sum(db, compare, sides):
         ("ans(a, b, count(s), max(s)) :- Reports(a, s) & Reports(b, s)", False),
     ],
 )
-def test_a_count_by_a_product_is_the_join_and_count(db, compare, rule, applies):
-    compare(db, RULES + rule, planner, "product_count", applies=applies)
+def test_a_count_by_a_product_is_the_join_and_count(db, rule, applies):
+    compare(db, RULES + rule, "count_by_matrices", applies=applies)
 
 
 @pytest.mark.filterwarnings("ignore:.*matches no g")
@@ -133,29 +123,29 @@ def test_a_count_by_a_product_is_the_join_and_count(db, compare, rule, applies):
         "G(g) & G(v) & ~exists(u; G(u) & u {} v)",
     ],
 )
-def test_the_extremes_stand_for_all_rivals(compare, body, sign):
+def test_the_extremes_stand_for_the_whole_group(body, sign):
     db = probdb.connect()
     rows = [("one", 1.0), ("two", 1.0), ("two", 2.0), ("nan", math.nan), ("nan", 0.5), ("inf", math.inf)]
     db.add_table("W", pa.Table.from_pylist([{"g": g, "v": v} for g, v in [*rows, ("null", None)]]))
     groups = " ".join(f"G('{name}')" for name in ("one", "two", "nan", "inf", "null", "empty"))
     program = f"{groups} ans('', '') ans(g, concat(v)) :- {body.format(sign)}"
-    compare(db, program, joins, "has_rival")
+    compare(db, program, "group_extremes")
 
 
-def test_one_topic_and_no_other(db, compare):
+def test_one_topic_and_no_other(db):
     only = "TopicAssociation(t, s) & ~exists(u; TopicAssociation(u, s) & u != t)"
     program = f"{RULES} ans(r, t, PROB) :- Reports(r, s) // {only} & SelectedStudy(s)"
-    compare(db, program, lowering, "of_the_others")
+    compare(db, program, "leave_one_out")
 
 
-def test_none_of_the_others_with_sure_and_nearly_sure_coins(compare):
+def test_none_of_the_others_with_sure_and_nearly_sure_coins():
     program = """
         1.0 :: T('a', 1)  0.5 :: T('b', 1)  1.0 :: T('a', 2)  1.0 :: T('b', 2)  1e-20 :: T('b', 3)
         0.9999999999999 :: T('a', 3)  0.9999999999999 :: T('c', 3)
         K('a') K('b') K('z')  S(1) S(2) S(3) S(4)
         ans(t, s, PROB) :- K(t) & S(s) & ~exists(u; T(u, s) & u != t)
     """
-    found = compare(probdb.connect(), program, lowering, "of_the_others")
+    found = compare(probdb.connect(), program, "leave_one_out")
     assert found[0] == ("a", 1, pytest.approx(0.5))
     assert ("a", 2) not in [row[:2] for row in found]
 
@@ -164,6 +154,6 @@ def test_a_slow_query_blames_the_pairs_and_not_the_recursion_that_they_read():
     program = "N(0) N(x + 1) :- N(x) & x < 3000\nans(count()) :- N(a) & N(b) & N(c) & a * b + c < b * c"
     with probdb.connect().session() as session:
         checked = compilation.checked_program(session, compilation.Question(program))
-        span, reason = compilation.planned(session, checked, Methods()).heaviest()
+        span, reason = compilation.planned(session, checked, Target()).heaviest()
     assert span.line == 2
     assert "pairs every row" in reason

@@ -10,10 +10,10 @@ import pandas as pd
 from probdb.answering.answer import answer
 from probdb.api.database import Database
 from probdb.compilation import Question
-from probdb.planner.planner import Methods
 from probdb.store import Store
 from probdb.subsamples.options import Sampling
 from probdb.voxels.geometry.grid import Grid
+from tests.planner.targets import TARGETS
 
 STUDIES = [f"s{number:02}" for number in range(48)]
 UNIFORM = "Pick(s) :~: uniform :- Drawn(s)\n"
@@ -58,7 +58,7 @@ def run(db, program, sampling=None, *, studies=None, evidence=False, kernels="al
     db.add_table("Drawn", pd.DataFrame({"s": studies or STUDIES}))
     with db.session() as session:
         question = Question(program, evidence=evidence, **(vars(sampling) if sampling else {}))
-        return answer(session, question, Methods(kernels)).to_arrow().to_pandas()
+        return answer(session, question, TARGETS[kernels]).to_arrow().to_pandas()
 
 
 def subsamples_of(sampling):

@@ -22,7 +22,7 @@ from probdb.errors import Error, did_you_mean, warn
 from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, equal, substitute
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import REAL, Const, Measure, Term, Var, replace_terms
-from probdb.planner.planner import Methods
+from probdb.planner.target import Target
 from probdb.question import Question
 from probdb.render import columns
 from probdb.render.roles import Role
@@ -54,7 +54,7 @@ def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any
             else "the row rests on no PROB rule whose keys it shows",
             "Make the relation with the PROB rule the result, and name one of its rows.",
         )
-    plan = planned(session, _by_study(program, *queries[0][1:]), Methods())
+    plan = planned(session, _by_study(program, *queries[0][1:]), Target(matrices=False))
     limits = Limits.from_environment()
     with Execution(session, plan, limits, time.monotonic() + limits.seconds) as execution:
         shares = execution.result()

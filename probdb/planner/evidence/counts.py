@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import FALSE, Atom, Defined, Formula, Not, conjoin, ordered
 from probdb.logic.program import DEFAULT_STRATA, EVIDENCE, Relation, Rule
@@ -11,22 +10,25 @@ from probdb.plan.associations import Association, Tested
 from probdb.plan.nodes import Check, FalseDiscovery, Kept, Select, Source, Table, Values
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import ZERO, positive, real
+from probdb.planner.context import Context
 from probdb.planner.evidence import statistics
 from probdb.planner.evidence.statistics import Moments, Side
 from probdb.planner.lifted import circuit as c
-from probdb.planner.lifted.coins import Coin, Folded
+from probdb.planner.lifted.coins import Coin, Opaque
 from probdb.planner.lifted.independence import occurrences
 from probdb.planner.lifted.lift import given_pick
+from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.block import Block
-from probdb.planner.lower.lowering import Summand, chances
-
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
+from probdb.planner.lower.bodies import closed
+from probdb.planner.lower.coin_tables import members
+from probdb.planner.lower.joins import rows
+from probdb.planner.lower.probabilities import circuit_of, probability_table, total
+from probdb.planner.lower.subjects import Reduce, Summand
 
 
 @dataclass(frozen=True)
 class _Studies:
-    planner: "Planner"
+    context: Context
     chosen: Atom
     coin: Coin
     picks: tuple[Var, ...]
@@ -35,7 +37,7 @@ class _Studies:
 
     @property
     def membership(self) -> Atom:
-        return Atom(self.planner.members(self.coin), self.picks)
+        return Atom(members(self.context, self.coin), self.picks)
 
     @property
     def member(self) -> c.Circuit:
@@ -44,22 +46,24 @@ class _Studies:
     def event(self, formula: Formula, role: str) -> c.Circuit:
         """The event within one study."""
         kept = [variable for variable in self.variables if variable in formula.variables]
-        within = given_pick(self.planner.closed(formula, kept), self.chosen)
-        return c.both([self.planner.circuit(within, f"{self.title}, {role}, within one study"), self.member])
+        within = given_pick(closed(self.context, formula, kept), self.chosen)
+        return c.both(
+            [circuit_of(self.context, within, f"{self.title}, {role}, within one study"), self.member]
+        )
 
     def sums(self, event: c.Circuit, kept: tuple[Var, ...], *, powers: int = 1) -> tuple[Table, Side]:
         """A table of the variables, the expected count and, if they differ, the sums of higher powers."""
         summands = [Summand(power + 1) for power in range(1 if c.is_sure(event) else powers)]
-        numbers = tuple(self.planner.fresh("sum", REAL) for _ in summands)
+        numbers = tuple(self.context.fresh("sum", REAL) for _ in summands)
         if event.variables.issuperset([*kept, *self.picks]):
-            table = self.planner.total(event, self.picks, summands, self.coin.name)
+            table = total(self.context, Reduce("sum", event, self.picks, tuple(summands), self.coin.name))
         else:
             table = Values((), tuple(term.type for term in (*kept, *numbers)))
         return table, Side(numbers)
 
 
 def evidence_table(
-    planner: "Planner",
+    context: Context,
     relation: Relation,
     rule: Rule,
     variables: tuple[Var, ...],
@@ -69,28 +73,28 @@ def evidence_table(
     """A row for each test, and the evidence columns."""
     assert rule.given is not None
     if FALSE in (rule.body, rule.given):  # that side has lost its variables, and its choice
-        return _no_tests(planner, variables, wanted)
+        return _no_tests(context, variables, wanted)
     choice, chosen = next(
         (atom, found)
         for atom in choices
-        if isinstance(found := planner.resolved(atom), Atom)
+        if isinstance(found := context.unfolding.whole(atom), Atom)
         and isinstance(found.relation, Coin)
         and found.relation.uniform
     )
     coin = chosen.relation
     assert isinstance(coin, Coin)
     joint = conjoin([rule.body, rule.given])
-    for use in occurrences(planner.closed(joint, variables)):
-        if isinstance(use.atom.relation, Folded) and coin in use.atom.relation.coins:
+    for use in occurrences(closed(context, joint, variables)):
+        if isinstance(use.atom.relation, Opaque) and coin in use.atom.relation.coins:
             message = (
                 f"evidence needs each study on its own, but {use.atom.relation.name} rests on {coin.name}"
             )
             raise rule.span.error(
                 message, f"Give it the study as a column, and keep {coin.name} in this rule alone."
             )
-    picks = planner.lifter.pick_of(chosen, joint.variables)
+    picks = context.lifter.pick_of(chosen, joint.variables)
     studies = _Studies(
-        planner, Atom(coin, picks), coin, picks, variables, f"{relation.name} (line {rule.span.line})"
+        context, Atom(coin, picks), coin, picks, variables, f"{relation.name} (line {rule.span.line})"
     )
     formulas = conjoin([rule.body, choice]), rule.given
     events = [
@@ -101,17 +105,17 @@ def evidence_table(
         tuple(variable for variable in variables if variable in formula.variables) for formula in formulas
     ]
 
-    block = Block(planner)
+    block = Block(context)
     sides, totals = [], []
     for event, columns in zip(events, kept, strict=True):
-        table, side = studies.sums(event, columns, powers=2 if planner.program.dispersion else 1)
+        table, side = studies.sums(event, columns, powers=2 if context.program.dispersion else 1)
         totals.append(table)
         block.join(table, (*columns, *side.sums))
         block.keep(positive(side.count))
         sides.append(side)
     everyone, size = studies.sums(studies.member, ())
     block.join(everyone, size.sums)
-    strata = planner.program.strata if rule.stratified else None
+    strata = context.program.strata if rule.stratified else None
     within = _strata(studies, strata, rule)
     moments = _moments(studies, events, kept, within) if strata else None
     stratified = None
@@ -135,34 +139,34 @@ def evidence_table(
         table = FalseDiscovery(table, len(variables) + names.index("p_value"))
         names.append("q_value")
     columns = tuple(
-        planner.fresh(name, kind) for name, kind in zip(names, table.types[len(variables) :], strict=True)
+        context.fresh(name, kind) for name, kind in zip(names, table.types[len(variables) :], strict=True)
     )
-    block = Block(planner)
+    block = Block(context)
     block.join(table, (*variables, *columns))
     return block, dict(zip(names, columns, strict=True))
 
 
 def _no_tests(
-    planner: "Planner", variables: tuple[Var, ...], wanted: Collection[str]
+    context: Context, variables: tuple[Var, ...], wanted: Collection[str]
 ) -> tuple[Block, dict[str, Term]]:
-    columns: dict[str, Term] = {name: planner.fresh(name, EVIDENCE.get(name, REAL)) for name in wanted}
-    terms, block = (*variables, *columns.values()), Block(planner)
+    columns: dict[str, Term] = {name: context.fresh(name, EVIDENCE.get(name, REAL)) for name in wanted}
+    terms, block = (*variables, *columns.values()), Block(context)
     block.join(Values((), tuple(term.type for term in terms)), terms)
     return block, columns
 
 
 def _strata(studies: _Studies, name: str | None, rule: Rule) -> Atom:
     """Each study with its stratum. Without strata, all studies are in one."""
-    planner, picks = studies.planner, studies.picks
-    stratum = Var("stratum#strata", planner.program.relations[name].types[-1] if name else INT)
+    context, picks = studies.context, studies.picks
+    stratum = Var("stratum#strata", context.program.relations[name].types[-1] if name else INT)
     if name and name != DEFAULT_STRATA:
         within = Atom(Defined(name), (*picks, stratum))
-        planner.checks.append(_one_stratum_each(studies, within, rule))
+        context.checks.append(_one_stratum_each(studies, within, rule))
         return within
-    block, band = Block(planner), const(0)
-    block.join(planner.members(studies.coin), picks)
+    block, band = Block(context), const(0)
+    block.join(members(context, studies.coin), picks)
     if name:  # a study that the corpus has no peak of is in band 0
-        bands = planner.table(Defined(name))
+        bands = context.table(Defined(name))
         (found,), _ = block.lookup(Kept((Source(bands),), columns_of(bands)), picks)
         return Atom(block.select([*picks, Call("coalesce", (found, band), INT)]), (*picks, stratum))
     return Atom(block.select([*picks, band]), (*picks, stratum))
@@ -170,7 +174,7 @@ def _strata(studies: _Studies, name: str | None, rule: Rule) -> Atom:
 
 def _moments(studies: _Studies, events: list[c.Circuit], kept: list[tuple[Var, ...]], within: Atom) -> Table:
     """For each test, its `Moments`."""
-    block = Block(studies.planner)
+    block = Block(studies.context)
     sides = []
     for event, columns in zip([*events, studies.member], [*kept, ()], strict=True):
         sides.append(_join_by_stratum(block, studies, event, columns, within, powers=3))
@@ -190,25 +194,25 @@ def _join_by_stratum(
 
 def _weights(studies: _Studies, given: c.Circuit, kept: tuple[Var, ...], within: Atom) -> Table:
     """As `Association.weights` describes it."""
-    planner, block = studies.planner, Block(studies.planner)
-    block.join(planner.rows(conjoin([within, studies.membership]), within.args), within.args)
-    total = _join_by_stratum(block, studies, given, kept, within).count
+    context, block = studies.context, Block(studies.context)
+    block.join(rows(context, conjoin([within, studies.membership]), within.args), within.args)
+    count = _join_by_stratum(block, studies, given, kept, within).count
     size = _join_by_stratum(block, studies, studies.member, (), within).count
     variables = ordered([*studies.picks, *kept])
-    (found,), _ = block.lookup(chances(planner, given, variables), variables)
+    (found,), _ = block.lookup(probability_table(context, given, variables), variables)
     own = real("coalesce", found, ZERO)
-    return block.select([*within.args, *kept, own, real("-", own, real("/", total, size))], distinct=False)
+    return block.select([*within.args, *kept, own, real("-", own, real("/", count, size))], distinct=False)
 
 
 def _one_stratum_each(studies: _Studies, within: Atom, rule: Rule) -> Check:
-    planner, stratum = studies.planner, within.args[-1]
+    context, stratum = studies.context, within.args[-1]
     assert isinstance(stratum, Var)
-    counts = planner.aggregated(within, [*studies.picks, Aggregate("count", (stratum,), INT)])
+    counts = aggregated(context, within, [*studies.picks, Aggregate("count", (stratum,), INT)])
     faulty = conjoin([studies.membership, Not(Atom(counts, (*studies.picks, const(1))))])
     text = Call("concat", (const("'"), *studies.picks, const("' has none, or several")), TEXT)
-    message = f"{planner.program.strata} must give each study of {studies.coin.name} one stratum, but "
+    message = f"{context.program.strata} must give each study of {studies.coin.name} one stratum, but "
     return Check(
-        planner.rows(faulty, [text]),
+        rows(context, faulty, [text]),
         "each study has one stratum",
         message,
         "Narrow the choice to the studies that have one.",

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, conjuncts, negate, replace
-from probdb.logic.node import Node, per_node
-from probdb.logic.terms import Var
-from probdb.planner.lifted.coins import is_random, size_of, truth
+from probdb.logic.node import Node, per_node, walk
+from probdb.logic.terms import Term, Var
+from probdb.plan.scalars import may_fail
+from probdb.planner.lifted.coins import is_random, is_spatial, size_of, truth
 
 
 class Circuit(Node):
@@ -111,6 +112,21 @@ def is_counted(circuit: Circuit) -> bool:
 def subtracts(circuit: Circuit) -> bool:
     parts = (part for part in circuit.children() if isinstance(part, Circuit))
     return (isinstance(circuit, Signed) and len(circuit.parts) > 1) or any(map(subtracts, parts))
+
+
+@per_node
+def spatial_atoms(node: Circuit | Formula) -> tuple[Atom, ...]:
+    """The atoms in it that are about a voxel and a study together."""
+    if isinstance(node, Atom):
+        return (node,) if is_spatial(node.relation) else ()
+    parts = (part for part in node.children() if isinstance(part, Circuit | Formula))
+    return tuple(dict.fromkeys(atom for part in parts for atom in spatial_atoms(part)))
+
+
+def may_be_reordered(root: Circuit | Formula) -> bool:
+    """Whether its parts may be computed apart. One part may guard another's function, or limit its voxels."""
+    nodes = walk(root, into=lambda node: isinstance(node, Circuit | Formula))
+    return not spatial_atoms(root) and not any(isinstance(node, Term) and may_fail(node) for node in nodes)
 
 
 def factors(circuit: Circuit) -> tuple[Circuit, ...]:

@@ -3,7 +3,7 @@
 from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, Not, Or, disjoin, negate, with_parts
 from probdb.logic.node import Node, per_node
 from probdb.logic.terms import Term, Var
-from probdb.planner.spatial.spreads import Spread
+from probdb.planner.spheres import InSphere, SphereSet
 
 
 class Factors(Node):
@@ -19,16 +19,11 @@ class Coin(Node):
     name: str
     choice_keys: int | None = None
     uniform: bool = False  # one choice, without a key, among equally likely tuples
-    spread: Spread | None = None  # the same probabilities, by voxel and owner
-    factors: Factors | None = None  # the same probabilities, as balls times a coin of fewer columns
-
-    @property
-    def is_spread(self) -> bool:
-        """Whether its tuples are pairs of a voxel and an owner, which only a last resort lists."""
-        return bool(self.spread or self.factors)
+    spheres: SphereSet | None = None  # the same probabilities, as the value of some spheres
+    factors: Factors | None = None  # the same probabilities, as spheres times a coin of fewer columns
 
 
-class Folded(Node):
+class Opaque(Node):
     """A probabilistic relation that is not unfolded to its coins: it is recursive, or too large."""
 
     name: str
@@ -39,7 +34,7 @@ class Folded(Node):
 @per_node
 def coins_of(formula: Formula) -> frozenset[Coin]:
     if isinstance(formula, Atom):
-        if isinstance(formula.relation, Folded):
+        if isinstance(formula.relation, Opaque):
             return formula.relation.coins
         return frozenset([formula.relation] if isinstance(formula.relation, Coin) else [])
     return frozenset[Coin]().union(
@@ -55,6 +50,13 @@ def is_random(formula: Formula) -> bool:
 def size_of(formula: Formula) -> int:
     """The size of a formula as a tree."""
     return 1 + sum(size_of(part) for part in formula.children() if isinstance(part, Formula))
+
+
+def is_spatial(relation: Node) -> bool:
+    """Whether its tuples are pairs of a voxel and a study, which are listed only as a last resort."""
+    return isinstance(relation, InSphere) or (
+        isinstance(relation, Coin) and bool(relation.spheres or relation.factors)
+    )
 
 
 def is_choice(atom: Atom) -> bool:

@@ -4,10 +4,10 @@ from itertools import combinations
 
 from probdb.logic.formulas import Atom, Exists, Formula
 from probdb.logic.node import per_node
+from probdb.logic.spelling import spell
 from probdb.logic.terms import Var
-from probdb.planner.lifted.coins import Folded, is_random, key_of
+from probdb.planner.lifted.coins import Opaque, is_random, key_of
 from probdb.planner.lifted.independence import may_meet, occurrences
-from probdb.planner.lifted.spelling import spell
 
 _MOST_NAMED = 6
 
@@ -42,7 +42,7 @@ def _atoms(formula: Exists) -> list[Atom]:
 def why_hard(formula: Formula, *, exhausted: bool) -> str:
     found = occurrences(formula)
     for each in found:
-        if isinstance(each.atom.relation, Folded):
+        if isinstance(each.atom.relation, Opaque):
             why = (
                 "is recursive" if each.atom.relation.is_recursive else "rests on many rules that share coins"
             )

@@ -25,9 +25,8 @@ from probdb.logic.formulas import (
 from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node
 from probdb.logic.terms import Term, Var
-from probdb.planner.lifted.coins import Folded, coins_of, is_random, key_of
+from probdb.planner.lifted.coins import Opaque, coins_of, is_random, key_of
 from probdb.planner.lifted.conditions import satisfiable
-from probdb.planner.lifted.simplify import groups
 
 Facts = tuple[Formula, ...]
 
@@ -107,7 +106,7 @@ def same_key(one: Atom, other: Atom) -> Formula:
 
 def may_meet(one: Occurrence, other: Occurrence, facts: Facts, differing: Var | None = None) -> bool:
     """Whether both can be about one coin, if the variable `differing` has another value in each."""
-    if isinstance(one.atom.relation, Folded) or isinstance(other.atom.relation, Folded):
+    if isinstance(one.atom.relation, Opaque) or isinstance(other.atom.relation, Opaque):
         return not coins_of(one.atom).isdisjoint(coins_of(other.atom))
     if one.atom.relation is not other.atom.relation:
         return False
@@ -125,8 +124,18 @@ def dependent(one: Formula, other: Formula, facts: Facts, differing: Var | None 
 
 
 def independent_groups(parts: tuple[Formula, ...], facts: Facts) -> list[list[Formula]]:
-    related = sharing(parts, coins_of)
-    return [group for each in related for group in groups(each, lambda a, b: dependent(a, b, facts))]
+    """Split the parts into as many groups as can be that share no coin, each in the parts' order."""
+    found = []
+    for related in sharing(parts, coins_of):
+        left = list(related)
+        while left:
+            group = [left.pop(0)]
+            for member in group:
+                if touching := [part for part in left if dependent(member, part, facts)]:
+                    group += touching
+                    left = [part for part in left if part not in touching]
+            found.append(sorted(group, key=related.index) if len(group) > 1 else group)
+    return found
 
 
 def separations(formula: Exists, name: Callable[[Var], Var]) -> Iterator[tuple[Var, Formula]]:

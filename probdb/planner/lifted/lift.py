@@ -33,7 +33,7 @@ from probdb.logic.node import Node
 from probdb.logic.terms import Call, Term, Var
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted import splitting
-from probdb.planner.lifted.coins import Coin, Folded, is_choice, is_random, key_of, size_of
+from probdb.planner.lifted.coins import Coin, Opaque, is_choice, is_random, key_of, size_of
 from probdb.planner.lifted.hardness import tangle, why_hard
 from probdb.planner.lifted.inclusion_exclusion import signed_unions
 from probdb.planner.lifted.independence import (
@@ -71,8 +71,8 @@ class _Hard(Exception):
 
 
 class Lifter:
-    def __init__(self, choice_types: dict[Coin, tuple[str, ...]], *, subtract: bool) -> None:
-        self._choice_types = choice_types
+    def __init__(self, types_of: Callable[[Coin], tuple[str, ...]], *, subtract: bool) -> None:
+        self._types_of = types_of
         self._subtract = subtract
         self._steps = 0  # those left
         self._choices: list[Node] = []
@@ -88,7 +88,7 @@ class Lifter:
         """New variables for the tuple that an atom's choice picks."""
         assert isinstance(atom.relation, Coin)
         picks: list[Var] = []
-        for kind in self._choice_types[atom.relation][atom.relation.choice_keys :]:
+        for kind in self._types_of(atom.relation)[atom.relation.choice_keys :]:
             picks.append(renamed(Var("pick", kind), [*taken, *picks]))
         return tuple(picks)
 
@@ -210,7 +210,7 @@ class Lifter:
         return None
 
     def _by_cases(self, formula: Formula, facts: Facts) -> c.Circuit | None:
-        if any(isinstance(found.atom.relation, Folded) for found in occurrences(formula)):
+        if any(isinstance(found.atom.relation, Opaque) for found in occurrences(formula)):
             return None
         if circuit := self._rewritten(formula, pruned(formula, facts), facts):
             return circuit
@@ -298,7 +298,7 @@ def _effort(formula: Formula, facts: Facts) -> int:
 def _ground_atoms(formula: Formula) -> list[Atom]:
     """The atoms of known coins and choices that can be expanded on."""
     found = occurrences(formula)
-    folded = [each.atom.relation.coins for each in found if isinstance(each.atom.relation, Folded)]
+    opaque = [each.atom.relation.coins for each in found if isinstance(each.atom.relation, Opaque)]
     # R(x) gives x its values. Were R(x + 1) expanded first, it would become `x == x + 1 | ...`.
     binding = {place for each in found for place in _places(each.atom, formula.variables.__contains__)}
     return [
@@ -306,7 +306,7 @@ def _ground_atoms(formula: Formula) -> list[Atom]:
         for each in found
         if each.is_ground
         and isinstance(each.atom.relation, Coin)
-        and not any(each.atom.relation in coins for coins in folded)
+        and not any(each.atom.relation in coins for coins in opaque)
         and binding.isdisjoint(_places(each.atom, lambda arg: isinstance(arg, Call) and bool(arg.variables)))
     ]
 

@@ -4,8 +4,7 @@ Before: exists(s, r; s == v & R(s) & D(s, r) & T(t))
 After:  R(v) & T(t) & exists(r; D(v, r))
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
 from probdb.logic.formulas import (
     Equal,
@@ -25,23 +24,6 @@ from probdb.logic.graphs import sharing
 from probdb.logic.node import per_node
 from probdb.logic.terms import INT, REAL, Call, Term, Var, cast
 from probdb.planner.lifted.coins import is_random
-
-T = TypeVar("T")
-
-
-def groups(items: Iterable[T], linked: Callable[[T, T], bool]) -> list[list[T]]:
-    """The connected components, each in the items' order."""
-    listed = list(items)
-    left = list(range(len(listed)))
-    found = []
-    while left:
-        group = [left.pop(0)]
-        for member in group:
-            touching = [place for place in left if linked(listed[member], listed[place])]
-            group += touching
-            left = [place for place in left if place not in touching] if touching else left
-        found.append([listed[place] for place in sorted(group)])
-    return found
 
 
 @per_node

@@ -1,24 +1,22 @@
 """One SELECT under construction: the rows are bindings of variables."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from probdb.logic.formulas import TRUE, Atom, Equal, Formula, ordered
 from probdb.logic.terms import ANY, Const, Term, Var, cast
 from probdb.plan.nodes import Column, Select, Source, Table, Total, Values, VoxelMap
 from probdb.plan.properties import columns_of, is_row_by_row, is_selection, rewritten
 from probdb.plan.scalars import may_be_null, test
+from probdb.planner.context import Context
 from probdb.planner.lower.constant_tables import precomputed
-
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
 
 _LONGEST_LIST = 20
 
 
 class Block:
-    def __init__(self, planner: "Planner") -> None:
-        self.planner = planner
+    def __init__(self, context: Context) -> None:
+        self.context = context
         self.holding: dict[Formula, None] = {}  # the conjuncts that are true in every row
         self.is_empty = False
         self._sources: list[Source] = []
@@ -56,7 +54,7 @@ class Block:
                 self._where.append(test("==", column, *self._resolved([arg])))
             elif isinstance(arg, Var):
                 self._values[arg] = value = cast(column, arg.type)
-                nullable = self.planner.properties.is_nullable(table, index) and not arg.name.startswith("_#")
+                nullable = self.context.properties.is_nullable(table, index) and not arg.name.startswith("_#")
                 if nullable or (value is not column and may_be_null(value)):
                     self._where.append(test("present", value))
             else:
@@ -83,8 +81,8 @@ class Block:
             self._sources.append(Source(table, join, tuple(on)))
         return columns
 
-    def context(self, variables: Iterable[Var]) -> Formula:
-        """The values that the known ones among these variables take, for a subquery that can't do without."""
+    def bindings(self, variables: Iterable[Var]) -> Formula:
+        """The values that these variables have so far, for a subquery that can't list them by itself."""
         needed = ordered(self.known.intersection(variables))
         if not needed:
             return TRUE
@@ -99,7 +97,7 @@ class Block:
         terms = self._resolved([*outputs, *group])
         parts = tuple(self._sources), terms[: len(outputs)], tuple(dict.fromkeys(self._where))
         select = Select(*parts, group=terms[len(outputs) :])
-        if distinct and not self.planner.properties.unique(select, frozenset(range(len(outputs)))):
+        if distinct and not self.context.properties.unique(select, frozenset(range(len(outputs)))):
             return precomputed(Select(*parts, group=select.group, distinct=True))
         if len(self._sources) == 1 and not self._where and not group:
             only = self._sources[0].table
@@ -115,12 +113,12 @@ class Block:
             )
             return True
         (value,) = self._resolved([variable])
-        return isinstance(value, Column) and self.planner.properties.is_within(
+        return isinstance(value, Column) and self.context.properties.is_within(
             self._sources[value.source].table, value.index, table
         )
 
     def _named(self, column: Term) -> Var:
-        variable = self.planner.fresh("value", column.type)
+        variable = self.context.fresh("value", column.type)
         self._values[variable] = column
         return variable
 
@@ -142,14 +140,24 @@ class Block:
         return rewritten(terms, dict[Term, Term](self._values.items()))
 
 
+def selected(
+    context: Context,
+    table: Table,
+    columns: Iterable[Term],
+    outputs: Sequence[Term],
+    *where: Term,
+    group: Sequence[Term] = (),
+) -> Table:
+    """A SELECT from one table, whose first columns are given these names. Repeated rows are kept."""
+    block = Block(context)
+    block.join(table, tuple(columns))
+    for condition in where:
+        block.keep(condition)
+    return block.select(outputs, group=group, distinct=False)
+
+
 def _is_quotient(select: Select) -> bool:
-    sums = [
-        source.table
-        for source in select.sources
-        if isinstance(source.table, Total) and source.join == "inner"
-    ]
-    return (
-        len(sums) == len(select.sources)
-        and any(isinstance(total, VoxelMap) for total in sums)
-        and is_row_by_row(select)
-    )
+    """Whether it only does light arithmetic on a map and other sums, as a conditional probability does."""
+    tables = [source.table for source in select.sources if source.join == "inner"]
+    are_sums = len(tables) == len(select.sources) and all(isinstance(table, Total) for table in tables)
+    return are_sums and any(isinstance(table, VoxelMap) for table in tables) and is_row_by_row(select)

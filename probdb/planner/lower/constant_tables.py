@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import product
-from math import isfinite
 
 from probdb.logic.terms import Call, Const, Scalar, Term
 from probdb.plan.nodes import Column, Select, Table, Values
+from probdb.plan.operators import constant_value
 
 _MOST_ROWS = 100
 
@@ -50,8 +50,7 @@ def _value(term: Term, rows: Sequence[tuple[Scalar, ...]], computes: bool) -> Sc
             return _value(left, rows, computes) == _value(right, rows, computes)
         case Call("or", args):
             return any(_value(arg, rows, computes) for arg in args)
-        case Call("precedes" | "-" as operator, (left, right)) if computes:
-            one, other = _value(left, rows, computes), _value(right, rows, computes)
-            if isinstance(one, float) and isinstance(other, float) and isfinite(one - other):
-                return one < other if operator == "precedes" else one - other
+        case Call("precedes" | "-", args) if computes:
+            if (found := constant_value(term, [_value(arg, rows, computes) for arg in args])) is not None:
+                return found
     raise _NeedsSql

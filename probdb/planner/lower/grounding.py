@@ -1,62 +1,59 @@
 """The lineage of a hard formula, as a ground program with one table of instances per rule."""
 
-from typing import TYPE_CHECKING
-
 from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, Not, conjoin, disjuncts, ordered, variables_of
 from probdb.logic.terms import REAL, Call, Term, Var, cast
 from probdb.plan.nodes import Clause, Coins, Ground, Lineage, Table
+from probdb.planner.context import Context
 from probdb.planner.lifted.circuit import Counted
-from probdb.planner.lifted.coins import Coin, Folded, is_random, possible
+from probdb.planner.lifted.coins import Coin, Opaque, is_random, possible
 from probdb.planner.lifted.simplify import flattened, simplify
-
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
+from probdb.planner.lower.joins import rows
 
 
-def lineage(planner: "Planner", counted: Counted, context: Formula) -> Table:
-    """The formula's variables, p and 1 − p, for the bindings in the context."""
+def lineage(context: Context, counted: Counted, bindings: Formula) -> Table:
+    """The formula's variables, p and 1 − p, for each of the bindings."""
     head = ordered(counted.variables)
-    grounder = _Grounder(planner)
-    grounder.define("goal", head, counted.formula, context)
+    grounder = _Grounder(context)
+    grounder.define("goal", head, counted.formula, bindings)
     while grounder.waiting:
-        folded = grounder.waiting.pop()
-        definition = planner.definition(folded.name)
-        grounder.define(_name(folded), definition.head, definition.formula, TRUE)
+        opaque = grounder.waiting.pop()
+        definition = context.unfolding.originals[opaque.name]
+        grounder.define(_name(opaque), definition.head, definition.formula, TRUE)
     types = (*(variable.type for variable in head), REAL, REAL)
-    coins = tuple(Coins(_name(coin), planner.table(coin), coin.choice_keys) for coin in grounder.coins)
-    return Lineage(coins, tuple(grounder.clauses), "goal", types, planner.span, counted.reason)
+    coins = tuple(Coins(_name(coin), context.table(coin), coin.choice_keys) for coin in grounder.coins)
+    return Lineage(coins, tuple(grounder.clauses), "goal", types, context.span, counted.reason)
 
 
-def _name(relation: Coin | Folded) -> str:
+def _name(relation: Coin | Opaque) -> str:
     return f"{'coin' if isinstance(relation, Coin) else 'relation'} {relation.name}"
 
 
 class _Grounder:
-    def __init__(self, planner: "Planner") -> None:
-        self._planner = planner
-        self._seen: set[Folded] = set()
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._seen: set[Opaque] = set()
         self._parts = 0
         self.clauses: list[Clause] = []
         self.coins: dict[Coin, None] = {}
-        self.waiting: list[Folded] = []
+        self.waiting: list[Opaque] = []
 
-    def define(self, name: str, head: tuple[Var, ...], formula: Formula, context: Formula) -> None:
+    def define(self, name: str, head: tuple[Var, ...], formula: Formula, bindings: Formula) -> None:
         for branch in disjuncts(simplify(formula)) or [FALSE]:  # what never holds has a clause too
             _, parts = flattened(head, branch, is_random)
-            instances = conjoin([context, *map(possible, parts)])
+            instances = conjoin([bindings, *map(possible, parts)])
             literals = [self._literal(part, instances) for part in parts if is_random(part)]
             columns = list(dict.fromkeys([*head, *(arg for _, args, _ in literals for arg in args)]))
             body = (
                 Ground(each, tuple(map(columns.index, args)), positive) for each, args, positive in literals
             )
-            table = self._planner.rows(instances, columns)
+            table = rows(self._context, instances, columns)
             self.clauses.append(Clause(Ground(name, tuple(range(len(head)))), tuple(body), table))
 
     def _literal(self, part: Formula, instances: Formula) -> tuple[str, tuple[Term, ...], bool]:
         positive = not isinstance(part, Not)
         formula = part.body if isinstance(part, Not) else part
-        if isinstance(formula, Atom) and isinstance(relation := formula.relation, Coin | Folded):
-            types = self._planner.table(relation).types
+        if isinstance(formula, Atom) and isinstance(relation := formula.relation, Coin | Opaque):
+            types = self._context.table(relation).types
             args = tuple(cast(arg, kind) for arg, kind in zip(formula.args, types, strict=False))
             # A negated atom whose argument is NULL holds, so it can't be a column of the instances.
             if positive or not any(isinstance(arg, Call) for arg in args):
@@ -64,10 +61,10 @@ class _Grounder:
                 return _name(relation), args, positive
         self._parts += 1
         name, head = f"part {self._parts}", ordered(variables_of([formula]))
-        self.define(name, head, formula, Atom(self._planner.rows(instances, head), head))
+        self.define(name, head, formula, Atom(rows(self._context, instances, head), head))
         return name, head, positive
 
-    def _use(self, relation: Coin | Folded) -> None:
+    def _use(self, relation: Coin | Opaque) -> None:
         if isinstance(relation, Coin):
             self.coins[relation] = None
         elif relation not in self._seen:

@@ -1,7 +1,6 @@
 """Deterministic formulas as joins. A random atom here stands for the relation's possible tuples."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import (
     FALSE,
@@ -20,40 +19,41 @@ from probdb.logic.formulas import (
     exists,
     gives,
     is_safe,
+    keeping,
     ordered,
     substitute,
     variables_of,
 )
 from probdb.logic.node import per_node
-from probdb.logic.terms import ANY, REAL, Term, Var, const
+from probdb.logic.terms import ANY, REAL, Call, Term, Var, const
 from probdb.plan.nodes import Table, Union, Values
 from probdb.plan.scalars import may_be_null, test
+from probdb.planner.context import Context
 from probdb.planner.lower.block import Block
-from probdb.planner.optimize.distance import with_cells
-from probdb.planner.optimize.rivals import has_rival
-from probdb.planner.spatial.balls import Ball, has_ball, unfolded
-
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
+from probdb.planner.lower.subjects import Join, Negation
+from probdb.planner.spheres import InSphere, has_sphere, unfolded
 
 
-def rows(planner: "Planner", formula: Formula, outputs: Sequence[Term], *, distinct: bool = True) -> Table:
+def rows(context: Context, formula: Formula, outputs: Sequence[Term], *, distinct: bool = True) -> Table:
     """The outputs for each binding that makes the formula true, and gives none of them NULL."""
     needed = variables_of(outputs)
-    formula = exists(ordered(formula.variables - needed), formula)
-    if has_ball(formula):
-        formula = planner.through_kernels(formula)
+    formula = context.normalise(keeping(formula, needed))
     body = formula.body if isinstance(formula, Exists) else formula
     if isinstance(body, Or):
-        parts = [rows(planner, part, outputs, distinct=False) for part in body.parts]
+        parts = [rows(context, part, outputs, distinct=False) for part in body.parts]
         return union(parts, tuple(output.type for output in outputs), distinct=distinct)
-    block = Block(planner)
+    block = Block(context)
     require(block, body)
-    if not needed <= block.known:  # a formula that can do without one of its bounded variables never holds
+    if not needed <= block.known:  # Simplifying drops a variable only from a formula that never holds.
         block.is_empty = True
     for output in filter(may_be_null, outputs):
         block.keep(test("present", output))
     return block.select(outputs, distinct=distinct)
+
+
+def estimated_rows(context: Context, atom: Atom) -> float:
+    plain = Atom(atom.relation, tuple(ANY if isinstance(arg, Call) else arg for arg in atom.args))
+    return context.properties.rows(rows(context, plain, ordered(plain.variables), distinct=False))
 
 
 def union(parts: Sequence[Table], types: tuple[str, ...], *, distinct: bool) -> Table:
@@ -100,7 +100,7 @@ def _rank(part: Formula, known: frozenset[Var]) -> int:
 
 def _prepared(block: Block, formula: Formula) -> list[Formula]:
     """The conjuncts, with those quantifiers opened that need their neighbours' variables."""
-    planner = block.planner
+    context = block.context
     parts: list[Formula] = []
     waiting = list(reversed(conjuncts(formula)))
     while waiting:
@@ -108,30 +108,30 @@ def _prepared(block: Block, formula: Formula) -> list[Formula]:
         if part in block.holding:
             continue
         block.holding[part] = None
-        if has_ball(part) and (summed := planner.through_kernels(part)) is not part:
+        if has_sphere(part) and (summed := context.normalise(part)) is not part:
             waiting += reversed(conjuncts(summed))
-        elif isinstance(part, Atom) and isinstance(part.relation, Ball):
+        elif isinstance(part, Atom) and isinstance(part.relation, InSphere):
             waiting += reversed(conjuncts(unfolded(part)))
-        elif isinstance(part, Exists) and (has_ball(part) or not _stands_alone(part)):
-            names = {variable: planner.fresh(variable.label, variable.type) for variable in part.bound}
+        elif isinstance(part, Exists) and (has_sphere(part) or not _stands_alone(part)):
+            names = {variable: context.fresh(variable.label, variable.type) for variable in part.bound}
             waiting += reversed(conjuncts(substitute(part.body, names)))
         else:
             parts.append(part)
     block.is_empty |= FALSE in parts
-    parts = with_cells(planner, parts, list(block.holding))
-    return sorted(parts, key=lambda part: isinstance(part, Atom) and _is_listed(planner, part))
+    parts = context.choose(Join(block, parts)) or parts
+    return sorted(parts, key=lambda part: isinstance(part, Atom) and _is_listed(context, part))
 
 
-def _is_listed(planner: "Planner", atom: Atom) -> bool:
+def _is_listed(context: Context, atom: Atom) -> bool:
     """A program's own facts come last, where they may be mere conditions on stored columns."""
-    return isinstance(planner.table(atom.relation), Values)
+    return isinstance(context.table(atom.relation), Values)
 
 
 def _add(block: Block, part: Formula) -> list[Formula]:
     unknown = part.variables - block.known
     match part:
         case Atom(relation, args):
-            return block.join(block.planner.table(relation), args)
+            return block.join(block.context.table(relation), args)
         case Equal(Var() as variable, value) if variable in unknown:
             block.bind(variable, value)
         case Equal(value, Var() as variable) if variable in unknown:
@@ -140,9 +140,9 @@ def _add(block: Block, part: Formula) -> list[Formula]:
             return block.join(*_subquery(block, part))
         case Exists() | Or() if _has_atom(part) and _stands_alone(part):
             block.attach(*_subquery(block, part, distinct=False), "semi")
-        case Not(body) if beaten := has_rival(block, body):
-            block.keep(test("not", beaten))
-        case Not(Atom() | Exists() as body) if not has_ball(body):
+        case Not(body) if fails := block.context.choose(Negation(block, body)):
+            block.keep(fails)
+        case Not(Atom() | Exists() as body) if not has_sphere(body):
             block.attach(*_subquery(block, body, distinct=False), "anti")
         case _:
             block.keep(holds(block, part))
@@ -161,8 +161,8 @@ def holds(block: Block, formula: Formula) -> Term:
                 return const(formula is TRUE)
             return test("and" if isinstance(formula, And) else "or", *(holds(block, part) for part in parts))
         case Not(body):
-            return test("not", has_rival(block, body) or holds(block, body))
-        case Atom(Ball()):
+            return block.context.choose(Negation(block, body)) or test("not", holds(block, body))
+        case Atom(InSphere()):
             return holds(block, unfolded(formula))
     (marker,), _ = block.lookup(*_subquery(block, formula, marked=True))
     return test("present", marker)
@@ -172,20 +172,20 @@ def _subquery(
     block: Block, formula: Formula, *, distinct: bool = True, marked: bool = False
 ) -> tuple[Table, tuple[Term, ...]]:
     """A table of the formula, and the terms that its columns are matched with."""
-    planner = block.planner
+    context = block.context
     if isinstance(formula, Atom):
         args = tuple(dict.fromkeys(arg for arg in formula.args if arg is not ANY and arg.variables))
-        variables = tuple(planner.fresh("argument", arg.type) for arg in args)
+        variables = tuple(context.fresh("argument", arg.type) for arg in args)
         names = dict(zip(args, variables, strict=True))
         formula = Atom(formula.relation, tuple(names.get(arg, arg) for arg in formula.args))
     else:
         args = variables = ordered(formula.variables)
         if not _stands_alone(formula):
-            context = block.context(variables)
+            bindings = block.bindings(variables)
             branches = formula.parts if isinstance(formula, Or) else (formula,)
-            formula = disjoin(conjoin([context, branch]) for branch in branches)
+            formula = disjoin(conjoin([bindings, branch]) for branch in branches)
     outputs = (*variables, const(True)) if marked else variables
-    return rows(planner, formula, outputs, distinct=distinct), args
+    return rows(context, formula, outputs, distinct=distinct), args
 
 
 def _loosened(formula: Formula, known: frozenset[Var]) -> Formula:
@@ -203,7 +203,7 @@ def _loosened(formula: Formula, known: frozenset[Var]) -> Formula:
             return conjoin(kept)
         case Or(parts):
             branches = [_loosened(part, known) for part in parts]
-            return disjoin(exists(ordered(branch.variables - limited), branch) for branch in branches)
+            return disjoin(keeping(branch, limited) for branch in branches)
         case Exists(bound, body):
             return exists(bound, _loosened(body, known.difference(bound)))
         case Atom(relation, args):

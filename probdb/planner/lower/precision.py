@@ -1,27 +1,25 @@
 """An inclusion–exclusion whose terms cancel in doubles, as steps for arithmetic with more digits."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from probdb.logic.formulas import Atom, Formula, conjoin, ordered
 from probdb.logic.terms import REAL, Term
 from probdb.plan.nodes import Precise, Step
 from probdb.plan.scalars import ONE, ZERO
+from probdb.planner.context import Context
 from probdb.planner.lifted import circuit as c
-
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
+from probdb.planner.lower.joins import rows
 
 
 def precise(
-    planner: "Planner", signed: c.Signed, context: Formula, support: Callable[[c.Circuit], Formula]
+    context: Context, signed: c.Signed, bindings: Formula, support: Callable[[c.Circuit], Formula]
 ) -> Precise:
-    """The circuit's variables, p and 1 − p, for the bindings in the context."""
+    """The circuit's variables, p and 1 − p, for each of the bindings."""
     done: dict[tuple[c.Circuit, Formula], Step] = {}
 
     def step(circuit: c.Circuit, wider: Formula) -> Step:
         kept = ordered(circuit.variables)
-        key = circuit, Atom(planner.rows(wider, kept), kept)
+        key = circuit, Atom(rows(context, wider, kept), kept)
         if key not in done:
             done[key] = new_step(*key)
         return done[key]
@@ -31,13 +29,13 @@ def precise(
         match circuit:
             case c.Leaf(formula):
                 drawn, chances = (formula, (ONE, ZERO)) if c.is_sure(circuit) else with_chances(formula)
-                return Step("coin", (), planner.rows(conjoin([within, drawn]), [*kept, *chances]), kept)
+                return Step("coin", (), rows(context, conjoin([within, drawn]), [*kept, *chances]), kept)
             case c.Some(bound, inner):
-                table = planner.rows(conjoin([within, support(inner)]), kept + bound)
+                table = rows(context, conjoin([within, support(inner)]), kept + bound)
                 return Step("some", (step(inner, Atom(table, kept + bound)),), table, kept, bound)
             case c.Choose(bound, atom, picked, otherwise):
                 drawn, chances = with_chances(atom)
-                table = planner.rows(conjoin([within, drawn]), [*kept, *bound, *chances])
+                table = rows(context, conjoin([within, drawn]), [*kept, *bound, *chances])
                 cases = step(picked, Atom(table, kept + bound)), step(otherwise, within)
                 return Step("choose", cases, table, kept, bound)
         parts = tuple(step(part, within) for part in circuit.children() if isinstance(part, c.Circuit))
@@ -52,8 +50,8 @@ def precise(
 
     def with_chances(atom: Formula) -> tuple[Formula, tuple[Term, ...]]:
         assert isinstance(atom, Atom)
-        chances = planner.fresh("p", REAL), planner.fresh("q", REAL)
-        return Atom(planner.table(atom.relation), atom.args + chances), chances
+        chances = context.fresh("p", REAL), context.fresh("q", REAL)
+        return Atom(context.table(atom.relation), atom.args + chances), chances
 
     variables = ordered(signed.variables)
-    return Precise(planner.rows(context, variables), variables, step(signed, context))
+    return Precise(rows(context, bindings, variables), variables, step(signed, bindings))

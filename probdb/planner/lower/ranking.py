@@ -1,25 +1,21 @@
 """Rules with `rank` in their heads."""
 
-from collections.abc import Callable, Sequence
-
 from probdb.logic.formulas import Formula, Test, conjoin
 from probdb.logic.terms import INT, REAL, Aggregate, Const, Term
 from probdb.plan.nodes import Select, Source, Table, Window
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import test
+from probdb.planner.context import Context
+from probdb.planner.lower.joins import rows
+from probdb.planner.lower.subjects import GroupBy
 
 
-def ranked(
-    rows: Callable[[Formula, Sequence[Term]], Table],
-    body: Formula,
-    group: Sequence[Term],
-    ranks: Sequence[Aggregate],
-) -> Table:
+def ranked(context: Context, node: GroupBy) -> Table:
     """The groups and their ranks. What is ranked are the distinct tuples of the groups and the arguments."""
-    arguments = list(map(_keys_and_values, ranks))
+    group, arguments = node.group, list(map(_keys_and_values, node.aggregates))
     columns = list(dict.fromkeys([*group, *(term for keys, values in arguments for term in keys + values)]))
     numbers = [is_number(value) for _, values in arguments for value in values if value.type == REAL]
-    table = rows(conjoin([body, *numbers]), columns)
+    table = rows(context, conjoin([node.body, *numbers]), columns)
     for keys, values in arguments:
         order = tuple((columns.index(value), True) for value in values)
         table = Window(table, tuple(map(columns.index, keys)), order, (Aggregate("rank", (), INT),))

@@ -1,1 +1,1 @@
-"""Rewrites of sums and joins."""
+"""Rules that make sums and joins over ordinary tables faster."""

@@ -1,13 +1,7 @@
-"""Sums over studies of a negation or a union, without listing every key with every study.
-
-Before: Σ  T(t, s) · Region(r) · ~R(r, s)
-After:  Region(r) · (Σ T(t, s)  −  Σ T(t, s) · R(r, s))
-
-Where the terms nearly cancel, that key alone is summed the plain way.
-"""
+"""Sums over studies of a negation or a union, without listing every key with every study."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from probdb.logic.formulas import (
     Atom,
@@ -26,14 +20,11 @@ from probdb.logic.formulas import (
 from probdb.logic.terms import REAL, Term, Var, const
 from probdb.plan.nodes import GroupSum, Table
 from probdb.plan.scalars import positive, product, test
+from probdb.planner.context import Context, Declined
 from probdb.planner.lifted import circuit as c
-from probdb.planner.lower.joins import union
-from probdb.planner.lower.lowering import Summand, support
-from probdb.planner.lower.totals import plain_total
-from probdb.planner.optimize.reordering import may_be_reordered
-
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
+from probdb.planner.lower.joins import rows, union
+from probdb.planner.lower.probabilities import group_sum, support, total
+from probdb.planner.lower.subjects import Reduce
 
 _LEAST_KEYS = 30  # fewer are quicker to list with every study
 _MOST_TERMS = 8
@@ -42,34 +33,33 @@ _LEAST_REMAINDER = 1e-3  # a long sum has about thirteen sure digits, and ten mu
 Signed = list[tuple[int, c.Circuit]]
 
 
-def signed_total(
-    planner: "Planner",
-    circuit: c.Circuit,
-    summed: Sequence[Var],
-    summands: Sequence[Summand],
-    choice: str | None,
-) -> Table | None:
-    """As `plain_total`; or None if the sum does not have that shape."""
+def signed_sum(context: Context, node: Reduce) -> Table | Declined | None:
+    """The sum of a negation or a union is a signed sum of plain ones, which list only the pairs that occur.
+
+    Before: Σ_s Topic(t, s) · Region(r) · ~Reports(r, s)
+    After:  Region(r) · (Σ_s Topic(t, s) − Σ_s Topic(t, s) · Reports(r, s))
+
+    A key whose terms nearly cancel is summed the plain way.
+    """
+    circuit, summed, summands, kept = node.event, node.over, node.summands, node.keep
     domain, event = _apart(circuit, summed)
-    if not gives(domain) or not may_be_reordered(circuit):
+    if node.op != "sum" or not gives(domain) or not c.may_be_reordered(circuit):
         return None
-    if not _has_many(planner, domain, ordered(_loose(planner, event))):
+    if not _has_many(context, domain, ordered(_loose(context, event))):
         return None
-    terms = _expanded(planner, event, is_linear=all(summand.power == 1 for summand in summands))
-    if not terms:
-        return None
-    kept = ordered(circuit.variables.difference(summed))
-    nets, grosses = ([planner.fresh("sum", REAL) for _ in summands] for _ in range(2))
+    if not (terms := _expanded(context, event, is_linear=all(summand.power == 1 for summand in summands))):
+        return Declined(f"it has more than {_MOST_TERMS} terms, or takes a power of a probability")
+    nets, grosses = ([context.fresh("sum", REAL) for _ in summands] for _ in range(2))
     tables = []
     for sign, term in terms:
         whole = c.both([term, c.Leaf(domain)])
         core = c.both(part for part in c.factors(whole) if part.variables <= term.variables)
         own = ordered(core.variables.difference(summed))
         if not (core.variables.issuperset(summed) and gives(domain, frozenset(own)).issuperset(kept)):
-            return None
-        found = Atom(planner.total(core, summed, summands, choice), (*own, *grosses))
+            return Declined("one of its terms does not list the keys")
+        found = Atom(total(context, replace(node, event=core)), (*own, *grosses))
         signed = [product([const(float(sign)), each]) for each in grosses]
-        tables.append(planner.rows(conjoin([found, domain]), [*kept, *grosses, *signed]))
+        tables.append(rows(context, conjoin([found, domain]), [*kept, *grosses, *signed]))
     sums = Atom(
         GroupSum(union(tables, tables[0].types, distinct=False), 0, len(kept)), (*kept, *grosses, *nets)
     )
@@ -78,13 +68,13 @@ def signed_total(
         return conjoin([sums, Test(condition)])
 
     if c.is_sure(circuit) or all(sign > 0 for sign, _ in terms):  # counts are exact
-        return planner.rows(where(positive(nets[0])), [*kept, *nets], distinct=False)
+        return rows(context, where(positive(nets[0])), [*kept, *nets], distinct=False)
     least = [product([const(_LEAST_REMAINDER), gross]) for gross in grosses]
     is_sound = test("and", *(test("precedes", *pair) for pair in zip(least, nets, strict=True)))
-    doubtful = Atom(planner.rows(where(test("not", is_sound)), kept, distinct=False), kept)
+    doubtful = Atom(rows(context, where(test("not", is_sound)), kept, distinct=False), kept)
     parts = [
-        planner.rows(where(is_sound), [*kept, *nets], distinct=False),
-        plain_total(planner, c.both([c.Leaf(doubtful), event]), summed, summands, None),
+        rows(context, where(is_sound), [*kept, *nets], distinct=False),
+        group_sum(context, Reduce("sum", c.both([c.Leaf(doubtful), event]), summed, summands)),
     ]
     return union(parts, parts[0].types, distinct=False)
 
@@ -100,27 +90,27 @@ def _apart(circuit: c.Circuit, summed: Sequence[Var]) -> tuple[Formula, c.Circui
     return conjoin(part.formula for part in on_keys), c.both(part for part in parts if part not in on_keys)
 
 
-def _loose(planner: "Planner", event: c.Circuit) -> frozenset[Var]:
-    """The variables for any value of which the event may happen."""
-    return event.variables - gives(support(planner, event))
+def _loose(context: Context, event: c.Circuit) -> frozenset[Var]:
+    """The variables whose values the event does not limit, as those under a negation."""
+    return event.variables - gives(support(context, event))
 
 
-def _has_many(planner: "Planner", domain: Formula, keys: tuple[Var, ...]) -> bool:
+def _has_many(context: Context, domain: Formula, keys: tuple[Var, ...]) -> bool:
     listing = conjoin(part for part in conjuncts(domain) if is_safe(part))
     if not keys or not listing.variables.issuperset(keys):
         return False
-    table, properties = planner.rows(listing, keys), planner.properties
+    table, properties = rows(context, listing, keys), context.properties
     is_wide = any(properties.has_many_values(table, at) for at in range(len(keys)))
-    return planner.is_eager or (is_wide and properties.rows(table) >= _LEAST_KEYS)
+    return context.target.eager or (is_wide and properties.rows(table) >= _LEAST_KEYS)
 
 
-def _expanded(planner: "Planner", event: c.Circuit, *, is_linear: bool) -> Signed | None:
+def _expanded(context: Context, event: c.Circuit, *, is_linear: bool) -> Signed | None:
     """The event as a signed sum of events that have no loose variables."""
     done: Signed = []
     waiting = [(1, event)]
     while waiting:
         sign, term = waiting.pop()
-        loose, parts = _loose(planner, term), list(c.factors(term))
+        loose, parts = _loose(context, term), list(c.factors(term))
         if not loose:
             done += [(sign, term)] * (term is not c.ZERO)
             continue
@@ -133,7 +123,7 @@ def _expanded(planner: "Planner", event: c.Circuit, *, is_linear: bool) -> Signe
 
 
 def _cases(part: c.Circuit) -> Signed:
-    """Of a union, the branch with the fewest variables is the cheapest to negate."""
+    """A factor as a signed sum. A union is split on its narrowest branch, the cheapest one to negate."""
     match part:
         case c.Complement(inner):
             return [(1, c.ONE), (-1, inner)]

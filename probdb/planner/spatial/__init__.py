@@ -1,1 +1,1 @@
-"""Recognises the voxels near a study's peaks, so that they need not be listed."""
+"""Rules that compute with the spheres round peaks, without listing every voxel with every study."""

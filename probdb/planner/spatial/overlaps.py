@@ -1,200 +1,199 @@
-"""Sums over voxels for each owner, without making the pairs: how much of a region a study covers."""
+"""Sums over voxels for each study, such as how much of a region it covers, without listing the pairs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from probdb.logic.formulas import (
-    Atom,
-    Formula,
-    Not,
-    conjoin,
-    conjuncts,
-    gives,
-    is_safe,
-    ordered,
-    variables_of,
-)
+from probdb.logic.formulas import Atom, Not, conjoin, conjuncts, gives, is_safe, ordered, variables_of
 from probdb.logic.terms import REAL, Aggregate, Term, Var
 from probdb.plan.nodes import Neighbourhood, RegionOverlap, Table
 from probdb.plan.scalars import ONE, ZERO, positive, product, real
+from probdb.planner.context import Context, Declined
 from probdb.planner.lifted import circuit as c
+from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.block import Block
-from probdb.planner.lower.joins import union
-from probdb.planner.lower.lowering import Summand, is_limited, support
-from probdb.planner.lower.totals import plain_total, terms
-from probdb.planner.spatial.balls import Near, confines, few_voxels, has_ball, in_mask, moves_exactly, near_of
-from probdb.planner.spatial.spreads import balls_of, fits_kernel
-from probdb.planner.spatial.voxel_sums import voxel_total
-from probdb.planner.spatial.weighted_sums import has_pairs
+from probdb.planner.lower.joins import rows, union
+from probdb.planner.lower.probabilities import group_sum, is_limited, support, terms
+from probdb.planner.lower.subjects import Reduce, Summand
+from probdb.planner.spatial import atoms
+from probdb.planner.spatial.atoms import Near, near_of
+from probdb.planner.spatial.voxel_sums import voxel_map
+from probdb.planner.spheres import has_sphere
 
-if TYPE_CHECKING:
-    from probdb.planner.planner import Planner
-
-Fold = Literal["sum", "min", "max", "hazard"]
+ReduceOp = Literal["sum", "min", "max", "hazard"]
 
 
-class _Split(NamedTuple):
+class _Factors(NamedTuple):
+    """An event as the product of some spheres, some regions, and a rest that does not mention the voxel."""
+
     near: Near
-    inside: bool  # whether the voxels that count are in the balls, or outside them
+    inside: bool  # whether the voxels that count are inside the spheres, or outside them
     within: tuple[Neighbourhood, ...]
-    voxels: c.Circuit
-    keys: tuple[Var, ...]
+    regions: c.Circuit
+    keys: tuple[Var, ...]  # the variables that name a region
     rest: c.Circuit
 
 
-def overlap_total(
-    planner: "Planner", circuit: c.Circuit, summed: Sequence[Var], summands: Sequence[Summand]
-) -> Table | None:
-    """As `plain_total`; or None if the sum does not have that shape."""
-    split = _split(planner, circuit, summed)
-    if split is None:
+def region_overlap(context: Context, node: Reduce) -> Table | Declined | None:
+    """A kernel sums over the voxels near each study, without listing the pairs.
+
+    Before: Σ_{x, y, z} RegionVoxel(r, x, y, z) · InSphere(x, y, z, s)
+    After:  RegionOverlap of the spheres of each s with the voxels of each r
+    """
+    if node.op != "sum" or node.choice or not c.spatial_atoms(node.event):
         return None
-    private = split.voxels.variables.difference(split.keys)
-    of_voxel = [bool(each.times.variables & private) or each.times is ONE for each in summands]
-    values = [each if own else Summand(each.power) for each, own in zip(summands, of_voxel, strict=True)]
-    if not all(each.times.variables <= split.voxels.variables for each in values):
-        return None
-    if split.inside:
-        overlap, sums = _overlap(planner, split, values, "sum")
-    elif c.is_sure(split.voxels) and all(each.times is ONE for each in values):
-        overlap, count = _uncovered(planner, split)  # Only whole numbers can be subtracted without loss.
+    if not isinstance(found := _factors(context, node.event, node.over), _Factors):
+        return found
+    private = found.regions.variables.difference(found.keys)
+    of_voxel = [each for each in node.summands if each.times.variables & private or each.times is ONE]
+    values = [each if each in of_voxel else Summand(each.power) for each in node.summands]
+    if not all(each.times.variables <= found.regions.variables for each in values):
+        return Declined("the summed term depends on both the voxel and the study")
+    if found.inside:
+        overlap, sums = _overlap(context, found, values, "sum")
+    elif c.is_sure(found.regions) and all(each.times is ONE for each in values):
+        overlap, count = _uncovered(context, found)
         sums = [count] * (1 + len(values))
     else:
-        return None
-    scaled = [
-        Summand(each.power, total if own else product([total, each.times]))
-        for each, own, total in zip(summands, of_voxel, sums[1:], strict=True)
-    ]
-    return plain_total(planner, c.both([c.Leaf(overlap), split.rest]), [*summed, *sums], scaled, None)
+        return Declined("only a count of the voxels outside the spheres can be had exactly by subtraction")
+    scaled = tuple(
+        Summand(each.power, total if each in of_voxel else product([total, each.times]))
+        for each, total in zip(node.summands, sums[1:], strict=True)
+    )
+    return group_sum(
+        context, Reduce("sum", c.both([c.Leaf(overlap), found.rest]), (*node.over, *sums), scaled)
+    )
 
 
-def overlap_fold(
-    planner: "Planner", cases: Sequence[c.Circuit], keys: Sequence[Var], times: Term, fold: Fold
+def reduce_overlaps(
+    context: Context, cases: Sequence[c.Circuit], keys: Sequence[Var], times: Term, op: ReduceOp
 ) -> Table | None:
-    """The keys, and the fold over all else, in all cases, of a term of the voxel times the balls' value."""
+    """For each key, the spheres' value times a term of the voxel, reduced over all cases and all else."""
     tables = []
     for case in cases:
-        split = _split(planner, case, ordered(case.variables.difference(keys)))
-        if split is None or not split.inside or not times.variables <= split.voxels.variables:
+        found = _factors(context, case, ordered(case.variables.difference(keys)))
+        if not (isinstance(found, _Factors) and found.inside and times.variables <= found.regions.variables):
             return None
-        overlap, (_, value) = _overlap(planner, split, [Summand(1, times)], fold)
-        body = conjoin([overlap, support(planner, split.rest)])
+        overlap, (_, value) = _overlap(context, found, [Summand(1, times)], op)
+        body = conjoin([overlap, support(context, found.rest)])
         others = ordered(body.variables.difference(keys, [value]))
-        tables.append(planner.rows(body, columns := (*keys, value, *others)))
+        tables.append(rows(context, body, columns := (*keys, value, *others)))
     together = union(tables, tables[0].types, distinct=False)
-    folded = Aggregate("sum" if fold == "hazard" else fold, (value,), REAL)
-    return planner.aggregated(Atom(together, columns), [*keys, folded])
+    reduced = Aggregate("sum" if op == "hazard" else op, (value,), REAL)
+    return aggregated(context, Atom(together, columns), [*keys, reduced])
 
 
 def _overlap(
-    planner: "Planner", split: _Split, values: Sequence[Summand], fold: Fold
-) -> tuple[Formula, list[Var]]:
-    numbers = [planner.fresh(fold, REAL) for _ in range(len(values) + 1)]
-    voxels = terms(planner, split.voxels, [*split.near.point, *split.keys], values)
-    balls = balls_of(planner, split.near.spread)
-    overlap = RegionOverlap(balls, voxels, len(split.keys), fold, split.within, _wanted(planner, split))
-    return Atom(overlap, (*split.near.owner, *split.keys, *numbers)), numbers
+    context: Context, found: _Factors, values: Sequence[Summand], op: ReduceOp
+) -> tuple[Atom, list[Var]]:
+    """The operator as an atom, and the variables for its number of voxels and its values."""
+    numbers = [context.fresh(op, REAL) for _ in range(len(values) + 1)]
+    voxels = terms(context, found.regions, [*found.near.point, *found.keys], values)
+    spheres = atoms.named_spheres(context, found.near)
+    overlap = RegionOverlap(spheres, voxels, len(found.keys), op, found.within, _wanted(context, found))
+    return Atom(overlap, (*found.near.group, *found.keys, *numbers)), numbers
 
 
-def _wanted(planner: "Planner", split: _Split) -> Table | None:
-    """The owners that the other factors leave, if they name them all."""
-    owners = variables_of(split.near.owner)
-    parts = conjuncts(support(planner, split.rest))
+def _wanted(context: Context, found: _Factors) -> Table | None:
+    """The groups that the other factors allow, if they list them."""
+    group = variables_of(found.near.group)
     named = conjoin(
         part
-        for part in parts
-        if part.variables & owners and part.variables.isdisjoint(split.keys) and not has_ball(part)
+        for part in conjuncts(support(context, found.rest))
+        if part.variables & group and part.variables.isdisjoint(found.keys) and not has_sphere(part)
     )
-    is_alike = [term.type for term in split.near.owner] == [owner.type for owner in split.near.spread.owners]
-    is_listed = owners and is_alike and owners <= named.variables and is_safe(named)
-    return planner.rows(named, split.near.owner) if is_listed else None
+    is_alike = [term.type for term in found.near.group] == [each.type for each in found.near.spheres.group]
+    is_listed = group and is_alike and group <= named.variables and is_safe(named)
+    return rows(context, named, found.near.group) if is_listed else None
 
 
-def _uncovered(planner: "Planner", split: _Split) -> tuple[Formula, Var]:
-    """How many voxels are outside the balls: all of them but those inside."""
-    overlap, _ = _overlap(planner, split, [], "sum")
-    assert isinstance(overlap, Atom)
-    owners, count = ordered(variables_of(split.near.owner)), planner.fresh("count", REAL)
-    sizes = plain_total(
-        planner, split.voxels, ordered(split.voxels.variables - set(split.keys)), [Summand()], None
+def _uncovered(context: Context, found: _Factors) -> tuple[Atom, Var]:
+    """The number of voxels outside the spheres: the region's size, less the number inside."""
+    overlap, _ = _overlap(context, found, [], "sum")
+    group, count = ordered(variables_of(found.near.group)), context.fresh("count", REAL)
+    sizes = group_sum(
+        context, Reduce("sum", found.regions, ordered(found.regions.variables - set(found.keys)))
     )
-    block = Block(planner)
-    pairs = conjoin([Atom(sizes, (*split.keys, count)), support(planner, split.rest)])
-    block.join(planner.rows(pairs, columns := (*owners, *split.keys, count)), columns)
-    (covered,), _ = block.lookup(planner.table(overlap.relation), overlap.args[:-1])
+    block = Block(context)
+    pairs = conjoin([Atom(sizes, (*found.keys, count)), support(context, found.rest)])
+    block.join(rows(context, pairs, columns := (*group, *found.keys, count)), columns)
+    (covered,), _ = block.lookup(context.table(overlap.relation), overlap.args[:-1])
     block.keep(positive(left := real("-", count, real("coalesce", covered, ZERO))))
     return Atom(block.select([*columns[:-1], left], distinct=False), columns), count
 
 
-def _split(planner: "Planner", circuit: c.Circuit, summed: Sequence[Var]) -> _Split | None:
-    leaves = [part for part in c.factors(circuit) if isinstance(part, c.Leaf)]
-    # Of two balls, the one with the narrower owner is better listed.
+def _factors(context: Context, event: c.Circuit, over: Sequence[Var]) -> _Factors | Declined | None:
+    leaves, declined = [part for part in c.factors(event) if isinstance(part, c.Leaf)], None
+    # Of two sets of spheres, the one whose group has fewer variables is better listed as regions.
     for leaf in sorted(leaves, key=lambda part: (isinstance(part.formula, Not), -len(part.variables))):
         near, inside = _literal(leaf)
-        if near is None or near.is_moved or near.value or set(near.point).isdisjoint(summed):
-            continue
-        side, rest = _linked([other for other in c.factors(circuit) if other is not leaf], near)
-        side, within = _further_covers(planner, side, near) if inside else (side, ())
-        formulas = [other.formula for other in side if isinstance(other, c.Leaf)]
-        if not fits_kernel(planner, near.spread) or few_voxels(planner, formulas, near.point):
-            continue
-        if not any(confines(planner, each, near.point) for each in formulas):
-            if not inside:
-                continue
-            side.append(c.Leaf(in_mask(planner, near.point)))
-        voxels, owners = c.both(side), variables_of(near.owner)
-        outside = rest.variables | owners | circuit.variables.difference(summed)
-        keys = ordered(voxels.variables & outside)
-        given = frozenset([*keys, *(term for term in near.owner if inside and isinstance(term, Var))])
-        is_bound = is_limited(planner, voxels) and outside <= gives(support(planner, rest), given)
-        if not is_bound or not owners.isdisjoint(keys) or set(near.point) <= set(keys):
-            continue
-        if listed := _listed(planner, voxels):
-            return _Split(near, inside, within, listed, keys, rest)
-    return None
+        if near and not (near.is_moved or near.value or set(near.point).isdisjoint(over)):
+            others = [other for other in c.factors(event) if other is not leaf]
+            found = _around(context, near, inside, others, event.variables.difference(over))
+            if isinstance(found, _Factors):
+                return found
+            declined = found
+    return declined
+
+
+def _around(
+    context: Context, near: Near, inside: bool, others: list[c.Circuit], keep: frozenset[Var]
+) -> _Factors | Declined:
+    """Sort the other factors into those about the regions and the rest."""
+    if not atoms.are_many(context, near.spheres):
+        return atoms.FEW_SPHERES
+    group, side = variables_of(near.group), [p for p in others if not p.variables.isdisjoint(near.point)]
+    known = c.both(side).variables - group
+    side += [part for part in others if part not in side and part.variables and part.variables <= known]
+    rest = c.both(part for part in others if part not in side)
+    side, within = _further_spheres(context, side, near) if inside else (side, ())
+    formulas = [other.formula for other in side if isinstance(other, c.Leaf)]
+    if atoms.few_voxels(context, formulas, near.point):
+        return atoms.FEW_VOXELS
+    if not any(atoms.confines(context, each, near.point) for each in formulas):
+        if not inside:
+            return Declined("the point may not be a voxel of the mask")
+        side.append(c.Leaf(atoms.in_mask(context, near.point)))
+    regions, outside = c.both(side), rest.variables | group | keep
+    keys = ordered(regions.variables & outside)
+    given = frozenset([*keys, *(term for term in near.group if inside and isinstance(term, Var))])
+    is_bound = is_limited(context, regions) and outside <= gives(support(context, rest), given)
+    if not is_bound or not group.isdisjoint(keys) or set(near.point) <= set(keys):
+        return Declined("the voxels can't be listed apart from the study")
+    if c.spatial_atoms(regions):  # Regions that are themselves spheres are listed as the rows of maps.
+        listing = Reduce("sum", regions, ())
+        if not (c.is_sure(regions) and isinstance(maps := voxel_map(context, listing), Table)):
+            return Declined("the regions are themselves spheres that no kernel can list")
+        regions = c.Leaf(Atom(rows(context, Atom(maps, listing.keep), listing.keep), listing.keep))
+    return _Factors(near, inside, within, regions, keys, rest)
 
 
 def _literal(part: c.Circuit) -> tuple[Near | None, bool]:
-    if not isinstance(part, c.Leaf):
-        return None, True
-    return (
-        (near_of(part.formula.body), False)
-        if isinstance(part.formula, Not)
-        else (near_of(part.formula), True)
-    )
+    match part:
+        case c.Leaf(Not(body)):
+            return near_of(body), False
+    return near_of(part.formula) if isinstance(part, c.Leaf) else None, True
 
 
-def _further_covers(
-    planner: "Planner", parts: list[c.Circuit], first: Near
+def _further_spheres(
+    context: Context, parts: list[c.Circuit], first: Near
 ) -> tuple[list[c.Circuit], tuple[Neighbourhood, ...]]:
-    """The parts without the same owner's other plain balls, such as the mirror image; and those."""
-    left, covers = list[c.Circuit](), list[Neighbourhood]()
+    """Take the same group's other plain spheres, such as its mirror image, out of the parts."""
+    left, within = list[c.Circuit](), list[Neighbourhood]()
     for part in parts:
         near, inside = _literal(part)
-        is_alike = near and (near.point, near.owner) == (first.point, first.owner)
-        is_plain = near and not (near.spread.weight or first.spread.weight) and moves_exactly(planner, near)
-        if near and is_alike and is_plain and (inside or not near.is_moved):
-            covers.append(
-                Neighbourhood(balls_of(planner, near.spread), tuple(range(len(near.owner))), inside)
+        is_alike = near and (near.point, near.group) == (first.point, first.group)
+        is_plain = near and not (near.spheres.weight or first.spheres.weight)
+        if (
+            near
+            and is_alike
+            and is_plain
+            and (inside or not near.is_moved)
+            and atoms.moves_exactly(context, near)
+        ):
+            within.append(
+                Neighbourhood(atoms.named_spheres(context, near), tuple(range(len(near.group))), inside)
             )
-            left += [c.Leaf(in_mask(planner, near.atom.args[:3]))] * near.is_moved
+            left += [c.Leaf(atoms.in_mask(context, near.atom.args[:3]))] * near.is_moved
         else:
             left.append(part)
-    return left, tuple(covers)
-
-
-def _listed(planner: "Planner", voxels: c.Circuit) -> c.Circuit | None:
-    """Sets of voxels that are themselves balls, as of the studies to compare with, are the rows of maps."""
-    if not has_pairs(voxels):
-        return voxels
-    maps = c.is_sure(voxels) and voxel_total(planner, voxels, (), [Summand()], None)
-    variables = ordered(voxels.variables)
-    return c.Leaf(Atom(planner.rows(Atom(maps, variables), variables), variables)) if maps else None
-
-
-def _linked(parts: list[c.Circuit], near: Near) -> tuple[list[c.Circuit], c.Circuit]:
-    """The factors about the voxel, with those that only narrow them further; and the others."""
-    side = [part for part in parts if not part.variables.isdisjoint(near.point)]
-    known = c.both(side).variables - variables_of(near.owner)
-    side += [part for part in parts if part not in side and part.variables and part.variables <= known]
-    return side, c.both(part for part in parts if part not in side)
+    return left, tuple(within)

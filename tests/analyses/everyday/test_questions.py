@@ -70,7 +70,7 @@ def test_summing_strata_on_the_maps_equals_pure_sql(db, monkeypatch):
     from probdb.answering.answer import answer
     from probdb.compilation import Question
     from probdb.engine import execution
-    from probdb.planner.planner import Methods
+    from tests.planner.targets import TARGETS
 
     program = """.use(strata = 'PeakCountBand')
         Study(s) :- studies(study: s, year: y) & y < 2001
@@ -80,7 +80,7 @@ def test_summing_strata_on_the_maps_equals_pure_sql(db, monkeypatch):
     monkeypatch.setattr(execution, "fold", lambda *arguments: calls.append(1) or fold(*arguments))
     with db.session() as session:
         folded, plain = (
-            answer(session, Question(program), Methods(kernels)).to_pandas().sort_values(list("xyz"))
+            answer(session, Question(program), TARGETS[kernels]).to_pandas().sort_values(list("xyz"))
             for kernels in ("always", "never")
         )
     assert len(calls) == 1

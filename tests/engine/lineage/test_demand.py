@@ -8,10 +8,9 @@ import pytest
 
 from probdb.language import Sources, check_program
 from probdb.logic.formulas import And, Atom, Equal, Exists, Not, Or, gives
-from probdb.logic.program import Kind
+from probdb.logic.program import Kind, reads
 from probdb.logic.terms import Const, Var
-from probdb.planner.rules.branches import reads
-from probdb.planner.rules.demand import push_constants
+from probdb.planner.programs.demand import linearise_closures, magic_sets
 
 DOMAIN = range(5)
 OPERATORS = {"+": operator.add, "-": operator.sub, "<": operator.lt, ">": operator.gt}
@@ -145,6 +144,12 @@ def coins(program):
         for at, (_, p) in enumerate(relation.facts)
         if p is not None
     ]
+
+
+def push_constants(program):
+    for rule in (linearise_closures, magic_sets):
+        program = rule(None, program) or program
+    return program
 
 
 def check_rewrite(text, worlds=2):

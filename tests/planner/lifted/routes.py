@@ -11,7 +11,7 @@ from probdb.answering.answer import answer
 from probdb.engine.failures import guarded
 from probdb.errors import Error
 from probdb.plan.nodes import CANCELLED
-from probdb.planner.planner import Methods
+from probdb.planner.target import SQL_ONLY, Target
 from probdb.sql.functions import called_in
 
 
@@ -46,18 +46,20 @@ def by_plan(db, text, params):
 
 def by_lineage(db, text, params):
     with db.session() as session:
-        return answer(session, compilation.Question(text, params), Methods(lifting=False)).to_arrow()
+        return answer(
+            session, compilation.Question(text, params), Target(without=frozenset({"lift"}))
+        ).to_arrow()
 
 
 def by_shortcuts(db, text, params):
     """With the rewrites that only large tables get otherwise."""
     with db.session() as session:
-        return answer(session, compilation.Question(text, params), Methods("always")).to_arrow()
+        return answer(session, compilation.Question(text, params), Target(eager=True)).to_arrow()
 
 
 def by_long_decimals(db, text, params):
     with db.session() as session:
-        return answer(session, compilation.Question(text, params), Methods(subtraction=False)).to_arrow()
+        return answer(session, compilation.Question(text, params), Target(subtraction=False)).to_arrow()
 
 
 def by_sql(db, text, params):
@@ -75,9 +77,7 @@ def by_macro(db, text, params):
             program = compilation.checked_program(
                 session, replace(question, params=given), open_parameters=True
             )
-        sql = compilation.standalone_sql(
-            compilation.planned(session, program, Methods("never"), lasting=True)
-        )
+        sql = compilation.standalone_sql(compilation.planned(session, program, SQL_ONLY, lasting=True))
         session.provide_functions(called_in(sql))
         session.connection.execute(f"CREATE OR REPLACE MACRO asked({', '.join(params)}) AS TABLE {sql}")
         with guarded(session.connection, time.monotonic() + 60):

@@ -20,10 +20,10 @@ from probdb.data_loaders.atlases.atlas import NETWORK_REGIONS, REGION_VOXELS, RE
 from probdb.data_loaders.corpus import STUDIES, TOPIC_LOADINGS, TOPICS, Corpus, peaks_table
 from probdb.loading.atlas import add_atlas
 from probdb.loading.corpus import store_corpus
-from probdb.planner.planner import Methods
-from probdb.planner.spatial.pairs import makes_pairs
+from probdb.plan.costs import makes_pairs
 from probdb.store import Store
 from probdb.voxels.geometry.grid import Grid
+from tests.planner.targets import TARGETS
 
 DIFFERENCES = ("prob_otherwise", "dispersion")  # of sums, which may cancel
 STEPS = [(2, 2, 2), (3, 3, 3), (1, 2, 3), (2, 2, 2), (2.3, 1.1, 0.9)]
@@ -236,16 +236,16 @@ def question(seed):
     return writer.question(rules)
 
 
-def check(seed, kernels="always"):
+def check(seed, target=TARGETS["always"]):
     """Hold the kernels to the SQL plan. Returns whether they answered without making the pairs."""
-    return not makes_pairs(compared(question(seed), seed // 7, kernels)[0])
+    return not makes_pairs(compared(question(seed), seed // 7, target)[0])
 
 
-def compared(asked, number, kernels="always"):
+def compared(asked, number, target=TARGETS["always"]):
     """The plan with kernels and its number of rows, once they are seen to be those of the SQL plan."""
     with database(number % len(STEPS)).session() as session, warnings.catch_warnings(action="ignore"):
-        found, expected = (answer(session, asked, Methods(way)).to_arrow() for way in (kernels, "never"))
-        plan = planned(session, checked_program(session, asked), Methods(kernels))
+        found, expected = (answer(session, asked, each).to_arrow() for each in (target, TARGETS["never"]))
+        plan = planned(session, checked_program(session, asked), target)
     assert len(found) == len(expected), (len(found), len(expected))
     for one, other in zip(_sorted_rows(found), _sorted_rows(expected), strict=True):
         assert all(map(_agree, found.column_names, one, other)), (one, other)

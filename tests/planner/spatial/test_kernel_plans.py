@@ -7,11 +7,11 @@ import pytest
 from probdb.answering.answer import answer
 from probdb.compilation import Question, checked_program, planned
 from probdb.errors import Error
+from probdb.plan.costs import makes_pairs
 from probdb.plan.nodes import VoxelMap, tables_in
-from probdb.planner import planner
-from probdb.planner.planner import Methods
-from probdb.planner.spatial.pairs import makes_pairs
+from probdb.planner.target import Target
 from tests.planner.spatial.spatial_programs import HELPERS, check, compared, database, shown
+from tests.planner.targets import TARGETS
 
 BALL = "PeakReported(a, b, c, s) & Voxel(x, y, z) & d == EUCLIDEAN(x, y, z, a, b, c) & d < 5"
 MAP = "ans(x, y, z, PROB) :- Near(x, y, z, s) // TopicAssociation('a', s) & SelectedStudy(s)"
@@ -20,7 +20,7 @@ NOWHERE = "ans(PROB) :- Near(100, 0, 0, s) & SelectedStudy(s)"
 
 def run(text, kernels):
     with database(0).session() as session, warnings.catch_warnings(action="ignore"):
-        return answer(session, Question(text + HELPERS), Methods(kernels)).to_arrow()
+        return answer(session, Question(text + HELPERS), TARGETS[kernels]).to_arrow()
 
 
 @pytest.mark.parametrize("first", range(0, 40, 20))
@@ -35,10 +35,8 @@ def test_random_programs(first):
     assert without_pairs >= 14  # Some read only a few voxels, for which a join is the plan.
 
 
-def test_random_programs_where_sizes_choose_the_plan(monkeypatch):
-    monkeypatch.setattr(planner, "_LEAST_BALL_VOLUME", 3000)
-    monkeypatch.setattr(planner, "_FEW_VOXELS", 50)
-    assert 0 < sum(check(seed, "auto") for seed in range(100, 116)) < 16
+def test_random_programs_where_sizes_choose_the_plan():
+    assert 0 < sum(check(seed, Target(least_volume=3000, few_voxels=50)) for seed in range(100, 116)) < 16
 
 
 @pytest.mark.parametrize("kernels", ["always", "never"])
@@ -82,7 +80,7 @@ def test_bad_probabilities_are_refused(program, message, kernels):
 def test_seeds_need_no_kernel_where_the_weight_is_plainly_a_probability(weight, is_proved):
     asked = Question(f"Near(x, y, z, s) :: max({weight}) :- {BALL}\n{NOWHERE}")
     with database(0).session() as session, warnings.catch_warnings(action="ignore"):
-        plan = planned(session, checked_program(session, asked), Methods("always"))
+        plan = planned(session, checked_program(session, asked), TARGETS["always"])
     assert any("every voxel" in check.subject for check in plan.checks) != is_proved
 
 
@@ -118,7 +116,7 @@ def test_a_rule_needs_no_aggregate_where_its_balls_agree():
 def test_conditions_on_the_voxel_leave_the_sum_to_the_kernel(program):
     with database(0).session() as session:
         assert not makes_pairs(
-            planned(session, checked_program(session, Question(program)), Methods("always"))
+            planned(session, checked_program(session, Question(program)), TARGETS["always"])
         )
     found, expected = (run(program, kernels).to_pylist() for kernels in ("always", "never"))
     assert expected and len(found) == len(expected)
@@ -129,13 +127,13 @@ def test_a_map_given_one_of_its_own_voxels_takes_the_kernel(weight):
     seeded = "ans(x, y, z, PROB) :- Near(x, y, z, s) // Near(0, 0, 0, s) & SelectedStudy(s)"
     with database(0).session() as session, warnings.catch_warnings(action="ignore"):
         program = checked_program(session, Question(f"Near(x, y, z, s) :: {weight} :- {BALL}\n{seeded}"))
-        tables = tables_in(planned(session, program, Methods("always")).result)
+        tables = tables_in(planned(session, program, TARGETS["always"]).result)
     assert any(isinstance(table, VoxelMap) for table in tables)
 
 
 def test_a_computed_radius_is_known_to_be_the_corpus_at_that_radius():
     asked = Question(f"Near(x, y, z, s) :: max(exp(-d)) :- {BALL} * $k / 2\n{MAP}", {"k": 3})
     with database(0).session() as session:
-        plan = planned(session, checked_program(session, asked), Methods("always"))
+        plan = planned(session, checked_program(session, asked), TARGETS["always"])
     totals = [table for table in tables_in(plan.result) if isinstance(table, VoxelMap)]
     assert [cover.spheres.corpus_radius for total in totals for cover in total.neighbourhoods] == [7.5]

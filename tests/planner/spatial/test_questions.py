@@ -1,6 +1,7 @@
 """The benchmark's questions agree with their NumPy counterparts, and make no pairs, on synthetic data."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from probdb.data_loaders.synthetic import Size, synthetic_corpus
 from probdb.data_loaders.synthetic_anatomy import PLACES, synthetic_atlas
 from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import store_corpus
-from probdb.planner import planner
+from probdb.planner.target import Target
 from probdb.store import Store
 from probdb.voxels.geometry.grid import Grid
 
@@ -32,7 +33,6 @@ PARAMETERS = {
 def questions():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(BENCHMARKS)
-        patch.setattr(planner, "_LEAST_BALL_VOLUME", 0)  # the plans of a whole corpus
         yield importlib.import_module("questions")
 
 
@@ -57,6 +57,6 @@ def synthetic(questions, tmp_path_factory):
 @pytest.mark.parametrize("name", NAMES)
 def test_question(name, questions, synthetic):
     db, data = synthetic
-    asked = questions.question(name, PARAMETERS)
+    asked = replace(questions.question(name, PARAMETERS), target=Target(least_volume=0))  # as for a corpus
     assert not asked.makes_pairs(db)
     asked.check(db, data)

@@ -6,8 +6,8 @@ import pytest
 from probdb.compilation import Question
 from probdb.engine.folds import folded_total
 from probdb.logic.node import walk
+from probdb.plan.costs import makes_pairs
 from probdb.plan.nodes import NearestJoin, tables_in
-from probdb.planner.spatial.pairs import makes_pairs
 from tests.planner.spatial.spatial_programs import PROFILES, Writer, compared, database
 
 GIVEN = "TopicAssociation('a', s) & SelectedStudy(s)"

@@ -1,0 +1,97 @@
+"""Explains a plan: how each probability is computed, the steps, and the rules that led to them."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from probdb.logic import spelling
+from probdb.logic.formulas import Atom, Formula, with_parts
+from probdb.logic.node import Node
+from probdb.plan.costs import why_slow
+from probdb.plan.nodes import Table
+from probdb.plan.printing import printed
+from probdb.planner.context import Context
+from probdb.planner.lifted import circuit as c
+from probdb.planner.spheres import InSphere, has_sphere, unfolded
+
+_MOST_LINES = 80
+
+
+def explained(context: Context, result: Table, names: Mapping[Table, str]) -> list[str]:
+    """The paragraphs of the explanation."""
+    paragraphs = []
+    for title, circuit in context.circuits:
+        method = "a safe plan round lineage" if c.is_counted(circuit) else "a safe plan"
+        heading = f"{title}: {'lineage' if isinstance(circuit, c.Counted) else method}"
+        paragraphs.append(_paragraph(heading, list(_lines(context, circuit, 0, set()))))
+    labels: dict[Node, str] = {**context.sphere_names, **dict(names.items()), result: context.program.result}
+    headings = {name: relation.columns for name, relation in context.program.relations.items()}
+    steps = printed(result, labels, headings, partial(why_slow, properties=context.properties))
+    return [
+        *(paragraphs or ["The result is deterministic: no probability is computed."]),
+        _paragraph("Steps:", steps),
+        *([_paragraph("Rules:", list(_attempts(context)))] if context.trace else []),
+    ]
+
+
+def _paragraph(heading: str, lines: list[str]) -> str:
+    if len(lines) > _MOST_LINES:
+        slow = [line for line in lines[_MOST_LINES:] if "Slow:" in line]
+        lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more steps", *slow]
+    return "\n  ".join([heading, *lines])
+
+
+def _attempts(context: Context) -> Iterator[str]:
+    """One line for each rule that fired, and one for each of its reasons to decline."""
+    relations: dict[tuple[str, str], dict[str, None]] = {}
+    for rule, relation, declined in context.trace:
+        words = f"declined, as {declined}." if declined else (rule.apply.__doc__ or "").partition("\n")[0]
+        relations.setdefault((rule.name, words), {})[relation.partition("#")[0]] = None
+    return (f"{name}, in {', '.join(where)}: {words}" for (name, words), where in relations.items())
+
+
+def _lines(context: Context, circuit: c.Circuit, depth: int, seen: set[c.Circuit]) -> Iterator[str]:
+    words, parts = _step(context, circuit)
+    if parts and circuit in seen:
+        words, parts = f"{words} (as above)", ()
+    seen.add(circuit)
+    yield "  " * depth + words
+    for part in parts:
+        yield from _lines(context, part, depth + 1, seen)
+
+
+def _step(context: Context, circuit: c.Circuit) -> tuple[str, tuple[c.Circuit, ...]]:
+    def as_written(part: Formula) -> Formula:
+        """Spheres that the user gave no name are shown by their definition."""
+        if isinstance(part, Atom) and isinstance(part.relation, InSphere):
+            return part if part.relation in context.sphere_names else unfolded(part)
+        return with_parts(part, as_written) if has_sphere(part) else part
+
+    def spell(formula: Formula) -> str:
+        return spelling.spell(as_written(formula), context.sphere_names)
+
+    match circuit:
+        case c.Leaf(formula):
+            return f"{spell(formula)}: {'deterministic' if c.is_sure(circuit) else 'one coin'}", ()
+        case c.Complement(inner):
+            return "the complement of", (inner,)
+        case c.Both(parts):
+            return "multiply, as these share no coin", parts
+        case c.Either(parts):
+            return "noisy-or, as these share no coin", parts
+        case c.Some(bound, inner):
+            return f"noisy-or over {', '.join(v.label for v in bound)}, as each value has its own coins", (
+                inner,
+            )
+        case c.Choose(_, atom, picked, c.ZERO):
+            return f"sum over the choice {spell(atom)}, as its tuples exclude each other", (picked,)
+        case c.Choose(_, atom, picked, otherwise):
+            words = f"sum over the choice {spell(atom)}; then the case that it picks nothing"
+            return words, (picked, otherwise)
+        case c.Branch(c.Leaf(formula), then, otherwise):
+            words = f"expand on {spell(formula)}, which several parts depend on: if true; if false"
+            return words, (then, otherwise)
+        case c.Signed(_, coefficients, parts):
+            signs = ", ".join(f"{-coefficient:+d}" for coefficient in coefficients)
+            return f"inclusion–exclusion ({signs}), as the parts share coins but no variable", parts
+    assert isinstance(circuit, c.Counted)
+    return f"ground, compile and count {spell(circuit.formula)}: it has no safe plan, as {circuit.reason}", ()

@@ -1,0 +1,1 @@
+"""Rules that rewrite a whole program, before any of it is planned."""

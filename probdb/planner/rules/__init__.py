@@ -1,1 +1,0 @@
-"""Rewrites of a whole program, before it is planned."""
