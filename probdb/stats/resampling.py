@@ -96,6 +96,28 @@ class Shuffles:
             yield random.permuted(np.tile(self.labels, (len(draws), 1)), axis=1)
 
 
+@dataclass(frozen=True, eq=False)
+class ShufflesWithin:
+    """A scheme: for each place a random place of its stratum, each once, as [draw, place].
+
+    The size of a block changes no draw.
+    """
+
+    strata: Ints
+    count: int
+    seed: int
+
+    def blocks(self, size: int) -> Iterator[Ints]:
+        kinds = np.unique(self.strata)
+        streams = np.random.default_rng(self.seed).spawn(len(kinds))
+        members = [np.flatnonzero(self.strata == kind) for kind in kinds]
+        for draws in chunks(self.count, size):
+            block = np.empty((len(draws), len(self.strata)), np.int64)
+            for random, places in zip(streams, members, strict=True):
+                block[:, places] = random.permuted(np.tile(places, (len(draws), 1)), axis=1)
+            yield block
+
+
 @dataclass(frozen=True)
 class RandomVoxels:
     """A scheme: a voxel's number for each focus, as [draw, focus]. Each block has its own random stream."""
