@@ -13,6 +13,7 @@ from probdb.language.checks.peak_use import tests_about_places
 from probdb.language.checks.slips import (
     REMAINDER,
     idle_settings,
+    logarithms,
     negated_topics,
     remainders,
     self_definitions,
@@ -77,11 +78,11 @@ def check_program(
 def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
     definitions, options = namespace.definitions, namespace.options
     if evidence and result in definitions:
-        add_evidence(definitions[result])
+        add_evidence(definitions[result], definitions)
     resolve(namespace)
     _add_result(namespace, result)
     if evidence and not definitions[result].is_users:
-        add_evidence(definitions[result])
+        add_evidence(definitions[result], definitions)
     strata = _add_strata(namespace)
     namespace.parameters.refuse_unused()
 
@@ -114,6 +115,7 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
         warnings=(
             *self_definitions(namespace, components),
             *idle_settings(namespace),
+            *logarithms(namespace),
             *negated_topics(definitions, components),
             *dict.fromkeys(choice_warnings(definitions, components)),
         ),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from probdb.language.clauses import label
 from probdb.language.parsing.syntax import Call, Name, Node, Parameter
 from probdb.language.words import MEASURES
 
@@ -45,7 +46,7 @@ def _is_measure(arg: Node) -> bool:
 
 
 def _variables(args: Iterable[Node]) -> list[str]:
-    names = [arg.name for arg in args if isinstance(arg, Name)]
+    names = [label(arg.name) for arg in args if isinstance(arg, Name)]
     return [MEASURES[name][0] if name in MEASURES else name for name in names]
 
 

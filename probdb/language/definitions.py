@@ -6,6 +6,7 @@ from probdb.errors import did_you_mean
 from probdb.language.clauses import Definition
 from probdb.language.options import Options
 from probdb.language.parameters import Parameters
+from probdb.language.parsing.brackets import is_bracket
 from probdb.language.parsing.syntax import Call, Name, Statement, Tree
 from probdb.language.prelude import prelude
 from probdb.language.schema import Schema, Table
@@ -57,7 +58,7 @@ class Namespace:
 
     def near(self, name: str) -> str | None:
         public = (other for other in prelude()[0] if not other.startswith("_"))
-        own = (other.name for other in self.in_order if other.is_users)
+        own = (other.name for other in self.in_order if other.is_users and not is_bracket(other.name))
         return did_you_mean(name, dict.fromkeys([*own, *self.schema.table_names(), *public]))
 
     def _add(self, definition: Definition) -> Definition:

@@ -86,7 +86,6 @@ def test_any_line_break_and_a_byte_order_mark(line_break):
         ("ans(x) :- A(x); B(x)", 1, "written |"),
         ("A(‘x’)", 1, "straight quotes"),
         ("A(−1)", 1, "minus sign"),
-        (".5 :: A(1)", 1, "Write 0.5"),
         ("1/3 :: A(1)", 1, "Left of ::"),
         ("$p :: A(1)", 1, "Left of ::"),
         ("-0.5 :: A(1)", 1, "probability"),

@@ -79,7 +79,6 @@ def test_habits_from_other_languages(text, says):
         ("ans(s) :- Study(s) & not (s == 'a')", "Write ~"),
         ("ans(s) :- Study(s) & s not in ('a', 'b')", "Write ~"),
         ("ans(s) :- Study(s) & ~TermAssociation(pain, s)", "write 'pain'"),
-        ("ans(12.)", "Write 12.0."),
     ],
 )
 def test_such_a_habit_is_named_in_an_error(text, hint):

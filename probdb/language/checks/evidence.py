@@ -6,7 +6,8 @@ from probdb.errors import Error
 from probdb.language.checks.heads import is_uniform
 from probdb.language.checks.safety import require_bound
 from probdb.language.clauses import Clause, Definition
-from probdb.language.parsing.syntax import Name, Statement
+from probdb.language.parsing.brackets import is_bracket
+from probdb.language.parsing.syntax import Call, Connective, Name, Node, Statement
 from probdb.logic.formulas import And, Atom, Defined, Formula, conjuncts, gives, ordered
 from probdb.logic.program import EVIDENCE
 from probdb.logic.terms import Var
@@ -14,11 +15,19 @@ from probdb.logic.terms import Var
 _FORM = "Evidence compares two sides over one choice: ans(x, PROB) :- A(x, s) // B(s) & SelectedStudy(s)"
 
 
-def add_evidence(result: Definition) -> None:
-    """Append to each head the evidence names that it lacks."""
+def add_evidence(result: Definition, definitions: Mapping[str, Definition]) -> None:
+    """Append to each head the evidence names that it lacks, or else the evidence of its one PROB[A // B]."""
 
     def extended(statement: Statement) -> Statement:
-        head = statement.head
+        head, parts = statement.head, _conjuncts(statement.body)
+        read = [part for part in parts if isinstance(part, Call) and is_bracket(part.name)]
+        tests = [atom for atom in read if definitions[atom.name].statements[0].given]
+        if len(tests) == 1 and not statement.given:
+            add_evidence(definitions[tests[0].name], definitions)
+            columns = tuple(Name(f"{name}#0", head.at) for name in EVIDENCE)
+            parts[parts.index(tests[0])] = tests[0]._replace(args=tests[0].args + columns)
+            body = Connective("&", tuple(parts), parts[0].at, 1 + max(part.depth for part in parts))
+            return statement._replace(head=head._replace(args=head.args + columns), body=body)
         if not statement.given:
             message = f"evidence needs a rule with PROB and //, which this statement of {result.name} is not"
             hint = (
@@ -30,6 +39,12 @@ def add_evidence(result: Definition) -> None:
         return statement._replace(head=head._replace(args=head.args + added))
 
     result.statements = [extended(statement) for statement in result.statements]
+
+
+def _conjuncts(body: Node | None) -> list[Node]:
+    if isinstance(body, Connective) and body.operator == "&":
+        return [inner for arg in body.args for inner in _conjuncts(arg)]
+    return [body] if body else []
 
 
 def check_sides(

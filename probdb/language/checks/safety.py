@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from probdb.errors import did_you_mean
 from probdb.language.clauses import Clause, label
+from probdb.language.parsing.brackets import is_bracket
 from probdb.logic.formulas import And, Exists, Formula, gives
 from probdb.logic.terms import Var
 
@@ -36,6 +37,8 @@ def require_bound(clause: Clause, loose: frozenset[Var], where: str = "", hint: 
     if hint is None:
         bound = {label(other) for other in clause.places if other not in names} - {name, "_"}
         hint = did_you_mean(name, sorted(bound)) or _HINT
+        if is_bracket(clause.owner.name):
+            hint += " A bracket is evaluated alone, so it must bind its own variables."
         if not clause.literals:
             hint = f"A fact holds constants, and text has quotes: '{name}'. Or is an & missing before it?"
         elif any(depth for _, depth in clause.literals):

@@ -10,7 +10,7 @@ from probdb.language.clauses import Definition, Match, parts_of
 from probdb.language.definitions import Namespace
 from probdb.language.options import NUMBERS
 from probdb.language.parsing.lexer import tokens
-from probdb.language.parsing.syntax import Name
+from probdb.language.parsing.syntax import Call, Name, Quantified
 from probdb.language.prelude import prelude
 from probdb.language.source import Source, located
 from probdb.logic.program import Kind
@@ -22,6 +22,7 @@ _NEGATED_TOPIC = (
     "~{} keeps nearly every study, as TopicAssociation is a coin, and even a study's main topics have small"
     " loadings. To leave out the studies on a topic, use AboutTopic(t, s)."
 )
+_LOGARITHM = "log(x) is to base 10. Write log10(x) for that, or ln(x) for the natural logarithm."
 _LIKE_A_REMAINDER = re.compile(r"%[ \t]*+[0-9]++[ \t]*+(?:[=!<>&|,)]|\.?\r?$)", re.MULTILINE)
 
 
@@ -51,6 +52,18 @@ def idle_settings(namespace: Namespace) -> Iterator[str]:
             yield located(
                 namespace.source.span(at), f"{name} changes nothing: no rule has evidence, such as Q_VALUE."
             )
+
+
+def logarithms(namespace: Namespace) -> Iterator[str]:
+    """SQL's `log` is to base 10, and that of NumPy, R and NeuroLang to base e."""
+    clauses = (clause for each in namespace.in_order if each.is_users for clause in each.clauses)
+    nodes, table = [node for clause in clauses for node in clause.statement.nodes], namespace.schema.table
+    for node in nodes:
+        match node:
+            case Call("log" | "LOG" as name, (_,)) if not (name in namespace.definitions or table(name)):
+                yield located(namespace.source.span(node.at), _LOGARITHM)
+                return
+        nodes += [node.body] if isinstance(node, Quantified) else getattr(node, "args", ())
 
 
 def negated_topics(definitions: Mapping[str, Definition], components: Sequence[list[str]]) -> Iterator[str]:

@@ -33,7 +33,7 @@ def _column(spellings: list[str]) -> list[Scalar]:
     starts = {spelling[0] for spelling in spellings}
     if starts <= set("'\""):
         return list(map(unquoted, spellings))
-    if starts <= set("-0123456789"):
+    if starts <= set("-.0123456789"):
         for kind in (int, _real):
             with suppress(ValueError):
                 numbers = list(map(kind, spellings))

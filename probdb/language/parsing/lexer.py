@@ -15,11 +15,15 @@ from probdb.settings import Limits
 
 _NAME = r"[^\W\d]\w*+"
 _TEXT = r"""'(?:[^']++|'')*+'|"(?:[^"]++|"")*+\""""
-_NUMBER = r"[0-9]++(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
+_SPACE = r"(?:\s++|[%\#][^\r\n]*+)*+"
+_EXPONENT = r"[eE][-+]?[0-9]++"
+# A point with digits on one side alone belongs to the number, unless it could close a statement.
+_LAST_POINT = rf"\.(?={_EXPONENT}(?![\w(])|{_SPACE}(?:[-+*/,;:&|∧∨^<>=!@)\]]|in\b))"
+_FIRST_POINT = r"""(?<![\w)'"])\.[0-9]++(?!\.[0-9])"""
+_NUMBER = rf"(?:[0-9]++(?:\.[0-9]++|{_LAST_POINT})?+|{_FIRST_POINT})(?:{_EXPONENT})?+"
 _NOT_KEYWORD = r"(?!(?:in|exists)\b)"
 _LEAF = rf"{_TEXT}|-?{_NUMBER}|{_NOT_KEYWORD}{_NAME}|\${_NAME}|\.\.\."
 _LEAVES = re.compile(_LEAF)
-_SPACE = r"(?:\s++|[%\#][^\r\n]*+)*+"
 _ARGUMENTS = rf"\(\s*+(?:(?:{_LEAF})\s*+(?:,\s*+(?!\))|(?=\))))*+\)"
 _FACT = re.compile(
     rf"""{_SPACE}(?:(?P<weight>{_NUMBER})\s*+(?P<sign>::|:~:)\s*+)?
@@ -31,6 +35,8 @@ _FACT = re.compile(
 _NEGATED = re.compile(rf"(?=\s){_SPACE}[\w(∃]")
 _LONG_LIST = 100
 _VERSUS = re.compile(rf"{_SPACE}(versus)\b")
+_BOUND = rf"{_SPACE}\({_SPACE}{_NAME}(?:{_SPACE},{_SPACE}{_NAME})*+{_SPACE}"
+_SUCH_THAT = re.compile(rf"{_BOUND}st\b")
 _PIECES = re.compile(
     rf"""{_SPACE}(?P<piece>
     {_TEXT}|{_NUMBER}|\${_NAME}|(?P<variable>(?!(?:true|false)\b){_NAME}(?!\s*+\())|{_NAME}|.
@@ -39,12 +45,15 @@ _PIECES = re.compile(
 )
 _TOKEN = re.compile(
     rf"""{_SPACE}(?:
-    (?P<FLAT_CALL>{_NOT_KEYWORD}{_NAME}{_ARGUMENTS})
+    (?P<PROBABILITY>(?:PROB|PROB_WITH_ZEROS|MARG)\s*+\[)
+    |(?P<AGGREGATE>AGGREGATE\s*+\[)
+    |(?P<EXISTS>exists\b|∃|EXISTS(?={_BOUND}(?:;|st\b)))
+    |(?P<FLAT_CALL>{_NOT_KEYWORD}{_NAME}{_ARGUMENTS})
     |(?P<NUMBER>{_NUMBER})
     |(?P<VALUE>{_TEXT}|\${_NAME}|\.\.\.|(?:_|true|false)\b)
     |(?P<NAME>{_NOT_KEYWORD}{_NAME})
     |(?P<USE>\.use\s*+\((?={_SPACE}{_NAME}\s*+=))
-    |(?P<symbol>in|exists|:~:|::|:-|//|\*\*|[=!<>]=|\.[0-9]++(?!\.[0-9])|.)
+    |(?P<symbol>in|:~:|::|:-|//|\*\*|[=!<>:]=|.)
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -60,7 +69,6 @@ SYMBOLS = {
         "_AND": "& ∧",
         "_COMMA": ",",
         "NOT": "~ ¬",
-        "EXISTS": "exists ∃",
         "_IN": "in",
         "COMPARE": "== = != < <= > >=",
         "PLUS": "+",
@@ -69,6 +77,9 @@ SYMBOLS = {
         "POWER": "**",
         "OPEN": "(",
         "_CLOSE": ")",
+        "END": "]",
+        "_AT": "@",
+        "_DEFINE": ":=",
         "SEMICOLON": ";",
         "_COLON": ":",
         "_DOT": ".",
@@ -79,12 +90,15 @@ SYMBOLS = {
 # The tokens that may end a statement.
 ENDINGS = ("NAME", "NUMBER", "VALUE", "FLAT_CALL", "FACTS", "_CLOSE", "_DOT")
 
+OPENINGS = ("OPEN", "USE", "PROBABILITY", "AGGREGATE")
+CLOSINGS = ("_CLOSE", "END")
+
 _KINDS = {None: Kind.PLAIN, "::": Kind.COIN, ":~:": Kind.CHOICE}
 _STRAY_HINTS = {
     "‘’“”`´": "Text stands in straight quotes, as in 'pain'.",
     "−–—": "Write a minus sign as -.",
     "!\\": "Negation is written ~, and 'is not equal to' is written !=.",
-    "[]{}": "Only round parentheses group, and a list is written x in ('a', 'b').",
+    "[{}": "Only round parentheses group, and a list is written x in ('a', 'b').",
     "$": "A parameter is written $name.",
     "≠≤≥": "Comparisons are written !=, <= and >=.",
 }
@@ -98,13 +112,15 @@ class Token(NamedTuple):
 
 
 def tokens(source: Source, nesting: int) -> Iterator[Token]:
-    depth = end = 0
+    opened: list[str] = []  # the kinds of the openings that are not yet closed
+    end = 0
+    such_that = None
     kind: str | None = "_DOT"
     while True:
-        if depth == 0 and kind in ENDINGS and (facts := _facts(source, end)):
+        if not opened and kind in ENDINGS and (facts := _facts(source, end)):
             yield facts
             end = facts.end
-        if depth == 0 and kind in ENDINGS and (keyword := _versus(source, end)):
+        if opened[-1:] in ([], ["PROBABILITY"]) and kind in ENDINGS and (keyword := _versus(source, end)):
             kind, end = keyword.type, keyword.end
             yield keyword
         match = _TOKEN.match(source.text, end)
@@ -115,17 +131,26 @@ def tokens(source: Source, nesting: int) -> Iterator[Token]:
         if kind == "NAME" and text.lower() == "not" and _NEGATED.match(source.text, end):
             # The statement could end at this word, and what it negates would pass for a fact.
             raise source.error(at, f"unexpected {text!r}", "Write ~ for it, as in ~R(x) or ~(x in (1, 2)).")
-        if kind == "FLAT_CALL":
+        if kind == "EXISTS":
+            such_that = _SUCH_THAT.match(source.text, end)
+        if such_that and at == such_that.end() - len("st"):
+            kind, end = "SEMICOLON", such_that.end()
+            yield Token(kind, "st", at, end)
+        elif kind == "FLAT_CALL":
             yield Token(kind, _flat_call(source, at, end), at, end)
-        elif kind in ("symbol", "USE"):
+        elif kind in ("symbol", "EXISTS", *OPENINGS):
             if kind == "symbol" and text not in SYMBOLS:
                 raise _stray(source, text, at)
-            if depth and text == ":-" and source.text[end : end + 1].isdigit():  # as in Voxel(z:-2)
+            if opened and text == ":-" and source.text[end : end + 1].isdigit():  # as in Voxel(z:-2)
                 text, end = ":", at + 1
-            depth += text.endswith("(") - (text == ")")
-            if depth > nesting:
+            is_given = text == "|" and opened[-1:] == ["PROBABILITY"]  # as in P(A | B)
+            kind = "_GIVEN" if is_given else SYMBOLS.get(text, kind)
+            if kind in OPENINGS:
+                opened.append(kind)
+            elif kind in CLOSINGS:
+                del opened[-1:]
+            if len(opened) > nesting:
                 raise too_deep(source, at, nesting)
-            kind = SYMBOLS.get(text, kind)
             yield Token(kind, text, at, end)
         else:
             yield Token(kind, _leaf(source, text, at), at, end)
@@ -198,7 +223,7 @@ def _leaf(source: Source, text: str, at: int) -> Leaf:
     first = text[0]
     if first in "'\"":
         return Constant(unquoted(text), at)
-    if first in "-0123456789":
+    if first in "-.0123456789" and text != "...":
         return Constant(_number(source, text, at), at)
     if first == "$":
         return Parameter(text[1:], at)
@@ -224,7 +249,5 @@ def _stray(source: Source, text: str, at: int) -> Error:
     if text in ("'", '"'):
         hint = "Close it with the same quote. A quote inside text is doubled, as in 'it''s'."
         return source.error(at, "this text is never closed", hint)
-    if text.startswith("."):
-        return source.error(at, "a real needs digits on both sides of its point", f"Write 0{text[:20]}.")
     hints = (hint for characters, hint in _STRAY_HINTS.items() if text in characters)
     return source.error(at, f"unexpected character {text!r}", next(hints, "Remove it, or put it in quotes."))

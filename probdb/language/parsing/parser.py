@@ -12,8 +12,12 @@ from lark.lexer import Lexer
 
 from probdb import user_cache
 from probdb.errors import LimitError
+from probdb.language.parsing.abbreviations import expanded
+from probdb.language.parsing.brackets import without_brackets
 from probdb.language.parsing.lexer import Token, tokens, too_deep
 from probdb.language.parsing.syntax import (
+    Abbreviation,
+    Bracket,
     Call,
     Comparison,
     Connective,
@@ -27,7 +31,7 @@ from probdb.language.parsing.syntax import (
     Statement,
     Tree,
 )
-from probdb.language.parsing.syntax_errors import syntax_error, unwritable
+from probdb.language.parsing.syntax_errors import BRACKETS, syntax_error, unwritable
 from probdb.language.source import Source
 from probdb.logic.program import Kind
 from probdb.settings import Limits
@@ -57,7 +61,7 @@ def _parse(text: str, file: str | None, limits: Limits) -> tuple[Tree, Source]:
         for node in statement.nodes:
             if node.depth > limits.nesting:
                 raise too_deep(source, node.at, limits.nesting)
-    return tree, source
+    return expanded(without_brackets(tree, source), source, limits.nesting), source
 
 
 _parse_short = lru_cache(maxsize=64)(_parse)
@@ -74,13 +78,13 @@ def _tree(source: Source, nesting: int) -> Tree:
         tree: Tree = feed(token, True)
     except UnexpectedToken:
         raise syntax_error(source, token, nesting) from None
-    except _SecondSemicolon as error:
-        raise source.error(error.args[0], "a second ';'", "One ';' ends a choice's key: H(k; x).") from None
+    except _Misplaced as error:
+        raise source.error(*error.args) from None
     return tree
 
 
-class _SecondSemicolon(Exception):
-    pass
+class _Misplaced(Exception):
+    """An offset, a message and a hint, from the builder, which has no source."""
 
 
 def _depth(nodes: Iterable[Node]) -> int:
@@ -91,17 +95,39 @@ def _connective(operator: str, parts: tuple[Node, ...]) -> Node:
     return Connective(operator, parts, parts[0].at, _depth(parts))
 
 
+def _result(sign: Token, result: Node) -> Node:
+    if sign.value not in ("=", "=="):
+        hint = f"{BRACKETS} Compare the result afterwards: ... = p & p {sign.value} 0.5."
+        raise _Misplaced(sign.at, f"a bracket is followed by =, not by {sign.value}", hint)
+    return result
+
+
+def _measure(bracket: Token) -> Name:
+    return Name("PROB_WITH_ZEROS" if "ZEROS" in bracket.value else "PROB", bracket.at)
+
+
+def _head(call: Call) -> Call:
+    """NeuroLang lists the head's variables again, in PROB(x, y)."""
+    if call.depth == 1:  # a flat call, as nearly all are
+        return call
+    args = (
+        Name("PROB", arg.at) if isinstance(arg, Call) and arg.name == "PROB" else arg for arg in call.args
+    )
+    return call._replace(args=tuple(args))
+
+
 class _Builder(Transformer[Any, Tree]):
     """One method per rule of the grammar, called as the rule is reduced."""
 
-    def start(self, items: list[Statement | list[Statement | Setting]]) -> Tree:
+    def start(self, items: list[Statement | Abbreviation | list[Statement | Setting]]) -> Tree:
         flat = [one for item in items for one in (item if isinstance(item, list) else [item])]
         statements = tuple(one for one in flat if isinstance(one, Statement))
-        return Tree(statements, tuple(one for one in flat if isinstance(one, Setting)))
+        settings = tuple(one for one in flat if isinstance(one, Setting))
+        return Tree(statements, settings, tuple(one for one in flat if isinstance(one, Abbreviation)))
 
     def plain(self, items: list[Any]) -> Statement:
         head, body = items
-        return Statement(Kind.PLAIN, head, None, *(body or _NO_BODY))
+        return Statement(Kind.PLAIN, _head(head), None, *(body or _NO_BODY))
 
     def weight_after(self, items: list[Any]) -> Statement:
         head, sign, weight, body = items
@@ -110,6 +136,13 @@ class _Builder(Transformer[Any, Tree]):
     def weight_before(self, items: list[Any]) -> Statement:
         weight, sign, head, body = items
         return Statement(_KINDS[sign.type], head, weight, *(body or _NO_BODY))
+
+    def query_head(self, items: list[Any]) -> Statement:
+        bracket, head, _, body = items
+        return Statement(Kind.PLAIN, head._replace(args=(*head.args, _measure(bracket))), None, *body)
+
+    def abbreviation(self, items: list[Any]) -> Abbreviation:
+        return Abbreviation(*items)
 
     def use(self, items: list[Any]) -> list[Setting]:
         return items[1:]
@@ -144,6 +177,19 @@ class _Builder(Transformer[Any, Tree]):
         keyword, _, *names, _, body = items
         return Quantified(tuple(names), body, keyword.at, body.depth + 1)
 
+    def probability(self, items: list[Any]) -> Node:
+        bracket, sides, end, sign, result = items
+        depth = _depth(filter(None, (*sides, result)))
+        return Bracket((_result(sign, result),), _measure(bracket), sides, bracket.at, end.end, depth)
+
+    def aggregation(self, items: list[Any]) -> Node:
+        bracket, groups, _, _, body, call, sign, result = items
+        depth = _depth((body, call, result))
+        return Bracket((*groups, _result(sign, result)), call, (body,), bracket.at, sign.at, depth)
+
+    def groups(self, items: list[Any]) -> list[Name]:
+        return [item for item in items if isinstance(item, Name)]
+
     def operation(self, items: list[Any]) -> Node:
         left, sign, right = items
         return Operation(sign.value, (left, right), sign.at, _depth((left, right)))
@@ -171,7 +217,7 @@ class _Builder(Transformer[Any, Tree]):
         for item in rest:
             if isinstance(item, Token):
                 if keys:
-                    raise _SecondSemicolon(item.at)
+                    raise _Misplaced(item.at, "a second ';'", "One ';' ends a choice's key: H(k; x).")
                 keys = len(args)
             else:
                 label, arg = item if isinstance(item, list) else (None, item)

@@ -86,8 +86,22 @@ class Quantified(NamedTuple):
     depth: int
 
 
+class Bracket(NamedTuple):
+    """`PROB[...] = p` or `AGGREGATE[k](...) = n`, whose text reaches to `end` without the result.
+
+    `args` are the groups and the result, which the rest of the rule sees. `computed` is PROB or an aggregate.
+    """
+
+    args: tuple[Node, ...]
+    computed: Name | Call
+    sides: tuple[Node | None, ...]
+    at: int
+    end: int
+    depth: int
+
+
 Leaf: TypeAlias = Name | Wildcard | Constant | Parameter
-Node: TypeAlias = Leaf | Call | Operation | Comparison | Membership | Connective | Quantified
+Node: TypeAlias = Leaf | Call | Operation | Comparison | Membership | Connective | Quantified | Bracket
 
 
 class FactList(NamedTuple):
@@ -124,6 +138,14 @@ class Setting(NamedTuple):
     value: Node
 
 
+class Abbreviation(NamedTuple):
+    """`name := value` or `name(u, v) := value`."""
+
+    head: Name | Call
+    value: Node
+
+
 class Tree(NamedTuple):
     statements: tuple[Statement, ...]
     settings: tuple[Setting, ...]
+    abbreviations: tuple[Abbreviation, ...]

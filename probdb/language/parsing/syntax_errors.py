@@ -4,13 +4,13 @@ import re
 from itertools import takewhile
 
 from probdb.errors import Error
-from probdb.language.parsing.lexer import ENDINGS, Token, tokens
+from probdb.language.parsing.lexer import CLOSINGS, ENDINGS, OPENINGS, Token, tokens
 from probdb.language.source import Source
 
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 _BAD_WEIGHT = re.compile(r"[^\r\n()&|]*?:~?:")
-_OPEN_ENDED_REAL = re.compile(r"(?<=[0-9])\.[ \t]*[-+*/,)]")
-_WEIGHTS = "Left of :: stands a head or a plain probability. An expression goes on the right: F() :: 1 / 3."
+WEIGHTS = "Left of :: stands a head or a plain probability. An expression goes on the right: F() :: 1 / 3."
+BRACKETS = "The forms are PROB[A] = p, PROB[A // B] = p and AGGREGATE[k](body @ count(s)) = n."
 _WORDS = {"and": "&", "or": "|", "not": "~"}
 _FORMS = "A statement is a fact such as Seed('a', 1), or a rule such as ans(x) :- Seed(x, _) & x != 'b'."
 
@@ -26,9 +26,9 @@ def syntax_error(source: Source, token: Token, nesting: int) -> Error:
     before = list(takewhile(lambda other: other.at < token.at, tokens(source, nesting)))
     opened: list[Token] = []
     for other in before:
-        if other.type in ("OPEN", "USE"):
+        if other.type in OPENINGS:
             opened.append(other)
-        elif other.type == "_CLOSE":
+        elif other.type in CLOSINGS:
             opened.pop()
 
     def text(one: Token) -> str:
@@ -38,10 +38,11 @@ def syntax_error(source: Source, token: Token, nesting: int) -> Error:
         if other.type == "VALUE" and "\n" in text(other):
             hint = "Is its closing quote missing? A quote inside text is doubled, as in 'it''s'."
             return source.error(other.at, "this text runs past the end of its line", hint)
-    if opened and _OPEN_ENDED_REAL.match(source.text, token.at):
-        hint = f"Write {text(before[-1])[:20]}.0."
-        return source.error(token.at, "a real needs digits on both sides of its point", hint)
-    if opened and token.type in ("$END", "_IF", "_DOT", "COIN", "CHOICE", "_GIVEN"):
+    ends = ("$END", "_IF", "_DOT", "COIN", "CHOICE")
+    if opened and opened[-1].value.endswith("["):
+        if token.type in ends:
+            return source.error(opened[-1].at, "this '[' is not closed", "Add the missing ']'.")
+    elif opened and token.type in (*ends, "_GIVEN", "END"):
         hint = "// stands outside all parentheses." if token.type == "_GIVEN" else "Add the missing ')'."
         return source.error(opened[-1].at, "this '(' is not closed", hint)
     for other in [*before[-1:], token]:
@@ -52,13 +53,13 @@ def syntax_error(source: Source, token: Token, nesting: int) -> Error:
         return source.error(last.at, f"the program ends after {text(last)[:40]!r}", _hint(last, token, False))
     hint = _hint(before[-1], token, bool(opened)) if before else _FORMS
     if not opened and _BAD_WEIGHT.match(source.text, token.at):
-        hint = _WEIGHTS
+        hint = WEIGHTS
     return source.error(token.at, f"unexpected {text(token)[:40]!r}", hint)
 
 
 def _hint(last: Token, token: Token, in_parentheses: bool) -> str:
-    if last.type == "_DOT" and token.type == "NUMBER":
-        return "A real has digits on both sides of its point."
+    if {last.type, token.type} & {"PROBABILITY", "AGGREGATE", "END", "_AT"}:
+        return BRACKETS
     if last.type not in ENDINGS:
         return f"Something is missing after {last.value!r}, or there is a sign too many."
     if token.type == "_CLOSE" and not in_parentheses:
@@ -67,6 +68,10 @@ def _hint(last: Token, token: Token, in_parentheses: bool) -> str:
         return "'Or' is written |, and a statement ends in a dot or in nothing."
     if token.type == "_VERSUS" or (in_parentheses and token.type == "NAME" and token.value.name == "versus"):
         return "versus stands once, after the condition and outside all parentheses: A // B versus C."
+    if token.type == "_GIVEN" and in_parentheses:
+        return "A bracket has one 'given', written // or |. For 'or', put parentheses around the |."
+    if token.type == "_DEFINE":
+        return ":= is a statement of its own. In a body, write ==."
     if token.type == "_GIVEN":
         return "A rule has one //, in its body. Division is written /."
     if token.type == "CHOICE" and token.value == "^":

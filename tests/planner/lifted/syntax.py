@@ -3,6 +3,7 @@
 The parts of an `And` stand in an order in which each can be evaluated; the text shuffles them.
 """
 
+import re
 from dataclasses import dataclass, field
 
 
@@ -120,10 +121,47 @@ def is_aggregate(term):
 
 def text_of(program, random):
     defined = [relation for relation in program.relations.values() if not relation.stored]
-    return "\n".join(_statement(each, rule, random) for each in defined for rule in each.rules)
+    text = "\n".join(_statement(each, rule, random) for each in defined for rule in each.rules)
+    for pattern, spelling, definition in _OTHER_SPELLINGS:
+        if random.random() < 0.25 and re.search(pattern, text):
+            text = re.sub(pattern, spelling, text) + definition
+    return text
+
+
+_OTHER_SPELLINGS = [
+    (r"(?<=[ (])0\.5(?!\d)", "half", "\nhalf := 0.5"),
+    (r"(?<=[ (])0(\.\d)", r"\1", ""),
+    (r"(\d\.)0(?=[,) ])", r"\1", ""),
+    (r"(exists\([^;]*);", r"\1 st", ""),
+    (r"\bleast\(", "lesser(", "\nlesser(u, v) := least(u, v)"),
+    (r"\babs\(", "size(", "\nsize(u) := same(abs(same(u)))\nsame(u) := u"),
+]
+
+
+def _with_brackets(name, rule, random):
+    """A query or an aggregate as NeuroLang spells it, or None."""
+    if not rule.head or rule.weight is not None:
+        return None
+    *keys, last = rule.head
+    groups = [key.name for key in dict.fromkeys(keys) if isinstance(key, Var)]
+    head = f"{name}({', '.join([*map(_term, keys), 'result'])})"
+    if is_aggregate(last) and not any(isinstance(key, Call) for key in keys):
+        inside = f"{_formula(rule.body, random)} @ {_term(last)}"
+        return f"{head} :- AGGREGATE[{', '.join(groups)}]({inside}) = result"
+    if last not in (PROB, PROB_WITH_ZEROS):
+        return None
+    sides = [_formula(side, random) for side in (rule.body, rule.given) if side]
+    word, plain = random.choice(["PROB", "MARG"]) if last == PROB else last.name, ", ".join(map(_term, keys))
+    forms = [f"{head} :- {word}[{sign.join(sides)}] = result" for sign in (" // ", " | ")]
+    forms += [f"{word}[{name}({plain})] :- {' // '.join(sides)}"]
+    if last == PROB:
+        forms += [f"{name}({plain}{', ' * bool(plain)}PROB({', '.join(groups)})) :- {' // '.join(sides)}"]
+    return random.choice(forms)
 
 
 def _statement(relation, rule, random):
+    if random.random() < 0.5 and (text := _with_brackets(relation.name, rule, random)):
+        return f"{text}."
     args, keys = [_term(term) for term in rule.head], relation.choice_keys
     head = f"{', '.join(args[:keys])}; {', '.join(args[keys:])}" if keys else ", ".join(args)
     text = f"{relation.name}({head})"
