@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 import probdb
+from probdb.analyses.subsamples.options import sampling_of
 from probdb.answering.roles import roles_of
 from probdb.answering.statistical_tests import described_test
 from probdb.compilation import checked_program, planned, tables_read
@@ -22,7 +23,6 @@ from probdb.planner.target import SQL_ONLY, Target
 from probdb.question import Question
 from probdb.results.result import Result
 from probdb.settings import Limits
-from probdb.subsamples.options import sampling_of
 
 _BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
 
@@ -41,7 +41,7 @@ def answer(session: Session, question: Question, target: Target | None = None) -
         plan = replace(planned(session, program, quick), careful=careful)
         intervals = None
         if sampling:
-            from probdb.subsamples.intervals import subsampling
+            from probdb.analyses.subsamples.intervals import subsampling
 
             intervals = subsampling(session, program, target, sampling, all_evidence=question.evidence)
         with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:

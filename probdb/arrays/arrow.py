@@ -18,6 +18,13 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
+def masked(values: NDArray[Any], known: NDArray[np.bool_]) -> pa.Array:
+    """Numbers or truth values that are null where they are not known."""
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    buffers = [None if known.all() else _bits(known), data]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """The numbers of a column that has no nulls."""
     return np.from_dlpack(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
@@ -73,5 +80,5 @@ def points(rows: pa.Table, prefix: str = "") -> NDArray[np.float64]:
     return np.stack([to_numpy(rows[prefix + axis]) for axis in "xyz"]).T
 
 
-def _bits(flags: list[bool]) -> pa.Buffer:
+def _bits(flags: list[bool] | NDArray[np.bool_]) -> pa.Buffer:
     return pa.py_buffer(np.packbits(np.array(flags, bool), bitorder="little"))

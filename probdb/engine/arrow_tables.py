@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from probdb.arrays.arrow import from_values
+from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.logic.terms import BOOL, INT, REAL, TEXT
 from probdb.plan.nodes import Values
+from probdb.stats.false_discovery import q_values
 
 _ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
 _TYPE_TESTS = {REAL: pa.types.is_floating, INT: pa.types.is_integer, BOOL: pa.types.is_boolean}
@@ -25,3 +26,8 @@ def values_table(table: Values) -> pa.Table:
 def plan_type(kind: pa.DataType) -> str:
     value = kind.value_type if pa.types.is_dictionary(kind) else kind
     return next((name for name, test in _TYPE_TESTS.items() if test(value)), TEXT)
+
+
+def with_q_values(rows: pa.Table, p_value: int) -> pa.Table:
+    """`FalseDiscovery` for a map. Its definition, `fdr` in SQL, sorts whole rows twice."""
+    return result_table([*rows.columns, from_numpy(q_values(to_numpy(rows.column(p_value))))])

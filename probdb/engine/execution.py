@@ -2,19 +2,17 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import count
 from threading import Thread
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-from probdb.engine.aligned import side_by_side
 from probdb.engine.failures import guarded, out_of_time
-from probdb.engine.folds import fold, folded_total
 from probdb.engine.session import Session
-from probdb.engine.stages import is_stage, run_stages, stopping_points
+from probdb.engine.stages import is_stage, reads_its_own_inputs, run_stages, stopping_points
 from probdb.errors import Error, LimitError
 from probdb.logic.terms import BOOL, TYPE_OF
 from probdb.plan.nodes import (
@@ -50,6 +48,7 @@ class Execution:
         self.snapshot = session.snapshot
         self.limits = limits
         self.deadline = deadline
+        self.kept: dict[Hashable, Any] = {}
         self._session = session
         self._plan = plan
         self._cursor = session.connection.cursor()
@@ -65,7 +64,11 @@ class Execution:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.kept.clear()
         self._cursor.close()
+
+    def scratch(self) -> "Execution":
+        return Execution(self._session, Plan(Values((), ()), ()), self.limits, self.deadline)
 
     def result(self) -> "pa.Table":
         """The checks on the data run before any stage, or else in the result's own statement."""
@@ -139,7 +142,9 @@ class Execution:
 
     def _to_compute(self, root: Table) -> list[Table]:
         """Each after those that it reads."""
-        tables = tables_in(root, into=lambda table: table not in self._replaced)
+        tables = tables_in(
+            root, into=lambda table: not (table in self._replaced or reads_its_own_inputs(table))
+        )
         return [table for table in tables if table not in self._replaced]
 
     def _sql(self, table: Table, limit: int | None = None, *, decode: bool = False) -> str:
@@ -168,9 +173,8 @@ class Execution:
                         self._replaced[table] = rows
 
     def _tuned(self, select: Select) -> Select:
-        if resident := self._session.resident:
-            select = resident.with_voxel_numbers(select, self._replaced)
-        return side_by_side(select, self._results, self.hold)
+        resident = self._session.resident
+        return resident.with_voxel_numbers(select, self._replaced) if resident else select
 
     def _prepare(self, root: Table) -> None:
         """Compute all below the root that one statement can't, or that other statements need too."""
@@ -179,31 +183,27 @@ class Execution:
             for table in plain:
                 self._replaced[table] = self.store(self.hold(_listed(table)) if _is_long(table) else table)
             if not plain:  # stages wait for each other, as those that run together share work
-                self._run(root, ready)
+                self._run(ready)
 
     def _ready(self, root: Table) -> list[Table]:
         """The tables that are computed apart from the root's statement, and that wait for no other such."""
         waiting: set[Table] = set()
         ready = []
         for table in self._to_compute(root):
-            if not waiting.isdisjoint(inputs(table)):
+            if not (reads_its_own_inputs(table) or waiting.isdisjoint(inputs(table))):
                 waiting.add(table)
             elif is_stage(table) or _is_long(table) or (table in self._stops and table is not root):
                 waiting.add(table)
                 ready.append(table)
         return ready
 
-    def _run(self, root: Table, stages: list[Table]) -> None:
-        for table in self._to_compute(root):
-            if isinstance(table, Select) and (total := folded_total(table)) and total in stages:
-                self._replaced[table] = self.hold(fold(table, total, self))  # the maps never become rows
-                stages.remove(total)
+    def _run(self, stages: list[Table]) -> None:
         for stage in stages:
             if isinstance(stage, Fixpoint) and stage not in self._replaced:
                 from probdb.engine.fixpoint import run_fixpoint
 
                 self._replaced.update(run_fixpoint(stage, self))
-        stages = [stage for stage in stages if stage not in self._replaced]  # a fold may have needed some
+        stages = [stage for stage in stages if stage not in self._replaced]
         for stage, data in run_stages(stages, self):
             self._results[stage], self._replaced[stage] = data, self.hold(data)
 

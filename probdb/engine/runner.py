@@ -1,6 +1,9 @@
 """What the stages that are not SQL may ask of the engine."""
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Protocol
 
 from probdb.plan.nodes import Scan, Table
 from probdb.settings import Limits
@@ -15,6 +18,7 @@ class Runner(Protocol):
     snapshot: "Snapshot"
     limits: Limits
     deadline: float  # on time.monotonic()
+    kept: dict[Hashable, Any]  # what one stage leaves for the next, until the query ends
 
     def fetch(self, table: Table, limit: int | None = None) -> "pa.Table":
         """Run a plan, for at most `limit` rows. Its columns are named c0, c1 and so on."""
@@ -27,3 +31,12 @@ class Runner(Protocol):
 
     def store(self, table: Table) -> Scan:
         """Run a plan and keep its rows inside DuckDB, until the query ends."""
+
+    def scratch(self) -> AbstractContextManager["Runner"]:
+        """Another runner, whose tables are freed on exit."""
+
+
+def held(runner: Runner, columns: "Sequence[pa.Array | pa.ChunkedArray]", types: Sequence[str]) -> Scan:
+    from probdb.engine.arrow_tables import result_table
+
+    return replace(runner.hold(result_table(columns)), types=tuple(types))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from probdb.engine.operators import run_overlap, run_totals
 from probdb.engine.runner import Runner
+from probdb.plan.arrays import ArraySelect, Axis, MaskVoxels
 from probdb.plan.nodes import (
     FalseDiscovery,
     Fixpoint,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _DEEPEST_STATEMENT = 40
+_OF_ARRAYS = ArraySelect | Axis | MaskVoxels
 
 
 def is_stage(table: Table) -> bool:
@@ -34,8 +36,14 @@ def is_stage(table: Table) -> bool:
     if isinstance(table, FalseDiscovery):
         return any(isinstance(each, VoxelMap) for each in tables_in(table))
     return isinstance(
-        table, Lineage | MatMul | NearestJoin | Precise | RegionOverlap | SpatialSemiJoin | VoxelMap
+        table,
+        _OF_ARRAYS | Lineage | MatMul | NearestJoin | Precise | RegionOverlap | SpatialSemiJoin | VoxelMap,
     )
+
+
+def reads_its_own_inputs(table: Table) -> bool:
+    """Whether the stage takes its inputs as arrays, so that the engine must not make their rows first."""
+    return isinstance(table, Axis)
 
 
 def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table, "pa.Table"]]:
@@ -46,6 +54,10 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
         from probdb.engine.lineage.stage import run_lineages
 
         yield from zip(lineages, run_lineages(lineages, runner), strict=True)
+    if arrays := [stage for stage in stages if isinstance(stage, _OF_ARRAYS)]:
+        from probdb.engine.array_executor.executor import executor_of
+
+        yield from zip(arrays, executor_of(runner).run(arrays), strict=True)
     for stage in stages:
         match stage:
             case RegionOverlap():
@@ -59,7 +71,7 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
 
                 yield stage, semi_join(stage, runner)
             case FalseDiscovery(table, p_value):
-                from probdb.engine.false_discovery import with_q_values
+                from probdb.engine.arrow_tables import with_q_values
 
                 yield stage, with_q_values(runner.fetch(table), p_value)
             case MatMul():

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from probdb.logic.node import Node, per_node
 from probdb.logic.span import Span
@@ -413,6 +413,17 @@ def inputs(node: Node) -> tuple[Table, ...]:
         elif not isinstance(child, Term):
             found += inputs(child)
     return tuple(found)
+
+
+def with_inputs(node: Any, change: Callable[[Table], Table]) -> Any:
+    """The node with each table that it reads changed."""
+
+    def changed(child: Node) -> Node:
+        if isinstance(child, Table):
+            return change(child)
+        return child if isinstance(child, Term) else child.with_children(changed)
+
+    return node.with_children(changed)
 
 
 def tables_in(*roots: Table, into: Callable[[Table], bool] = lambda _: True) -> list[Table]:

@@ -6,6 +6,7 @@ what `explain` prints. docs/architecture.md shows how to add one.
 
 from probdb.logic.formulas import Formula
 from probdb.logic.program import Program
+from probdb.plan.nodes import Table
 from probdb.planner.context import Rewrite
 from probdb.planner.lifted.circuit import Circuit
 from probdb.planner.lower.subjects import (
@@ -18,7 +19,7 @@ from probdb.planner.lower.subjects import (
     Reduce,
     Statement,
 )
-from probdb.planner.optimize import cells, group_extremes, lifting, products, signed_sums
+from probdb.planner.optimize import cells, group_extremes, lifting, on_arrays, products, signed_sums
 from probdb.planner.programs import demand, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
@@ -73,5 +74,7 @@ RULES = (
     Rewrite(Formula, normal_forms.exists_to_count, Needs.KERNELS),
     Rewrite(Join, cells.join_on_cells),
     Rewrite(Negation, group_extremes.group_extremes),
+    # The finished plan.
+    Rewrite(Table, on_arrays.maps_on_arrays, Needs.MATRICES),
 )
 RULE_NAMES = tuple(rule.name for rule in RULES)

@@ -110,21 +110,6 @@ def test_a_constant_never_hides_a_bad_probability():
 
 
 @pytest.mark.parametrize(
-    "program",
-    [
-        MAP + "ans(x, y, z, a - b) :- Map('pain', x, y, z, a) & Map('rest', x, y, z, b)",
-        "ans(x, y, z, PROB) :- TopicAssociation('pain', s) // VoxelReported(x, y, z, s) & SelectedStudy(s)",
-        TESTED + "TopicAssociation('pain', s)",
-        TESTED + "TermAssociation('heat', s)",
-    ],
-)
-def test_maps_side_by_side_are_their_join(warm, monkeypatch, program):
-    aligned = warm.query(program)
-    monkeypatch.setattr(execution, "side_by_side", lambda select, *_: select)
-    assert_same(aligned, warm.query(program))
-
-
-@pytest.mark.parametrize(
     ("sides", "is_product"),
     [
         ("TopicAssociation(a, s) // Reports(b, s)", True),

@@ -6,7 +6,9 @@ import pyarrow as pa
 import pytest
 
 from probdb.engine.operators import run_totals
-from probdb.engine.operators.draws import drawn_total
+from probdb.engine.operators.geometry import Geometry
+from probdb.engine.operators.terms import read_terms
+from probdb.engine.operators.totals import Key, dense_maps
 from probdb.errors import Error, LimitError
 from probdb.logic.span import Span
 from probdb.plan.nodes import DISTANCE, Neighbourhood, Spheres, VoxelSum
@@ -83,17 +85,14 @@ def test_neither_threads_nor_the_order_of_rows_change_a_bit(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(200, 220))
 def test_draws_equal_reruns_on_the_drawn_terms(seed):
     (node, *_), runner = random_totals(seed, 0.3)
-    total = drawn_total(node, runner)
-    drawn = np.random.default_rng(seed).random((11, len(total.terms.table))) < 0.5
-    key = total.terms.keys.count - 1
-    sums = total.sums(drawn, key)
-    planes = total.product.mask.planes
-    part = planes[len(planes) // 2 :]
-    np.testing.assert_array_equal(total.sums(drawn, key, part), sums[:, :, part[0].first :])
-    name = tuple(column[0].as_py() for column in total.terms.keys.columns(np.array([key])))
+    matrix, (read,) = read_terms([node], Geometry(runner))
+    drawn = np.random.default_rng(seed).random((11, len(read.table))) < 0.5
+    key = read.keys.count - 1
+    sums = np.array(dense_maps([Key(read, key, drawn[:, read.of_key(key)])], matrix)[0][0])
+    name = tuple(column[0].as_py() for column in read.keys.columns(np.array([key])))
     voxels = list(map(tuple, runner.snapshot.grid.coordinates().tolist()))
     for draw in 0, 10:
-        terms = runner.hold(total.terms.table.filter(drawn[draw]))
+        terms = runner.hold(read.table.filter(drawn[draw]))
         (rerun,) = run_totals([VoxelSum(terms, 4, node.keys, None, node.neighbourhoods, node.power)], runner)
         rows = {row[:3]: row[3 + node.keys :] for row in rows_of(rerun) if row[3 : 3 + node.keys] == name}
         expected = [rows.get(voxel, [0] * len(sums)) for voxel in voxels]

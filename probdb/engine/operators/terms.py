@@ -1,6 +1,6 @@
 """From `VoxelMap` nodes to arrays: their terms by key, and the voxel matrix that those multiply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,15 @@ class Terms:
     def vectors(self, terms: Ints) -> list[Coefficients]:
         rows, power = self.rows[terms], self.node.power if isinstance(self.node, VoxelSum) else 1
         return [Coefficients(rows, values[terms], power) for values in self.values]
+
+
+def read_alike(nodes: Sequence[VoxelMap], geometry: Geometry) -> Iterator[tuple[VoxelMatrix, list[Terms]]]:
+    """Nodes of one kind that have the same spheres get one matrix, and so share their passes over it."""
+    alike: dict[object, list[VoxelMap]] = {}
+    for node in dict.fromkeys(nodes):
+        spheres = ((each.spheres, each.positive) for each in node.neighbourhoods)
+        alike.setdefault((type(node), *spheres), []).append(node)
+    return (read_terms(fused, geometry) for fused in alike.values())
 
 
 def read_terms(nodes: Sequence[VoxelMap], geometry: Geometry) -> tuple[VoxelMatrix, list[Terms]]:

@@ -10,10 +10,11 @@ import pyarrow as pa
 from probdb import settings
 from probdb.arrays.memory import require_memory
 from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Flags, Floats
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.rows import KeyMaps, as_tables, nonzero_voxels, rows_table
 from probdb.engine.operators.summaries import summary_map
-from probdb.engine.operators.terms import Terms, read_terms
+from probdb.engine.operators.terms import Terms, read_alike
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import VoxelMap, VoxelSum, VoxelSummary
 from probdb.voxels.matrix import VoxelMatrix
@@ -26,25 +27,19 @@ _KEYS_PER_TASK = 16
 _HINT = "Ask for fewer maps at once"
 
 
-class _Key(NamedTuple):
+class Key(NamedTuple):
     terms: Terms
     number: int
+    drawn: Flags | None = None  # as [draw, term], which of the key's terms count; by default all, in one draw
 
 
 def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:
-    alike: dict[object, list[VoxelMap]] = {}
-    for node in dict.fromkeys(nodes):
-        neighbourhoods = (
-            (neighbourhood.spheres, neighbourhood.positive) for neighbourhood in node.neighbourhoods
-        )
-        alike.setdefault((type(node), *neighbourhoods), []).append(node)
-    geometry, spent = Geometry(runner), 0
+    spent = 0
     results: dict[VoxelMap, pa.Table] = {}
-    for fused in alike.values():
-        matrix, all_terms = read_terms(fused, geometry)
-        keys = [_Key(terms, number) for terms in all_terms for number in range(terms.keys.count)]
+    for matrix, all_terms in read_alike(nodes, Geometry(runner)):
+        keys = [Key(terms, number) for terms in all_terms for number in range(terms.keys.count)]
         _refuse_too_many(keys, matrix, spent)
-        pieces: dict[VoxelMap, list[pa.Table]] = {node: [] for node in fused}
+        pieces: dict[VoxelMap, list[pa.Table]] = {terms.node: [] for terms in all_terms}
         for batch in _batches(keys, matrix):
             computed = zip(batch, _compute(batch, matrix), strict=True)
             for terms, own in groupby(computed, lambda pair: pair[0].terms):
@@ -57,12 +52,6 @@ def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:
     return [results[node] for node in nodes]
 
 
-def maps_by_key(terms: Terms, matrix: VoxelMatrix) -> Iterator[KeyMaps]:
-    """One node's maps, a batch in memory at a time."""
-    for batch in _batches([_Key(terms, number) for number in range(terms.keys.count)], matrix):
-        yield from _compute(batch, matrix)
-
-
 def _needs_witness(node: VoxelMap) -> bool:
     """Whether a further map must tell where there are terms, as their sums may be 0 there."""
     return isinstance(node, VoxelSum) and not node.sparse
@@ -72,7 +61,7 @@ def _row_bytes(node: VoxelMap) -> int:
     return 8 * len(node.types) - 4 * node.keys
 
 
-def _refuse_too_many(keys: Sequence[_Key], matrix: VoxelMatrix, spent: int) -> None:
+def _refuse_too_many(keys: Sequence[Key], matrix: VoxelMatrix, spent: int) -> None:
     """If the maps may not fit, estimate their size from a few keys of all sizes."""
     most = matrix.mask.size * sum(_row_bytes(key.terms.node) for key in keys)
     if spent + most <= settings.memory() or len(keys) <= 2 * _SAMPLED_KEYS:
@@ -87,9 +76,9 @@ def _refuse_too_many(keys: Sequence[_Key], matrix: VoxelMatrix, spent: int) -> N
     require_memory(spent + sampled * len(keys) / _SAMPLED_KEYS, f"{len(keys):,} maps", _HINT)
 
 
-def _batches(keys: Sequence[_Key], matrix: VoxelMatrix) -> Iterator[list[_Key]]:
+def _batches(keys: Sequence[Key], matrix: VoxelMatrix) -> Iterator[list[Key]]:
     room = min(min(_BATCH_BYTES, settings.memory() // 8) // (8 * matrix.mask.size), _BATCH_MAPS)
-    batch: list[_Key] = []
+    batch: list[Key] = []
     maps = 0
     for key in keys:
         needed = len(key.terms.values) + _needs_witness(key.terms.node)
@@ -102,41 +91,49 @@ def _batches(keys: Sequence[_Key], matrix: VoxelMatrix) -> Iterator[list[_Key]]:
         yield batch
 
 
-def _compute(keys: Sequence[_Key], matrix: VoxelMatrix) -> list[KeyMaps]:
+def _compute(keys: Sequence[Key], matrix: VoxelMatrix) -> list[KeyMaps]:
     if isinstance(keys[0].terms.node, VoxelSummary):
-        return [summary_map(terms, key, matrix) for terms, key in keys]
-    vectors: list[Coefficients] = []
-    numbers: dict[tuple[bytes, bytes, int], int] = {}
-
-    def number(vector: Coefficients) -> int:
-        """Equal vectors, such as every key's unweighted map, are computed once."""
-        content = vector.rows.tobytes(), vector.values.tobytes(), vector.power * matrix.is_weighted
-        if content not in numbers:
-            numbers[content] = len(vectors)
-            vectors.append(vector)
-        return numbers[content]
-
-    wanted = []
-    for terms, key in keys:
-        own = terms.vectors(chosen := terms.of_key(key))
-        if not _needs_witness(terms.node):
-            witnesses = own
-        else:
-            positive = [vector for vector in own if not matrix.is_weighted and vector.values.min() > 0]
-            witnesses = positive[:1] or [Coefficients(terms.rows[chosen], np.ones(len(chosen)), power=0)]
-        wanted.append((list(map(number, own)), list(map(number, witnesses))))
-
-    out = matrix.maps(vectors)
+        return [summary_map(key.terms, key.number, matrix) for key in keys]
+    maps = dense_maps(keys, matrix)
 
     def finish(task: range) -> list[KeyMaps]:
         finished = []
         for index in task:
-            sums, witnessing = ([out[row] for row in rows] for rows in wanted[index])
-            finished.append(KeyMaps(keys[index].number, sums, nonzero_voxels(witnessing, matrix.mask)))
+            sums, witnesses = ([only for (only,) in each] for each in maps[index])
+            finished.append(KeyMaps(keys[index].number, sums, nonzero_voxels(witnesses or sums, matrix.mask)))
         return finished
 
     tasks = chunks(len(keys), _KEYS_PER_TASK)
     return finish(tasks[0]) if len(tasks) == 1 else list(chain.from_iterable(in_threads(finish, tasks)))
+
+
+def dense_maps(keys: Sequence[Key], matrix: VoxelMatrix) -> list[tuple[list[Floats], list[Floats]]]:
+    """Each key's sums as [draw, voxel]; and, if it needs one, a map that is not 0 wherever it has a term."""
+    vectors: list[Coefficients] = []
+    places: dict[tuple[bytes, bytes, int], slice] = {}
+
+    def place(vector: Coefficients, drawn: Flags | None) -> slice:
+        """Equal vectors, such as every key's unweighted map, are computed once."""
+        rows, values, power = vector
+        if drawn is not None:
+            vectors.extend(
+                Coefficients(rows[kept], values[kept], power) for kept in map(np.flatnonzero, drawn)
+            )
+            return slice(len(vectors) - len(drawn), len(vectors))
+        if (content := (rows.tobytes(), values.tobytes(), power * matrix.is_weighted)) not in places:
+            places[content] = slice(len(vectors), len(vectors) + 1)
+            vectors.append(vector)
+        return places[content]
+
+    wanted = []
+    for terms, number, drawn in keys:
+        own, witnesses = terms.vectors(chosen := terms.of_key(number)), []
+        if _needs_witness(terms.node) and drawn is None:
+            positive = [vector for vector in own if not matrix.is_weighted and vector.values.min() > 0]
+            witnesses = positive[:1] or [Coefficients(terms.rows[chosen], np.ones(len(chosen)), power=0)]
+        wanted.append(([place(each, drawn) for each in own], [place(each, None) for each in witnesses]))
+    out = matrix.maps(vectors)
+    return [([out[rows] for rows in sums], [out[rows] for rows in witnesses]) for sums, witnesses in wanted]
 
 
 def _no_rows(terms: Terms) -> pa.Table:

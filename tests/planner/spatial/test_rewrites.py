@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from probdb.compilation import Question
-from probdb.engine.folds import folded_total
 from probdb.logic.node import walk
+from probdb.plan.arrays import ArraySelect
 from probdb.plan.costs import makes_pairs
 from probdb.plan.nodes import NearestJoin, tables_in
 from tests.planner.spatial.spatial_programs import PROFILES, Writer, compared, database
@@ -190,7 +190,7 @@ KINDS = {
     study_against_study: lambda plan: True,
     two_balls_of_a_study: lambda plan: True,
     counted_peaks: lambda plan: any(getattr(node, "combine", "") == "count" for node in walk(plan.result)),
-    many_maps: lambda plan: any(map(folded_total, tables_in(plan.result))),
+    many_maps: lambda plan: any(isinstance(table, ArraySelect) for table in tables_in(plan.result)),
 }
 
 

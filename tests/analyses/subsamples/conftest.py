@@ -1,8 +1,8 @@
 import pytest
 
-from probdb.subsamples import intervals
-from probdb.subsamples.aligned import NotRowByRow
-from tests.subsamples.reruns import literature
+from probdb.analyses.subsamples import intervals
+from probdb.analyses.subsamples.variation import drawn_layouts
+from tests.analyses.subsamples.reruns import literature
 
 
 @pytest.fixture(scope="package")
@@ -15,14 +15,11 @@ def db():
 def each_route(monkeypatch):
     """each_route(compute) gives the result as it comes, and with a draw column in blocks of 4."""
 
-    def refuse(*_):
-        raise NotRowByRow
-
     def results(compute):
         yield compute()
         with monkeypatch.context() as patch:
-            patch.setattr(intervals, "aligned", refuse)
-            patch.setattr(intervals, "_LARGEST_BLOCK", 4)
+            patch.setattr(intervals, "drawn_layouts", lambda root, **_: drawn_layouts(root, totals_only=True))
+            patch.setattr(intervals, "LARGEST_BLOCK", 4)
             yield compute()
 
     return results

@@ -1,9 +1,9 @@
 """Which tables and columns of a plan change from one subsample to the next."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeGuard
+from contextlib import suppress
 
-from probdb.logic.node import Node, per_node
+from probdb.logic.node import per_node
 from probdb.logic.terms import Aggregate, Call, Term
 from probdb.plan.nodes import (
     Column,
@@ -24,11 +24,10 @@ from probdb.plan.nodes import (
     inputs,
     tables_in,
 )
-from probdb.subsamples.join_shape import is_joined_sum
+from probdb.planner.optimize.layouts import Layout, NoLayout, of_select, of_total, with_q_values
 
 DERIVED = "derived"
 
-Summed = Total | Select  # a sum over the choice, or a sum over a join of such
 Origin = str | None  # the measure that a column copies, DERIVED, or None if the studies don't affect it
 
 
@@ -41,30 +40,25 @@ def varies(table: Table) -> bool:
     return is_sampled(table) or any(map(varies, inputs(table)))
 
 
-def has_fixed_terms(table: Table) -> TypeGuard[Summed]:
-    """Whether it only weights terms that are the same in every subsample."""
-    if isinstance(table, Select):
-        return is_joined_sum(table) and all(map(has_fixed_terms, inputs(table)))
-    return is_sampled(table) and not any(map(varies, inputs(table)))
-
-
 def varying_tables(root: Table) -> list[Table]:
-    """Each after those that it reads, from the sums of fixed terms up."""
-    varying = {table for table in tables_in(root) if varies(table)}  # bottom up, so that none recurses far
-    return [
-        table for table in tables_in(root, into=lambda each: not has_fixed_terms(each)) if table in varying
-    ]
+    """Each after those that it reads."""
+    return [table for table in tables_in(root) if varies(table)]
 
 
-def with_inputs(node: Any, change: Callable[[Table], Table]) -> Any:
-    """The node with each table that it reads changed."""
-
-    def changed(child: Node) -> Node:
-        if isinstance(child, Table):
-            return change(child)
-        return child if isinstance(child, Term) else child.with_children(changed)
-
-    return node.with_children(changed)
+def drawn_layouts(root: Table, *, totals_only: bool) -> dict[Table, Layout]:
+    """The varying tables that the array executor can compute, from the totals of fixed terms up."""
+    layouts: dict[Table, Layout] = {}
+    for table in varying_tables(root):
+        varying = [each for each in inputs(table) if varies(each)]
+        if isinstance(table, Total) and not varying:
+            layouts[table] = of_total(table, drawn=True)
+        elif not totals_only and all(each in layouts for each in varying):
+            with suppress(NoLayout):
+                if isinstance(table, Select):
+                    layouts[table] = of_select(table, [layouts.get(each.table) for each in table.sources])
+                elif isinstance(table, FalseDiscovery):
+                    layouts[table] = with_q_values(layouts[table.table], table.p_value)
+    return layouts
 
 
 def origins(root: Table) -> tuple[Origin, ...]:

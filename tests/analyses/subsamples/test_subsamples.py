@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from probdb.analyses.subsamples.options import Sampling
 from probdb.cli import application
 from probdb.errors import Error, LimitError
-from probdb.subsamples import tails, vectors
-from probdb.subsamples.options import Sampling
-from tests.subsamples.reruns import BALLS, UNIFORM, literature, run
+from probdb.stats.subsampling import Subsamples, Tails
+from tests.analyses.subsamples.reruns import BALLS, UNIFORM, literature, run
 
 TABLE = UNIFORM + "ans(r, t, PROB) :- Reports(r, s) // Loading(t, s) & Pick(s)"
 MAP = UNIFORM + BALLS + "ans(x, y, z, PROB) :- Near(x, y, z, s) // Loading('t0', s) & Pick(s)"
@@ -28,8 +28,7 @@ def test_a_seed_fixes_the_result(db, monkeypatch, program):
     first = in_order(run(db, program, Sampling(40, seed=5)))
     assert not np.allclose(first.prob_low, in_order(run(db, program, Sampling(40, seed=6))).prob_low)
     monkeypatch.setenv("PROBDB_THREADS", "1")
-    monkeypatch.setattr("probdb.subsamples.intervals._LARGEST_BLOCK", 8)
-    monkeypatch.setattr(vectors, "_CELLS_PER_STATEMENT", 300)
+    monkeypatch.setattr("probdb.analyses.subsamples.intervals.LARGEST_BLOCK", 8)
     with literature(shuffle=1) as other:
         second = in_order(run(other, program, Sampling(40, seed=5), kernels="never"))
     pd.testing.assert_frame_equal(first, second, rtol=1e-9)
@@ -56,22 +55,23 @@ def test_the_interval_is_as_wide_as_the_binomial_one(db, fraction):
 @pytest.mark.filterwarnings("ignore:All-NaN", "ignore:Mean of empty")
 @pytest.mark.parametrize(("subsamples", "block"), [(2, 2), (41, 8), (81, 100), (1000, 64)])
 def test_tails_give_the_percentiles_of_all_values(monkeypatch, subsamples, block):
-    monkeypatch.setattr("probdb.subsamples.arrays._CELLS_PER_TASK", 1000)
     rng = np.random.default_rng(subsamples)
     values = rng.normal(size=(subsamples, 200)).round(2)
     values[rng.random(values.shape) < np.linspace(-1, 1.05, 200)] = np.nan
-    kept = tails.Tails(200, subsamples)
+    kept = Tails(200, subsamples)
     for start in range(0, subsamples, block):
         kept.add(values[start : start + block])
     wanted = [np.nanmean(values, axis=0), *np.nanpercentile(values, [2.5, 97.5], axis=0)]
     np.testing.assert_allclose(kept.summary(), wanted, atol=1e-12)
 
 
-def test_sparse_terms_give_the_same_sums(db, monkeypatch):
-    dense = in_order(run(db, TABLE, Sampling(9)))
-    monkeypatch.setattr("probdb.subsamples.sums._SMALL_MATRIX", 0)
-    monkeypatch.setattr("probdb.subsamples.sums._LEAST_DENSITY", 2)
-    pd.testing.assert_frame_equal(dense, in_order(run(db, TABLE, Sampling(9))), rtol=1e-12)
+def test_terms_of_many_rare_keys_give_each_key_its_own_sums(db):
+    """So few of the pairs of a key and a study have a term that their matrix is sparse."""
+    db.add_table("Many", pd.DataFrame({"s": np.arange(2000)}))
+    program = "Pick(s) :~: uniform :- Many(s)\nans(k, PROB) :- Pick(s) & k == floor(s / 2)"
+    result = db.query(program, subsamples=8).to_pandas().sort_values("k")
+    (has,) = Subsamples(2000, 1000, 8, seed=0).blocks(8)
+    np.testing.assert_allclose(result.prob_mean, has.reshape(8, 1000, 2).sum(axis=2).mean(axis=0) / 1000)
 
 
 @pytest.mark.filterwarnings("ignore:.*matches no")
@@ -142,13 +142,13 @@ def test_percentiles_that_would_not_fit_are_refused(db, monkeypatch):
 
 
 def test_the_time_limit_holds_between_blocks(db, monkeypatch):
-    clock, add = time.monotonic, tails.Tails.add
+    clock, add = time.monotonic, Tails.add
 
     def slowly(self, values):
         monkeypatch.setattr(time, "monotonic", lambda: clock() + 10_000)
         add(self, values)
 
-    monkeypatch.setattr(tails.Tails, "add", slowly)
+    monkeypatch.setattr(Tails, "add", slowly)
     with pytest.raises(LimitError, match="limit"):
         db.query(TABLE + EVERYONE, subsamples=1000)
 

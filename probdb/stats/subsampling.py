@@ -1,17 +1,35 @@
-"""The mean and the outer percentiles of each row, from blocks of its values.
-
-Only the smallest and the largest few can be needed, so about a twentieth of the values are kept.
-"""
+"""Subsamples without replacement: the scheme that draws them, and the reducer for their 95% intervals."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from probdb.arrays.threads import in_threads
-from probdb.arrays.types import Floats, Ints
-from probdb.subsamples.arrays import slices
+from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.types import Flags, Floats, Ints
 
+_CELLS_PER_TASK = 2**17
 _TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Subsamples:
+    """A scheme: which `size` of the studies each draw has, as [draw, study]. Blocks change no draw."""
+
+    studies: int
+    size: int
+    count: int
+    seed: int
+
+    def blocks(self, size: int) -> Iterator[Flags]:
+        random = np.random.default_rng(self.seed)
+        for draws in chunks(self.count, size):
+            has = np.empty((len(draws), self.studies), bool)
+            for draw in has:
+                lots = random.random(self.studies)
+                np.less(lots, np.partition(lots, self.size)[self.size], out=draw)
+            yield has
 
 
 def tail_length(subsamples: int) -> int:
@@ -19,6 +37,8 @@ def tail_length(subsamples: int) -> int:
 
 
 class Tails:
+    """A reducer for each row's mean and outer percentiles. It keeps only the few most extreme values."""
+
     def __init__(self, rows: int, subsamples: int) -> None:
         self._length = tail_length(subsamples)
         self._kept = np.full((rows, 2 * self._length), np.nan)  # ascending, with NaN last
@@ -27,7 +47,8 @@ class Tails:
 
     def add(self, values: Floats) -> None:
         """`values[draw, row]` is NaN where the draw doesn't count."""
-        parts = slices(len(self._counts), len(values) + 2 * self._length)
+        size = max(1, _CELLS_PER_TASK // (len(values) + 2 * self._length))
+        parts = (slice(start, start + size) for start in range(0, len(self._counts), size))
         list(in_threads(lambda rows: self._add(values[:, rows], rows), parts))
 
     def _add(self, values: Floats, rows: slice) -> None:

@@ -7,11 +7,11 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from probdb.analyses.subsamples.options import Sampling
 from probdb.answering.answer import answer
 from probdb.api.database import Database
 from probdb.compilation import Question
 from probdb.store import Store
-from probdb.subsamples.options import Sampling
 from probdb.voxels.geometry.grid import Grid
 from tests.planner.targets import TARGETS
 

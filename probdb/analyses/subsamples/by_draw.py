@@ -1,14 +1,24 @@
-"""Any plan for a block of subsamples at once: each table that varies gets a last column, the draw."""
+"""Any plan for a block of subsamples at once, in SQL: each table that varies gets a last column, the draw.
 
-from dataclasses import replace
+This is the fallback for plans that the array executor can't express, and what the tests compare it with.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
+from probdb.analyses.subsamples.variation import is_sampled, varies, varying_tables
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import in_groups, reals
-from probdb.engine.runner import Runner
+from probdb.arrays.types import Flags, Floats, Ints
+from probdb.engine.array_executor.executor import as_real, executor_of
+from probdb.engine.array_executor.sums import Draws
+from probdb.engine.runner import Runner, held
 from probdb.errors import Error
 from probdb.logic.terms import INT, const
+from probdb.plan.arrays import array_of
 from probdb.plan.nodes import (
     Column,
     FalseDiscovery,
@@ -20,50 +30,61 @@ from probdb.plan.nodes import (
     Union,
     Values,
     VoxelMap,
+    inputs,
+    tables_in,
+    with_inputs,
 )
 from probdb.plan.properties import columns_of, is_grouped
 from probdb.plan.scalars import ONE, product, test
+from probdb.planner.optimize.layouts import Layout, as_select, of_total
 from probdb.sql.statement import is_in_recursion
 from probdb.stats.false_discovery import q_values
-from probdb.subsamples.arrays import as_real, held, whole_numbers
-from probdb.subsamples.variation import (
-    Summed,
-    has_fixed_terms,
-    is_sampled,
-    varies,
-    varying_tables,
-    with_inputs,
-)
-from probdb.subsamples.workbench import Block, Cells, Evaluator, Workbench
 
 _MOST_SEPARATE_DRAWS = 32
 
 
-def by_draw(root: Table, rows: int, bench: Workbench) -> Evaluator:
-    """`root` has the number of one of the result's rows, and then its values."""
-    for table in varying_tables(root):
-        if has_fixed_terms(table):
-            bench.sums(table)
-        elif isinstance(table, Total) and is_sampled(table):
-            bench.sums(_members(table, bench))
+@dataclass(frozen=True, eq=False)
+class ByDraw:
+    root: Table
+    layouts: Mapping[Table, Layout]  # the array executor gives the rows of these tables
+    studies: Table  # of the choice
+    runner: Runner
+    from_arrays: dict[Table, Select] = field(default_factory=dict)
+    fetched: dict[Table, pa.Table] = field(default_factory=dict)  # tables that are the same in all draws
 
-    def evaluate(block: Block) -> Cells:
-        with bench.scratch() as runner:
-            table = _Rewriting(block, runner).drawn(root)
+    def __post_init__(self) -> None:
+        layouts = {table: layout for table, layout in self.layouts.items() if not layout.may_repeat}
+        for table in tables_in(self.root, into=lambda table: table not in layouts):
+            if is_sampled(table) and isinstance(table, Total) and table not in layouts:
+                table = _members(table, self.studies)
+                layouts[table] = of_total(table, drawn=True)
+            if table in layouts:
+                self.from_arrays[table] = select = as_select(layouts[table], layouts[table].columns)
+                executor_of(self.runner).sides(array_of(select))
+
+    def table(self, draws: Draws, runner: Runner) -> Table:
+        """The root's rows in each draw. `runner` holds their data."""
+        return _Rewriting(self, draws, runner).drawn(self.root)
+
+    def dense(self, rows: int, draws: Draws) -> tuple[Flags, list[Floats]]:
+        """As `ArrayExecutor.dense`, for a root that has the number of one of `rows`, and then its values."""
+        with self.runner.scratch() as runner:
+            table = self.table(draws, runner)
             row, *values, draw = columns_of(table)
-            outputs = draw, row, *map(as_real, values)
-            draws, places, *found = runner.fetch(Select((Source(table),), outputs)).columns
-        cells = whole_numbers(draws), whole_numbers(places)
-        present = np.zeros((len(block.draws), rows), bool)
+            found = runner.fetch(Select((Source(table),), (draw, row, *map(as_real, values)))).columns
+        cells = _whole_numbers(found[0]), _whole_numbers(found[1])
+        present = np.zeros((len(draws), rows), bool)
         present[cells] = True
-        if found and np.count_nonzero(present) < len(draws):
+        if values and np.count_nonzero(present) < len(cells[0]):
             raise indistinct_rows()
-        matrices = [np.full(present.shape, np.nan) for _ in found]
-        for matrix, column in zip(matrices, found, strict=True):
+        matrices = [np.full(present.shape, np.nan) for _ in values]
+        for matrix, column in zip(matrices, found[2:], strict=True):
             matrix[cells] = reals(column)
-        return Cells(present, matrices)
+        return present, matrices
 
-    return evaluate
+
+def _whole_numbers(column: pa.ChunkedArray) -> Ints:
+    return reals(column).astype(np.int64)
 
 
 def most_draws(root: Table) -> int | None:
@@ -79,34 +100,35 @@ def indistinct_rows() -> Error:
 
 def _takes_one_draw(table: Table) -> bool:
     if isinstance(table, Total):
-        return isinstance(table, VoxelMap) and not has_fixed_terms(table)
+        return isinstance(table, VoxelMap) and any(map(varies, inputs(table)))
     return not isinstance(table, Select | Union | FalseDiscovery)
 
 
-def _members(total: Total, bench: Workbench) -> Total:
+def _members(total: Total, studies: Table) -> Total:
     """Each study of a subsample, with the factor on its terms."""
-    *study, _, _ = columns_of(bench.studies.table)
-    terms = Select((Source(bench.studies.table),), (*study, *study, ONE))
+    *study, _, _ = columns_of(studies)
+    terms = Select((Source(studies),), (*study, *study, ONE))
     return GroupSum(terms, len(study), len(study), total.choice)
 
 
 class _Rewriting:
-    def __init__(self, block: Block, runner: Runner) -> None:
-        self._block, self._runner = block, runner
-        self._draws = held(runner, [from_numpy(np.arange(len(block.draws)))], [INT])
+    def __init__(self, plan: ByDraw, block: Draws, runner: Runner) -> None:
+        self._plan, self._block, self._runner = plan, block, runner
+        self._draws = held(runner, [from_numpy(np.arange(len(block)))], [INT])
         self._done: dict[Table, Table] = {}
         self._stored: dict[Table, Table] = {}
 
     def drawn(self, root: Table) -> Table:
-        for table in varying_tables(root):
-            if table not in self._done and not is_in_recursion(table):
+        for table in tables_in(root, into=lambda table: table not in self._plan.from_arrays):
+            if varies(table) and table not in self._done and not is_in_recursion(table):
                 self._done[table] = self._rewritten(table)
         return self._with_draw(root)
 
     def _input(self, table: Table) -> Table:
         if table not in self._done:
-            rows = self._block.bench.fixed(table)
-            self._done[table] = held(self._runner, rows.columns, table.types)
+            if table not in self._plan.fetched:
+                self._plan.fetched[table] = self._plan.runner.fetch(table)
+            self._done[table] = held(self._runner, self._plan.fetched[table].columns, table.types)
         return self._done[table]
 
     def _with_draw(self, table: Table) -> Table:
@@ -116,8 +138,8 @@ class _Rewriting:
         return Select((Source(rows), Source(self._draws)), (*columns_of(rows), Column(1, 0, INT)))
 
     def _rewritten(self, table: Table) -> Table:
-        if has_fixed_terms(table):
-            return self._sums(table)
+        if table in self._plan.from_arrays:
+            return self._from_arrays(self._plan.from_arrays[table])
         match table:
             case Select():
                 return self._select(table)
@@ -132,7 +154,7 @@ class _Rewriting:
                 keyed = Select((Source(rows),), (draw, *columns[picks:]))
                 draw, *columns = columns_of(sums := GroupSum(keyed, 0, keys + 1))
                 return Select((Source(sums),), (*columns, draw))
-        each = [self._in_one_draw(table, draw) for draw in range(len(self._block.draws))]
+        each = [self._in_one_draw(table, draw) for draw in range(len(self._block))]
         parts = tuple(Select((Source(one),), (*columns_of(one), const(n))) for n, one in enumerate(each))
         return self._runner.store(Union(parts, distinct=False))
 
@@ -167,21 +189,19 @@ class _Rewriting:
         *columns, draws = self._runner.fetch(self._input(table.table)).columns
         p = reals(columns[table.p_value])
         q = np.empty(len(p))
-        order, starts = in_groups(whole_numbers(draws), len(self._block.draws))
+        order, starts = in_groups(_whole_numbers(draws), len(self._block))
         for family in np.split(order, starts[1:-1]):
             q[family] = q_values(p[family])
         return held(self._runner, [*columns, from_numpy(q), draws], (*table.types, INT))
 
-    def _sums(self, total: Summed) -> Table:
-        sums = self._block.sums(total)
-        draws, rows = np.nonzero(sums.any(axis=0))
-        keys = [column.take(from_numpy(rows)) for column in self._block.bench.sums(total).keys]
-        values = [from_numpy(matrix[draws, rows]) for matrix in sums]
-        return held(self._runner, [*keys, *values, from_numpy(draws)], (*total.types, INT))
+    def _from_arrays(self, select: Select) -> Table:
+        rows = executor_of(self._plan.runner).rows(node := array_of(select), self._block)
+        scan = held(self._runner, rows.columns, (*node.types, INT))
+        return Select((Source(scan),), (*select.outputs, columns_of(scan)[-1]), select.where)
 
     def _masked(self, total: Total) -> Total:
         """Terms that themselves depend on the subsample are joined with its studies."""
-        members, first_value = _members(total, self._block.bench), total.picks + total.keys
+        members, first_value = _members(total, self._plan.studies), total.picks + total.keys
         columns, (*study, scale) = columns_of(total.terms), columns_of(members, 1)
         values = (product([value, scale]) for value in columns[first_value:])
         matches = tuple(test("==", one, other) for one, other in zip(study, columns, strict=False))

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from probdb.analyses.subsamples.variation import varies, varying_tables
 from probdb.logic.node import walk
 from probdb.logic.program import Program, Rule
 from probdb.logic.terms import REAL, Measure, Term
-from probdb.plan.nodes import Estimate, Select, Source, Table, Total
+from probdb.plan.nodes import Estimate, Select, Source, Table, Total, inputs, with_inputs
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import ZERO, positive, real, test
 from probdb.planner.lower.joins import union
-from probdb.subsamples.variation import Summed, has_fixed_terms, varies, varying_tables, with_inputs
 
 PROBABILITIES = ("prob", "prob_otherwise")
 
@@ -30,11 +30,12 @@ def _measures(rule: Rule) -> list[Measure]:
     return [node for node in walk(*rule.head) if isinstance(node, Measure)]
 
 
-def versions(root: Table, of_all: Callable[[Summed], Table]) -> tuple[Table, Table]:
+def versions(root: Table, of_all: Callable[[Table], Table]) -> tuple[Table, Table | None]:
     """The result in a subsample, and the rows of the whole result for which a subsample counts.
 
     The second is the result of all studies, less what rests on a condition that the subsample leaves empty.
-    `of_all` gives a total of all studies.
+    It is None if no rule has a condition to leave empty.
+    `of_all` gives the rows that a table without estimates has with all studies.
     """
     whole: dict[Table, Table] = {}
     drawn: dict[Table, Table] = {}
@@ -47,10 +48,11 @@ def versions(root: Table, of_all: Callable[[Summed], Table]) -> tuple[Table, Tab
         return changed.sources[0].table if isinstance(changed, Estimate) else changed
 
     for table in varying_tables(root):
-        if has_fixed_terms(table):
-            whole[table] = counting[table] = of_all(table)
-            drawn[table] = table
+        if not (isinstance(table, Estimate) or any(each in drawn for each in inputs(table))):
             continue
+        for each in inputs(table):
+            if varies(each) and each not in whole:
+                whole[each] = counting[each] = of_all(each)
         whole[table], drawn[table] = rebuilt(table, whole), rebuilt(table, drawn)
         if isinstance(table, Estimate):
             condition = table.condition and _lookup(drawn)(table.condition)
@@ -58,7 +60,7 @@ def versions(root: Table, of_all: Callable[[Summed], Table]) -> tuple[Table, Tab
             drawn[table] = _filled(table, counting[table], drawn[table])
         else:
             counting[table] = rebuilt(table, counting)
-    return drawn[root], counting[root]
+    return drawn.get(root, root), counting.get(root)
 
 
 def _lookup(version: dict[Table, Table]) -> Callable[[Table], Table]:

@@ -1,0 +1,96 @@
+"""Totals in a block of draws: their terms are read once, and after that only weighted."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.types import Flags, Floats, Ints
+from probdb.engine.operators.geometry import Geometry
+from probdb.engine.operators.terms import Terms, read_alike
+from probdb.engine.operators.totals import Key, dense_maps
+from probdb.engine.runner import Runner
+from probdb.plan.nodes import Total, VoxelSum
+from probdb.voxels.matrix import VoxelMatrix
+
+Map = list[Any]  # each of an array's values in one of its maps, as [draw, place]
+
+_LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one
+_SMALL_MATRIX = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A block of draws, and the maps computed for it so far. An ordinary query names no `studies`."""
+
+    studies: Groups | None = None
+    has: Flags = field(default_factory=lambda: np.ones((1, 0), bool))  # [draw, study]
+    scales: Floats | None = None  # a factor on all the sums of each draw
+    maps: dict[object, dict[int, Map]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.has)
+
+    def scaled(self, sums: Iterable[Floats]) -> Map:
+        return [each if self.scales is None else each * self.scales[:, None] for each in sums]
+
+
+class Sums:
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._geometry = runner, Geometry(runner)
+        self._maps: dict[object, tuple[VoxelMatrix, Terms]] = {}
+        self._tables: dict[Total, tuple[pa.Table, Groups, Ints]] = {}
+        self._studies: dict[Total, Ints] = {}
+        self._matrices: dict[Total, list[Any]] = {}
+
+    def keys(self, totals: Sequence[Total]) -> list[Groups]:
+        """Reads the terms. Maps of the same spheres that are read together will share their passes."""
+        unread = [total for total in totals if isinstance(total, VoxelSum) and total not in self._maps]
+        for matrix, alike in read_alike(unread, self._geometry):
+            self._maps |= {terms.node: (matrix, terms) for terms in alike}
+        for total in totals:
+            if total not in self._maps and total not in self._tables:
+                terms = self._runner.fetch_coded(total.terms)
+                self._tables[total] = terms, *group(terms.columns[total.picks :][: total.keys], len(terms))
+        return [self._maps[each][1].keys if each in self._maps else self._tables[each][1] for each in totals]
+
+    def maps(self, wanted: Iterable[tuple[VoxelSum, int]], draws: Draws) -> Iterator[tuple[Total, int, Map]]:
+        """The maps of some keys of some totals."""
+        for matrix, alike in groupby(wanted, lambda pair: self._maps[pair[0]][0]):
+            keys = []
+            for total, number in alike:
+                terms, has = self._maps[total][1], None
+                if draws.studies:
+                    has = draws.has[:, self._study_numbers(total, terms.table, draws)[terms.of_key(number)]]
+                keys.append(Key(terms, number, has))
+            for key, (sums, witnesses) in zip(keys, dense_maps(keys, matrix), strict=True):
+                yield key.terms.node, key.number, draws.scaled(sums) + witnesses[:1]
+
+    def table(self, total: Total, draws: Draws) -> Map:
+        """A total without voxels: the product of the draws with a matrix of studies by keys."""
+        if total not in self._matrices:
+            terms, keys, rows = self._tables[total]
+            cells, shape = (rows, self._study_numbers(total, terms, draws)), (keys.count, draws.has.shape[1])
+            values = terms.columns[total.picks + total.keys :]
+            self._matrices[total] = [_matrix(reals(column), cells, shape) for column in values]
+        weights = draws.has.astype(float)
+        return draws.scaled(weights @ matrix.T for matrix in self._matrices[total])
+
+    def _study_numbers(self, total: Total, terms: pa.Table, draws: Draws) -> Ints:
+        if total not in self._studies:
+            assert draws.studies
+            self._studies[total] = draws.studies.find(terms.columns[: len(draws.studies.values)], len(terms))
+        return self._studies[total]
+
+
+def _matrix(values: Floats, cells: tuple[Ints, Ints], shape: tuple[int, int]) -> Any:
+    size = shape[0] * shape[1]
+    if size <= _SMALL_MATRIX or len(values) >= _LEAST_DENSITY * size:
+        return np.bincount(cells[0] * shape[1] + cells[1], values, size).astype(float).reshape(shape)
+    from scipy.sparse import csr_array
+
+    return csr_array((values, cells), shape)

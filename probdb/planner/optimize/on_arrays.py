@@ -1,0 +1,108 @@
+"""Joins and aggregates of maps, computed by the array executor."""
+
+from dataclasses import replace
+
+from probdb.plan.arrays import ENTRIES, reads
+from probdb.plan.nodes import Select, Source, Table, VoxelSum, inputs, tables_in, with_inputs
+from probdb.plan.properties import Properties, columns_in, columns_of, is_grouped
+from probdb.planner.context import Context, Declined
+from probdb.planner.optimize.layouts import Layout, NoLayout, as_select, of_select, of_total
+
+
+def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
+    """Joins and aggregates of maps run on the maps themselves, and not on their rows.
+
+    Fifty topics' maps are 11 million rows, which take longer to join and group than the maps take to compute.
+
+    Before: SELECT x, y, z, max(p) FROM the rows of a VoxelSum GROUP BY x, y, z
+    After:  an ArraySelect, which takes the maximum one map at a time
+    """
+    tables = tables_in(root)
+    if not any(isinstance(table, VoxelSum) for table in tables):
+        return None
+    maps = _Maps(context.properties)
+    for table in tables:
+        maps.add(table)
+    if maps.rewritten[root] is not root:
+        return maps.rewritten[root]
+    return Declined(maps.obstacle) if maps.obstacle else None
+
+
+class _Maps:
+    """Finds layouts from the kernels' maps upwards, for as long as a cell is no dearer than a row."""
+
+    def __init__(self, properties: Properties) -> None:
+        self._properties = properties
+        self.rewritten: dict[Table, Table] = {}
+        self.layouts: dict[Table, Layout] = {}
+        self.obstacle = ""  # why the first table that reads a map is left to SQL
+        self._worthwhile: set[Table] = set()  # those whose layout spares SQL a join of maps or a grouping
+        self._widened: set[Table] = set()  # those that join each cell with several rows
+
+    def add(self, table: Table) -> None:
+        is_changed = any(self.rewritten[each] is not each for each in inputs(table))
+        self.rewritten[table] = new = with_inputs(table, self.rewritten.__getitem__) if is_changed else table
+        if isinstance(new, VoxelSum):
+            self.layouts[table] = of_total(new, drawn=False)
+        elif isinstance(table, Select) and isinstance(new, Select):
+            try:
+                self._add_select(table, new)
+            except NoLayout as reason:
+                self.obstacle = self.obstacle or str(reason)
+
+    def _add_select(self, select: Select, new: Select) -> None:
+        found = [self.layouts.get(source.table) for source in select.sources]
+        maps = [source.table for source, layout in zip(select.sources, found, strict=True) if layout]
+        if not maps:
+            return
+        is_widened = not self._is_lookup(select, found)
+        if is_widened and not self._has_one_cell_of_each(maps):
+            raise NoLayout("its join may have far more cells than rows")
+        if len(select.sources) > 1 and self._widened.intersection(maps):
+            raise NoLayout("its join may have far more cells than rows")
+        layout = of_select(new, found)
+        is_reduced = is_grouped(select) or (select.distinct and not layout.may_repeat)
+        if layout.voxels is None and not (is_reduced and self._keeps_voxels(new, found)):
+            raise NoLayout("a condition links keys to voxels")
+        if not is_reduced and (is_widened or self._widened.intersection(maps)):
+            self._widened.add(select)
+        elif is_reduced or len(maps) > 1 or self._worthwhile.intersection(maps):
+            self._worthwhile.add(select)
+            self.rewritten[select] = replace(as_select(layout, layout.columns), distinct=layout.may_repeat)
+        terms = (*layout.columns, *layout.present)
+        is_plain = all(layout.is_label(term) or layout.is_numeric(term, exact=False) for term in terms)
+        if layout.voxels and not layout.may_repeat and is_plain:
+            self.layouts[select] = layout
+
+    @staticmethod
+    def _has_one_cell_of_each(maps: list[Table]) -> bool:
+        """Whether the maps come straight from the kernel, and at most one of them has keys."""
+        sums = [each for each in maps if isinstance(each, VoxelSum)]
+        return len(sums) == len(maps) and sum(each.keys > 0 for each in sums) <= 1
+
+    def _keeps_voxels(self, select: Select, found: list[Layout | None]) -> bool:
+        return of_select(Select(select.sources, (), select.where), found).voxels is not None
+
+    def _is_lookup(self, select: Select, found: list[Layout | None]) -> bool:
+        """Whether a cell of one of the maps has at most one partner in every other source."""
+        values = {
+            column
+            for at, layout in enumerate(found)
+            if layout
+            for column, term in zip(columns_of(select.sources[at].table, at), layout.columns, strict=True)
+            if ENTRIES in reads(term)
+        }
+        conditions = (
+            *select.where,
+            *(on for source in select.sources if source.join == "left" for on in source.on),
+        )
+        on_keys = tuple(condition for condition in conditions if values.isdisjoint(columns_in(condition)))
+        sources = tuple(Source(each.table) if each.join == "left" else each for each in select.sources)
+        joins = (
+            Select(sources, columns_of(source.table, at), on_keys)
+            for at, source in enumerate(sources)
+            if found[at] and source.join == "inner"
+        )
+        return len(found) == 1 or any(
+            self._properties.unique(join, frozenset(range(len(join.types)))) for join in joins
+        )
