@@ -22,7 +22,7 @@ class EverydayQuestions(Connection):
     def map(self, name: str, **options: Any) -> "MapResult":
         """The forward and reverse maps of a term or topic, with evidence and `.clusters`.
 
-        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata.
+        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata, min_cluster.
         """
         from probdb.analyses.everyday import questions
 
@@ -31,7 +31,7 @@ class EverydayQuestions(Connection):
     def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> "MapResult":
         """What is reported together with a point, a `region` or a `mask`.
 
-        Options: atlas, radius, min_studies, alpha, prior, negative, strata.
+        Options: atlas, radius, min_studies, alpha, prior, negative, strata, min_cluster.
         """
         from probdb.analyses.everyday import questions
 

@@ -14,17 +14,19 @@ from probdb.cli.output import deliver, print_notes, print_table
 from probdb.render.files import check_output
 
 if TYPE_CHECKING:
-    from probdb.analyses.everyday.recipe import Recipe
+    import pyarrow as pa
 
-_CLUSTERS_SHOWN = 20
+    from probdb.analyses.everyday.recipe import Recipe
+    from probdb.results.result import Result
+
+_CLUSTERS_SHOWN, _PEAKS_SHOWN = 10, 15
 
 
 def _point(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    """Also as papers print it: in brackets, with spaces, or with a true minus sign or a dash."""
     if text is None:
         return None
     try:
-        x, y, z = map(float, text.translate(str.maketrans("−–,;()[]", "--      ")).split())
+        x, y, z = options.numbers_in(text)
     except ValueError:
         problem = f"{text!r} is not three numbers, as in -42,-56,-16"
         raise click.BadParameter(problem, param_hint=option.opts[0]) from None
@@ -60,6 +62,7 @@ _map = together(
     options.output,
     options.value,
     options.plot,
+    options.brain,
     click.option(
         "--studies",
         "voxel",
@@ -163,8 +166,6 @@ def _deliver_map(
     recipe_for: "Callable[..., Recipe]",
     db: str,
     output: Path | None,
-    value: str | None,
-    kind: str | None,
     voxel: list[float] | None,
     program: bool,
     **question: Any,
@@ -172,8 +173,9 @@ def _deliver_map(
     """A terminal gets the clusters, since the best voxels would all lie in one of them."""
     from probdb.analyses.everyday.questions import answer_map
 
-    _check_program(program, output, value, kind, voxel)
-    check_output(output, value, kind)
+    picture = {name: question.pop(name) for name in ("value", "kind", "max", "slices")}
+    _check_program(program, output, voxel, question["min_cluster"], *picture.values())
+    check_output(output, **picture)
     with open_for_one_question(db) as database:
         recipe = recipe_for(database, **given(**question))
         if program:
@@ -184,14 +186,34 @@ def _deliver_map(
         if voxel:
             nearest = result.space.grid().snap(voxel).tolist()
             behind = database.studies(result, dict(zip("xyz", nearest, strict=True)))
-            deliver(behind, output, value=value, kind=kind)
+            deliver(behind, output, **picture)
             return
         if sys.stdout.isatty():
-            print_table(result.clusters.head(_CLUSTERS_SHOWN), len(result.clusters))
+            _print_clusters(result)
         if output or not sys.stdout.isatty():
-            deliver(result, output, value=value, kind=kind)
+            deliver(result, output, **picture)
         else:
             print_notes(result)
+
+
+def _print_clusters(result: "Result") -> None:
+    """A large cluster spans many places, which only its local peaks tell apart."""
+    from probdb.render.anatomy import NO_ANATOMY
+    from probdb.results.clusters import highest_peaks
+
+    print_table(_names_first(result.clusters.head(_CLUSTERS_SHOWN)), len(result.clusters))
+    if len(result.peaks) > len(result.clusters):
+        print("\nThe highest local peaks:")
+        print_table(_names_first(highest_peaks(result.peaks.to_arrow(), _PEAKS_SHOWN)), len(result.peaks))
+    if not result.space.anatomies():
+        print(NO_ANATOMY, file=sys.stderr)
+
+
+def _names_first(table: "pa.Table") -> "pa.Table":
+    """A narrow terminal loses the last columns, and a place's name says more than its counts."""
+    names = table.column_names
+    first = [*names[: names.index("z_score") + 1], *(name for name in names if name == "region")]
+    return table.select([*first, *(name for name in names if name not in first)])
 
 
 def _check_seed(question: Mapping[str, Any]) -> None:

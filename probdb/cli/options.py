@@ -79,3 +79,26 @@ value = click.option("--value", metavar="COLUMN", help="The column that an image
 plot = click.option(
     "--plot", "kind", metavar="KIND", help="The picture: bars, lines, scatter, slices, glass or surface."
 )
+
+
+def numbers_in(text: str) -> list[float]:
+    """Also as papers print them: in brackets, with spaces, or with a true minus sign or a dash."""
+    return [float(word) for word in text.translate(str.maketrans("−–,;()[]", "--      ")).split()]
+
+
+def _heights(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else numbers_in(text)
+    except ValueError:
+        raise click.BadParameter(
+            f"{text!r} is no list of numbers, as in -12,4,40", param_hint="--slices"
+        ) from None
+
+
+brain = together(
+    click.option("--max", type=float, metavar="VALUE", help="The value at which a brain's colours end."),
+    click.option("--slices", metavar="Z,Z,...", callback=_heights, help="The heights of the slices, in mm."),
+    click.option(
+        "--min-cluster", type=click.FloatRange(0), metavar="MM3", help="Leave out a map's smaller clusters."
+    ),
+)

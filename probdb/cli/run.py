@@ -10,7 +10,20 @@ from probdb.cli.inputs import open_for_one_question, read_program
 from probdb.cli.output import deliver
 from probdb.render.files import check_output
 
-_PICTURE = ("value", "kind", "title", "label", "top", "threshold", "centre", "x", "y", "colour")
+_PICTURE = (
+    "value",
+    "kind",
+    "title",
+    "label",
+    "top",
+    "threshold",
+    "centre",
+    "max",
+    "slices",
+    "x",
+    "y",
+    "colour",
+)
 
 
 @click.command()
@@ -26,16 +39,18 @@ _PICTURE = ("value", "kind", "title", "label", "top", "threshold", "centre", "x"
 @click.option("--top", type=int, metavar="N", help="The number of bars in a panel.")
 @click.option("--threshold", type=float, help="The least magnitude that is drawn on a brain.")
 @click.option("--centre", type=float, help="The value about which a brain's colours diverge.")
+@options.brain
 @click.option("--x", metavar="COLUMN", help="The horizontal axis of points or lines.")
 @click.option("--y", metavar="COLUMN", help="The vertical axis of points or lines.")
 @click.option("--colour", metavar="COLUMN", help="What classes a scatter plot's points.")
-def run(db: str, program: str, output: Path | None, **query: Any) -> None:
+def run(db: str, program: str, output: Path | None, min_cluster: float | None, **query: Any) -> None:
     """Answer a Datalog program."""
     picture = {name: query.pop(name) for name in _PICTURE}
     check_output(output, **picture)
     text, file = read_program(program)
     with open_for_one_question(db) as database:
-        deliver(database.query(text, file=file, **query), output, **picture)
+        result = database.query(text, file=file, **query)
+        deliver(result.without_clusters_below(min_cluster) if min_cluster else result, output, **picture)
 
 
 @click.command()

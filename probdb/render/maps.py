@@ -187,12 +187,17 @@ def _voxels_of_regions(regions: pa.ChunkedArray, voxels: pa.Table) -> tuple[NDAr
     return floats(joined, "c1").astype(int), points(joined)
 
 
-def _require_centres(xyz: NDArray[np.float64], grid: Grid) -> None:
+def off_centre(xyz: NDArray[np.float64], grid: Grid) -> NDArray[np.int64]:
+    """The numbers of the points that are no voxel centres."""
     with np.errstate(invalid="ignore"):
-        nearest = grid.snap(xyz)
-        off = np.flatnonzero(~(np.abs(xyz - nearest) <= _OFF_CENTRE_MM).all(axis=1))
-    if len(off):
-        given, centre = (", ".join(f"{mm:g}" for mm in points[off[0]]) for points in (xyz, nearest))
+        return np.flatnonzero(~(np.abs(xyz - grid.snap(xyz)) <= _OFF_CENTRE_MM).all(axis=1))
+
+
+def _require_centres(xyz: NDArray[np.float64], grid: Grid) -> None:
+    if len(off := off_centre(xyz, grid)):
+        with np.errstate(invalid="ignore"):
+            nearest = grid.snap(xyz[off[0]])
+        given, centre = (", ".join(f"{mm:g}" for mm in point) for point in (xyz[off[0]], nearest))
         raise Error(
             f"({given}) is no voxel centre; the nearest is ({centre}). {len(off):,} of {len(xyz):,} rows "
             "are off the grid, so the result can't be an image",

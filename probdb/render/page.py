@@ -18,6 +18,7 @@ ROWS = 500
 def page(
     tables: Mapping[str, tuple[pa.Table, int]],
     provenance: Mapping[str, Any],
+    methods: str,
     draw: Callable[..., Picture],
     plot: Mapping[str, Any],
 ) -> str:
@@ -38,5 +39,6 @@ def page(
         picture=picture,
         reason=reason,
         tables={name: Markup(html_table(*shown)) for name, shown in tables.items()},
+        methods=methods,
         made=provenance,
     )

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from probdb.errors import Error
 from probdb.render import columns
@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from nibabel import Nifti1Image
 
+    from probdb.arrays.types import Floats
     from probdb.render.drawing.figure import Picture
     from probdb.render.maps import Maps
+    from probdb.results.clusters import Clusters
     from probdb.store import Snapshot
 
 _PREVIEW_ROWS = 15
@@ -40,6 +42,8 @@ class Result:
     stay in the order that they have. A column whose role is neither in `roles` nor in its field is given
     one by its name.
     """
+
+    _lists_clusters = False
 
     def __init__(
         self,
@@ -112,9 +116,52 @@ class Result:
 
         return [printable(f"Test: {self.provenance['test']}.")] if self.provenance.get("test") else []
 
+    def methods(self) -> str:
+        """A paragraph for a paper: the data, the test and its correction. It is empty without a test."""
+        from probdb.render.methods import methods_paragraph
+        from probdb.render.significance import criterion_of
+        from probdb.results.clusters import clustering_in_words
+
+        if not self.provenance.get("test"):
+            return ""
+        clustering = clustering_in_words(self._table, self.provenance) if self.has_clusters else None
+        return methods_paragraph(self.provenance, criterion_of(self._table, self.provenance), clustering)
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether the rows are voxels with a test. A table of clusters or peaks has none of its own."""
+        roles = self.roles
+        if not (roles.coordinates() and roles.find("z_score")) or self._lists_clusters:
+            return False
+        from probdb.render.maps import off_centre, points
+
+        return not len(off_centre(points(self._table, roles.coordinates()), self.space.grid()))
+
+    @cached_property
+    def clusters(self) -> Result:
+        """The face-connected voxels that pass the correction, largest first, with the values at each peak."""
+        return self._listing(self._clusters.cluster_table(self.space, self.provenance))
+
+    @cached_property
+    def peaks(self) -> Result:
+        """The local maxima of each cluster, at least 8 mm apart, highest first."""
+        return self._listing(self._clusters.peak_table(self.space, self.provenance))
+
+    def without_clusters_below(self, mm3: float) -> Self:
+        """The same rows. Clusters of a smaller volume are left out of `clusters`, `peaks` and pictures."""
+        from probdb.results.clusters import check_volume
+
+        self._require_clusters()
+        made = {**self.provenance, "min_cluster": check_volume(mm3)}
+        return type(self)(
+            self._table, self.space, made, probabilistic=self.probabilistic, ordered=self._ordered
+        )
+
     def annexes(self) -> dict[str, pa.Table]:
         """Further tables that are saved with this one, by name."""
-        return {}
+        if not self.has_clusters:
+            return {}
+        return {"clusters": self.clusters.to_arrow(), "peaks": self.peaks.to_arrow()}
 
     def maps(self, value: str | None = None) -> Maps:
         from probdb.render.maps import maps_of
@@ -147,6 +194,8 @@ class Result:
         top: int | None = None,
         threshold: float | None = None,
         centre: float | None = None,
+        max: float | None = None,
+        slices: Sequence[float] | None = None,
         x: str | None = None,
         y: str | None = None,
         colour: str | None = None,
@@ -154,15 +203,17 @@ class Result:
         """A Matplotlib figure: bars, lines, scatter, slices, glass or surface; by default, one that fits.
 
         `value` is the column to show and `label` its name in the picture. `top` is the number of bars in
-        a panel. A brain hides magnitudes below `threshold` or, without one, rows with `q_value` ≥ 0.05.
-        Its scale diverges about `centre`, or about 0 if any value is negative.
+        a panel. A brain hides magnitudes below `threshold` or, without one, rows that fail the correction.
+        Its scale diverges about `centre`, or about 0 if any value is negative, and ends at `max`.
+        `slices` are the heights of the axial slices, in mm.
         `x` and `y` are the columns of a scatter plot or of lines, and `colour` classes a scatter's points.
         """
         from probdb.render.drawing.figure import Options
         from probdb.render.drawing.pictures import draw
 
-        options = Options(value, title, label, top, threshold, centre, x, y, colour)
-        return draw(self._table, self.space, self.provenance, self.usual_value, kind, options)
+        options = Options(value, title, label, top, threshold, centre, max, slices, x, y, colour)
+        large = self._clusters.members() if self.provenance.get("min_cluster") and self.has_clusters else None
+        return draw(self._table, self.space, self.provenance, self.usual_value, kind, options, large)
 
     def save(
         self, path: str | os.PathLike[str], value: str | None = None, kind: str | None = None, **plot: Any
@@ -179,6 +230,31 @@ class Result:
         write_all(files)
         return list(files)
 
+    @cached_property
+    def _clusters(self) -> Clusters:
+        from probdb.results.clusters import clusters_of
+
+        self._require_clusters()
+        return clusters_of(self._table, self.space, self._findings(), self.provenance.get("min_cluster", 0))
+
+    def _findings(self) -> Floats:
+        """The z score of each row that passes the correction, and 0 for the others."""
+        from probdb.results.clusters import passing_z
+
+        return passing_z(self._table, self.space, self.provenance)
+
+    def _require_clusters(self) -> None:
+        if not self.has_clusters:
+            raise Error(
+                "only a map with a test has clusters",
+                hint="Its rows must be voxel centres x, y and z with a z_score, which --evidence adds.",
+            )
+
+    def _listing(self, table: pa.Table) -> Result:
+        listing = Result(table, self.space, self.provenance, ordered=True)
+        listing._lists_clusters = True
+        return listing
+
     def _writers(self, path: Path, plot: Mapping[str, Any]) -> dict[Path, Writer]:
         """The file itself first, and then those that go beside it."""
         if suffix_of(path) == ".xlsx":
@@ -190,7 +266,8 @@ class Result:
             from probdb.render.page import ROWS, page
 
             tables = {name: (table.slice(0, ROWS), len(table)) for name, table in self.annexes().items()}
-            text = page(tables | {"rows": (self.head(ROWS), len(self))}, self.provenance, self.plot, plot)
+            tables["rows"] = self.head(ROWS), len(self)
+            text = page(tables, self.provenance, self.methods(), self.plot, plot)
             return {path: lambda draft: draft.write_text(text, encoding="utf-8")}
         with ThreadPoolExecutor(1) as pool:  # a map's clusters take as long as its image
             annexes = pool.submit(self.annexes)

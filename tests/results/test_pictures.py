@@ -93,6 +93,22 @@ def test_a_scale_can_diverge_about_another_value(db):
     assert picture.axes[-1].get_xlim() == pytest.approx((0.1, 0.9))
 
 
+def test_the_scale_and_the_slices_can_be_chosen(db):
+    heights = list(range(0, 72, 8))
+    picture = blobs(db).plot(max=1, slices=heights)
+    assert picture.axes[-1].get_xlim() == (-1, 1) and all(map(len, red_and_blue_columns(picture)))
+    assert [text.get_text() for text in picture.axes[0].texts[2:]] == [f"z = {z}" for z in heights]
+    for options in (
+        {"max": 0},
+        {"slices": []},
+        {"slices": [500]},
+        {"slices": "4"},
+        {"kind": "glass", "slices": [4]},
+    ):
+        with pytest.raises(probdb.Error, match=list(options)[-1]):
+            blobs(db).plot(**options)
+
+
 def test_deep_regions_are_not_put_on_the_surface(db):
     (axes, _) = result_of(db, r=["left_striatum", "left_amygdala"], prob=[0.2, 0.4]).plot().axes
     assert any(text.get_text().startswith("z =") for text in axes.texts)

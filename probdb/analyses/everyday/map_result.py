@@ -1,15 +1,18 @@
-"""A map with its table of clusters."""
+"""The answer of `map` and `coactivation`."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from probdb.arrays.arrow import from_numpy
+from probdb.render.maps import floats
+from probdb.render.significance import criterion_of
 from probdb.results.result import Result
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
+    from probdb.arrays.types import Floats
     from probdb.render.drawing.figure import Picture
 
 _LABELS = {
@@ -17,7 +20,7 @@ _LABELS = {
     "prob_otherwise": "P(activity | the other studies)",
     "prob_reverse": "P(one of these studies | activity)",
     "posterior": "P(one of these studies | activity), at a prior of {prior:g}",
-    "association": "z score, where q < {alpha:g} (FDR)",
+    "association": "z score, where {criterion}",
 }
 
 
@@ -26,21 +29,27 @@ class MapResult(Result):
 
     usual_value = "association"
 
-    @cached_property
-    def clusters(self) -> Result:
-        """The clusters of `association`, largest first, with the values at each one's peak."""
-        from probdb.analyses.everyday.clusters import clusters_of
-
-        return Result(clusters_of(self), self.space, self.provenance, ordered=True)
-
-    def annexes(self) -> dict[str, pa.Table]:
-        return {"clusters": self.clusters.to_arrow()}
+    def without_clusters_below(self, mm3: float) -> Self:
+        """`association` becomes 0 in the clusters of a smaller volume."""
+        result = super().without_clusters_below(mm3)
+        kept = np.where(result._clusters.members(), self._findings(), 0.0)
+        place = self.columns.index("association")
+        result._table = self._table.set_column(place, self._table.field(place), from_numpy(kept))
+        return result
 
     def plot(self, kind: str | None = None, value: str | None = None, **options: Any) -> Picture:
-        """Whole maps are drawn: `association` is the one that is cut at a q value."""
-        label = _LABELS.get(value or "association", "").format_map(self.provenance["parameters"])
-        on_a_brain = kind in (None, "slices", "glass", "surface") and not {"x", "y", "top"} & set(options)
-        usual: dict[str, Any] = {"label": label or None, "threshold": 0} if on_a_brain else {}
-        if on_a_brain and value == "posterior":
-            usual["centre"] = self.provenance["parameters"]["prior"]
+        """Whole maps are drawn: `association` is the one that is cut by the correction."""
+        shown, parameters = value or "association", self.provenance["parameters"]
+        criterion = criterion_of(self._table, self.provenance)
+        label = _LABELS.get(shown, "").format_map({**parameters, "criterion": criterion})
+        usual: dict[str, Any] = {}
+        if kind in (None, "slices", "glass", "surface") and not {"x", "y", "top"} & set(options):
+            usual = {"label": label or None, "threshold": 0}
+            if shown == "posterior":
+                usual["centre"] = parameters["prior"]
+            if "centre" not in options:  # a seed's own values would leave its network too pale to see
+                usual["max"] = self.provenance.get("largest_beyond_seed", {}).get(shown) or None
         return super().plot(kind, value, **{**usual, **options})
+
+    def _findings(self) -> Floats:
+        return floats(self._table, "association")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,9 @@ from probdb.analyses.everyday.recipe import Recipe, shipped
 from probdb.analyses.everyday.subjects import flag, number
 from probdb.arrays.arrow import from_numpy
 from probdb.errors import Error, warn
+from probdb.render.maps import floats, points
 from probdb.results.result import Result
+from probdb.voxels.geometry.mask import mask_of
 
 if TYPE_CHECKING:
     from probdb.analyses.connection import Connection
@@ -24,7 +27,8 @@ if TYPE_CHECKING:
 RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
 _SEED_HEADING = "{studies} with {subject}"
 _SMALL_WORDS = {"a", "an", "and", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
-_NEEDED_BY_MAPS = ("numba", "probdb.analyses.everyday.clusters", "nibabel")
+_RAISED_BY_A_SEED = ("association", "z_score", "prob", "prob_reverse", "count_both", "log10_jab")
+_NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
 
 
 def map_recipe(
@@ -43,8 +47,9 @@ def coactivation_recipe(
     radius: float = RADIUS,
     **test: Any,
 ) -> Recipe:
-    seed = subjects.seed(db, at, region, mask, atlas, number("radius", radius, above=0))
-    return _mapped(seed.then("about_seed"), radius=radius, **test)
+    seed = _seed(db, at, region, mask, atlas, number("radius", radius, above=0))
+    reach = radius if at is None else 2 * radius  # a peak near the point, and a voxel near that peak
+    return _mapped(seed.then("about_seed", reach=reach), radius=radius, **test)
 
 
 def decode_recipe(
@@ -63,9 +68,7 @@ def decode_recipe(
     if radius is not None and at is None:
         raise Error("a radius is for a point; a region or a mask counts the peaks inside it")
     sources = subjects.sources(db, source)
-    seed = subjects.seed(
-        db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0)
-    )
+    seed = _seed(db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0))
     recipe = _with_test(seed, strata)
     for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
         if sources[kind]:
@@ -98,7 +101,21 @@ def answer_map(db: Connection, recipe: Recipe) -> MapResult:
             if "name" not in recipe.params
             else f"no study with peaks counts as about {recipe.subject}"
         )
-    return MapResult(result.to_arrow(), result.space, result.provenance)
+    made = {**result.provenance, "alpha": recipe.params["alpha"]}
+    if "reach" in recipe.params:
+        made["largest_beyond_seed"] = _largest_beyond_seed(db, recipe, result)
+    mapped = MapResult(result.to_arrow(), result.space, made)
+    return mapped.without_clusters_below(recipe.min_cluster) if recipe.min_cluster else mapped
+
+
+def _largest_beyond_seed(db: Connection, recipe: Recipe, result: Result) -> dict[str, float]:
+    """The largest magnitude of each column that a seed raises by construction, away from the seed."""
+    table, mask = result.to_arrow(), mask_of(result.space.grid())
+    near = db.query(recipe.text, recipe.params, relation="NearSeed").to_arrow()
+    beyond = ~np.isin(mask.numbers_at(points(table).T), mask.numbers_at(points(near).T))
+    return {
+        name: float(np.nanmax(np.abs(floats(table, name)[beyond]), initial=0)) for name in _RAISED_BY_A_SEED
+    }
 
 
 def answer_decode(db: Connection, recipe: Recipe) -> Result:
@@ -128,8 +145,9 @@ def _mapped(
     prior: float = PRIOR,
     negative: bool = False,
     strata: bool = True,
+    min_cluster: float = 0,
 ) -> Recipe:
-    return _with_test(about, strata).then(
+    recipe = _with_test(about, strata).then(
         "map",
         radius=number("radius", radius, above=0),
         min_studies=number("min_studies", min_studies, above=-1),
@@ -137,6 +155,17 @@ def _mapped(
         prior=number("prior", prior, above=0, below=1),
         negative=flag("negative", negative),
     )
+    design = (
+        f"{about.design} A study reported a voxel if one of its peaks lay less than {radius:g} mm from it. "
+        f"Voxels that fewer than {min_studies:g} studies reported were not shown"
+        f"{'' if negative else ', nor were negative associations'}."
+    )
+    return replace(recipe, design=design, min_cluster=min_cluster)
+
+
+def _seed(db: Connection, *place: Any) -> Recipe:
+    seed = subjects.seed(db, *place)
+    return replace(seed, design=f"A study counted for the seed if it had {seed.subject}.")
 
 
 def _with_test(recipe: Recipe, strata: bool) -> Recipe:
@@ -151,7 +180,7 @@ def _tested(db: Connection, recipe: Recipe, heading: str) -> Result:
         size = f"{studies:,.0f}" if studies.is_integer() else f"about {studies:,.0f}"
         counted = f"{size} {'study' if studies == 1 else 'studies'}"
         question = heading.format(subject=recipe.subject, studies=counted)
-        result.provenance = {"question": question, **result.provenance}
+        result.provenance = {"question": question, "design": recipe.design, **result.provenance}
         if studies < MIN_STUDIES:
             warn(f"this rests on {counted}, too few for the tests to be trusted")
     return result

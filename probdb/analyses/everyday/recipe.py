@@ -2,26 +2,31 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`subject` names the question's studies in a few words."""
+    """`subject` names the question's studies in a few words, and `design` in sentences for a paper.
+
+    A map leaves out clusters below `min_cluster` (mm³).
+    """
 
     text: str
     params: Mapping[str, Any] = field(default_factory=dict)
     subject: str = ""
+    design: str = ""
+    min_cluster: float = 0
 
     def then(self, program: str, **params: Any) -> "Recipe":
-        return Recipe(f"{self.text}\n{shipped(program)}", {**self.params, **params}, self.subject)
+        return replace(self, text=f"{self.text}\n{shipped(program)}", params={**self.params, **params})
 
     def with_facts(self, relation: str, values: Sequence[str]) -> "Recipe":
         params = {f"{relation.lower()}{count}": value for count, value in enumerate(values, 1)}
         facts = "  ".join(f"{relation}(${name})" for name in params)
-        return Recipe(f"{self.text}\n{facts}\n", {**self.params, **params}, self.subject)
+        return replace(self, text=f"{self.text}\n{facts}\n", params={**self.params, **params})
 
     def printed(self) -> str:
         """The program, under a comment with the command that runs it."""

@@ -47,10 +47,14 @@ def about(db: Connection, name: str, source: str | None, threshold: float | None
     if not (found := _by_name(known, name, "source")):
         raise _no_such(known, name, "term or topic")
     params: dict[str, Any] = {"name": found.name, "source": found.source}
+    named = f"the {found.kind} “{found.name}” of {found.source}"
     if found.kind == "topic" and threshold is None:
-        return Recipe(shipped("about_topic"), params, found.name)
+        design = f"A study counted for {named} with its loading as the probability."
+        return Recipe(shipped("about_topic"), params, found.name, design)
     params["threshold"] = _TERM_WEIGHT if threshold is None else number("threshold", threshold, above=0)
-    return Recipe(shipped("about_term" if found.kind == "term" else "about_loading"), params, found.name)
+    program, measure = ("about_term", "weight") if found.kind == "term" else ("about_loading", "loading")
+    design = f"A study counted for {named} if its {measure} was at least {params['threshold']:g}."
+    return Recipe(shipped(program), params, found.name, design)
 
 
 def seed(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from probdb.render.drawing.slices import SLICE_X, anatomy_slice, slice_heights, 
 from probdb.render.maps import Maps
 
 MAX_PANELS = 24
+_MAX_SLICES, _SLICES_IN_A_ROW, _CAPTION_PIXELS = 40, 8, 45
+_HEIGHTS_MM = (-72, 108)
 _OPAQUE_FROM = 0.3  # of the largest magnitude; below it the anatomy shows through
 _WARM = LinearSegmentedColormap.from_list(
     "warm", ["white", "#ffe3a0", "#fdae55", "#f4622e", "#cc181e", "#70001f"]
@@ -29,7 +32,7 @@ Painter = Callable[[Axes, NDArray[np.float64]], None]
 
 
 def draw_brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Picture:
-    options.allow(kind, "value", "label", "threshold", "centre")
+    options.allow(kind, "value", "label", "threshold", "centre", "max", *["slices"] * (kind == "slices"))
     if maps.count > MAX_PANELS:
         raise LimitError(
             f"the result has {maps.count:,} maps, and a picture holds {MAX_PANELS}",
@@ -44,15 +47,25 @@ def draw_brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Pi
     centre = options.centre or 0.0
     if not np.isfinite(centre):
         raise Error(f"centre is a finite number, not {centre}")
+    if options.max is not None and not centre < options.max < np.inf:
+        raise Error(f"max is a finite number above {centre:g}, not {options.max}")
     deviations = maps.values[shown] - centre
-    maps = replace(maps, volumes=maps.volumes[shown], indices=maps.indices[shown], values=deviations)
-    scale = _scale(deviations, diverging=options.centre is not None or bool((deviations < 0).any()))
-    paint, aspect = {"slices": (_slices, 0.2), "glass": (_glass, 0.29), "surface": (_surface, 0.2)}[kind]
+    largest = float(np.abs(deviations[np.isfinite(deviations)]).max(initial=0)) or 1.0
+    top = largest if options.max is None else options.max - centre
+    scale = _scale(top, diverging=options.centre is not None or bool((deviations < 0).any()))
+    maps = replace(
+        maps, volumes=maps.volumes[shown], indices=maps.indices[shown], values=deviations.clip(-top, top)
+    )
+    if kind == "slices":
+        heights = slice_heights(_peak_heights(maps)) if options.slices is None else _heights(options.slices)
+        painter, aspect = _slices(maps, scale, heights)
+    else:
+        painter, aspect = (_glass(maps, scale), 0.29) if kind == "glass" else (_surface(maps, scale), 0.2)
     across = 2 if maps.count > 4 and kind != "slices" else 1
     down, names = -(-maps.count // across), [name_of(keys) for keys in maps.labels.to_pylist()]
     panel_height = WIDTH / across * aspect + (0.22 if maps.labels.num_columns else 0)
     picture = new_picture(down * panel_height + 0.6 + 0.25 * bool(options.title) + 0.18 * bool(notes))
-    panels, painter = list(picture.subplots(down, across, squeeze=False).flat), paint(maps, scale)
+    panels = list(picture.subplots(down, across, squeeze=False).flat)
     for number, axes in enumerate(panels):
         axes.set_axis_off()
         if number < maps.count:
@@ -61,9 +74,15 @@ def draw_brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Pi
             axes.set_title(lettering(names[number], 100 // across, 1), pad=3)
     if maps.value and len(maps.values):
         legend = ScalarMappable(Normalize(*np.add(scale.get_clim(), centre)), scale.get_cmap())
-        bar = picture.colorbar(
-            legend, ax=panels, location="bottom", shrink=0.35, aspect=26, fraction=0.3, pad=0.06 / down
-        )
+        beyond = ("neither", "max", "min", "both")[(deviations > top).any() + 2 * (deviations < -top).any()]
+        layout: Any = {
+            "location": "bottom",
+            "shrink": 0.35,
+            "aspect": 26,
+            "fraction": 0.3,
+            "pad": 0.06 / down,
+        }
+        bar = picture.colorbar(legend, ax=panels, extend=beyond, **layout)
         bar.set_label(options.axis_label(maps.value))
         bar.ax.locator_params(nbins=5)
     if notes:
@@ -71,8 +90,7 @@ def draw_brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Pi
     return picture
 
 
-def _scale(values: NDArray[np.float64], diverging: bool) -> ScalarMappable:
-    top = float(np.abs(values[np.isfinite(values)]).max(initial=0)) or 1.0
+def _scale(top: float, diverging: bool) -> ScalarMappable:
     if diverging:
         return ScalarMappable(Normalize(-top, top), colormaps["RdBu_r"])
     return ScalarMappable(Normalize(0, top), _WARM)
@@ -93,19 +111,38 @@ def _caption(axes: Axes, texts: list[str], places: list[float] | None = None) ->
         axes.text(place, 0, text, transform=axes.transAxes, ha="center", va="top", size=6.5, color="0.25")
 
 
-def _slices(maps: Maps, scale: ScalarMappable) -> Painter:
-    heights = slice_heights(_peak_heights(maps))
+def _heights(asked: Any) -> list[float]:
+    heights = [asked] if isinstance(asked, Real | str) else list(asked)
+    low, high = _HEIGHTS_MM
+    if not 0 < len(heights) <= _MAX_SLICES or not all(
+        isinstance(height, Real) and low <= float(height) <= high for height in heights
+    ):
+        raise Error(f"slices are 1 to {_MAX_SLICES} heights from {low} to {high} mm, not {asked!r}")
+    return [float(height) for height in heights]
+
+
+def _slices(maps: Maps, scale: ScalarMappable, heights: list[float]) -> tuple[Painter, float]:
+    """The painter, and the height of its panel as a share of the width. Many slices fill several rows."""
+    down = -(-len(heights) // _SLICES_IN_A_ROW)
+    across = -(-len(heights) // down)
     ground = np.hstack([anatomy_slice(height) for height in heights]) / 255
     within = value_slices(np.ones(maps.grid.shape), maps.grid, heights) > 0
+    width, row_height = len(SLICE_X), len(ground) + _CAPTION_PIXELS * (down > 1)
 
     def paint(axes: Axes, volume: NDArray[np.float64]) -> None:
         values = np.where(within, value_slices(volume, maps.grid, heights), np.nan)
-        axes.imshow(_coloured(values, 0.3 + 0.7 * ground, scale))
+        pixels = _coloured(values, 0.3 + 0.7 * ground, scale)
+        spare = (0, row_height - len(ground)), (0, (down * across - len(heights)) * width), (0, 0)
+        axes.imshow(np.vstack(np.hsplit(np.pad(pixels, spare, constant_values=1), down)))
         axes.text(4, 20, "L", size=7, va="top")
-        axes.text(len(SLICE_X) - 4, 20, "R", size=7, va="top", ha="right")
-        _caption(axes, [f"z = {height:g}".replace("-", "−") for height in heights])
+        axes.text(width - 4, 20, "R", size=7, va="top", ha="right")
+        for index, height in enumerate(heights):
+            place = (index % across + 0.5) * width, index // across * row_height + len(ground)
+            axes.text(
+                *place, f"z = {height:g}".replace("-", "−"), ha="center", va="top", size=6.5, color="0.25"
+            )
 
-    return paint
+    return paint, (0.1 + 1.3 * down) / max(across, 4)
 
 
 def _peak_heights(maps: Maps) -> list[float]:

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from io import BytesIO
 from numbers import Real
@@ -53,12 +53,14 @@ class Options:
     top: int | None = None
     threshold: float | None = None
     centre: float | None = None
+    max: float | None = None
+    slices: Sequence[float] | None = None
     x: str | None = None
     y: str | None = None
     colour: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("top", "threshold", "centre"):
+        for name in ("top", "threshold", "centre", "max"):
             if isinstance(value := getattr(self, name), bool) or not isinstance(value, Real | None):
                 raise Error(f"{name} is a number, not {value!r}")
 

@@ -9,18 +9,19 @@ import pyarrow as pa
 from matplotlib import rc_context
 
 from probdb.arrays.arrow import from_numpy
+from probdb.arrays.types import Flags
 from probdb.errors import Error, did_you_mean
 from probdb.render import columns
 from probdb.render.drawing.brains import MAX_PANELS, draw_brains
 from probdb.render.drawing.figure import STYLE, Options, Picture, lettering
 from probdb.render.drawing.surface import is_cortical
-from probdb.render.maps import floats, key_columns, maps_of, numbered, region_column
+from probdb.render.maps import Maps, floats, key_columns, maps_of, numbered, region_column
 from probdb.render.roles import Roles
 from probdb.render.rows import best_first, with_plain_types
+from probdb.render.significance import criterion_of
 from probdb.render.space import Space
 
 CHARTS, BRAINS = ("bars", "lines", "scatter"), ("slices", "glass", "surface")
-_ALPHA = 0.05
 _POINTS_OF_A_LINE, _POINTS_OF_A_SCATTER = 5, 30
 
 
@@ -31,6 +32,7 @@ def draw(
     usual: str | None,
     kind: str | None,
     options: Options,
+    in_large_clusters: Flags | None = None,
 ) -> Picture:
     """`usual` is the column that a brain shows unless the options name another."""
     if kind is not None and kind not in CHARTS + BRAINS:
@@ -45,11 +47,16 @@ def draw(
             raise Error(f"the result has no {noun} named {name!r}", hint=did_you_mean(name, allowed))
     if options.x or options.y or options.colour:
         kind = kind or ("lines" if options.x and not options.y else "scatter")
+    if options.slices is not None:
+        kind = kind or "slices"
     kind = kind or ("bars" if options.top is not None else _by_place(table, space, atlas, usual))
     with rc_context(STYLE):
         if kind in (*BRAINS, "regions"):
             value = columns.value_column(table, options.value, usual)
-            picture = _brains(table, space, atlas, value, kind, options)
+            notes: list[str] = []
+            if value and options.threshold is None:
+                table, notes = _findings(table, provenance, value, in_large_clusters)
+            picture = _brains(maps_of(table, space, value, atlas), kind, options, notes)
         else:
             picture = _chart(table, kind, options)
         if options.title:
@@ -73,18 +80,27 @@ def _by_place(table: pa.Table, space: Space, atlas: str | None, usual: str | Non
     return "regions" if numbered(table, keys)[0].num_rows <= MAX_PANELS else None
 
 
-def _brains(
-    table: pa.Table, space: Space, atlas: str | None, value: str | None, kind: str, options: Options
-) -> Picture:
-    notes, q_value = [], Roles(table).find("q_value")
-    if value and q_value and value != q_value and options.threshold is None:
-        passing = np.where(floats(table, q_value) < _ALPHA, floats(table, value), np.nan)
-        field = table.field(value).with_type(pa.float64())
-        table = table.set_column(table.column_names.index(value), field, from_numpy(passing))
-        notes = [
-            f"Drawn where q < {_ALPHA} (FDR)." if np.isfinite(passing).any() else f"Nothing has q < {_ALPHA}."
-        ]
-    maps = maps_of(table, space, value, atlas)
+def _findings(
+    table: pa.Table, provenance: Mapping[str, Any], value: str, in_large_clusters: Flags | None
+) -> tuple[pa.Table, list[str]]:
+    """The table with NaN for a value that is no finding, and a note that says so."""
+    criterion, passing = criterion_of(table, provenance), in_large_clusters
+    conditions = [] if passing is None else [f"a cluster of at least {provenance['min_cluster']:,g} mm³"]
+    if criterion and value != criterion.column:
+        conditions.insert(0, str(criterion))
+        passing = criterion.passing(table) if passing is None else passing
+    if passing is None:
+        return table, []
+    values = np.where(passing, floats(table, value), np.nan)
+    field = table.field(value).with_type(pa.float64())
+    table = table.set_column(table.column_names.index(value), field, from_numpy(values))
+    said = " in ".join(conditions)
+    return table, [
+        f"Drawn {'where' if criterion else 'in'} {said}." if passing.any() else f"Nothing has {said}."
+    ]
+
+
+def _brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Picture:
     if kind == "regions":
         xyz = maps.indices @ maps.grid.affine[:3, :3].T + maps.grid.affine[:3, 3]
         kind = "surface" if len(xyz) and is_cortical(xyz) else "slices"

@@ -151,6 +151,23 @@ def test_coactivation_finds_the_other_side(db):
     assert {text.split()[0] for text in regions[:2]} == {"left_amygdala", "right_amygdala"}
 
 
+def test_a_seed_does_not_set_the_scale_of_its_picture(db):
+    result = db.coactivation(FUSIFORM)
+    frame = result.to_pandas()
+    far = frame.association[np.linalg.norm(frame[list("xyz")].to_numpy() - FUSIFORM, axis=1) >= 20]
+    assert result.plot().axes[-1].get_xlim() == (0, far.max()) and far.max() < frame.association.max() / 2
+
+
+def test_small_clusters_leave_the_association(db):
+    whole, large = (db.map("words", negative=True, alpha=0.3, min_cluster=mm3) for mm3 in (0, 500))
+    volumes = whole.clusters.to_pandas().volume_mm3
+    assert volumes.min() < 500 and list(large.clusters.to_pandas().volume_mm3) == list(
+        volumes[volumes >= 500]
+    )
+    assert 216 * np.count_nonzero(large.to_pandas().association) == volumes[volumes >= 500].sum()
+    assert all(part in large.methods() for part in ("“words”", "10 mm", "at 0.3", "500 mm³", "stratified"))
+
+
 def test_search(db):
     found = db.search("Words").to_pandas()
     assert found[["name", "kind"]].to_numpy().tolist() == [["words", "term"], ["reading", "topic"]]
