@@ -36,7 +36,7 @@ def checked_program(session: Session, question: Question, *, open_parameters: bo
     """Gives the program's warnings."""
     program = check_program(
         question.text,
-        DatabaseSchema(session.snapshot, session.own_tables),
+        DatabaseSchema(session.snapshot, session.own_tables, session.own_functions),
         relation=question.relation,
         params=question.params,
         evidence=question.evidence,

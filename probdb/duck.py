@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
+_FROM_PYTHON = "Python exception occurred while executing the UDF: Error: "
 _LEAST_MEMORY = 20_000_000  # with less, DuckDB fails to start
 
 
@@ -57,7 +58,7 @@ def as_error(error: Exception) -> Error:
 
     if isinstance(error, duckdb.OutOfMemoryException):
         return _out_of_spill() if "max_temp_directory_size" in str(error) else out_of_memory()
-    return Error(str(error).partition(" Error: ")[2] or str(error))
+    return Error((str(error).partition(" Error: ")[2] or str(error)).replace(_FROM_PYTHON, ""))
 
 
 def out_of_memory() -> LimitError:

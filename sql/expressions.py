@@ -135,6 +135,9 @@ def _aggregate(term: Aggregate, args: list[Tree]) -> Tree:
             return total if term.type == REAL else typed(total, term.type)
         case "median" if term.args[0].type == INT:
             return function("median", typed(args[0], REAL))
+        case "percentile":
+            share = exp.Div(this=exp.Paren(this=args[1]), expression=literal(100.0, REAL))
+            return function("quantile_cont", typed(args[0], REAL), share)
         case "prob_count":
             return _prob_count(args[0], args[1], [arg is const(True) for arg in term.args[2:]])
     return function(_AGGREGATES.get(term.function, term.function), *args)

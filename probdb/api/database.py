@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from probdb.analyses.connection import source_names
 from probdb.answering.answer import answer
 from probdb.answering.statistical_tests import described_test
 from probdb.api.everyday import EverydayQuestions
+from probdb.engine.own_functions import own_function, require_free
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.planner.target import Target
@@ -191,6 +192,26 @@ class Database(EverydayQuestions):
                 session.snapshot, name, data, probability=probability, choice=choice, columns=columns
             )
             session.add_table(table.info, table.rows)
+
+    def add_function(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        argument_types: Sequence[str],
+        result_type: str,
+        *,
+        arrays: bool = False,
+    ) -> None:
+        """Let the rules and the SQL of this connection call a Python function.
+
+        The types are "integer", "real", "text" and "boolean". With `arrays`, the function takes a NumPy array
+        for each argument and gives one value for each row. Where it gives None, a rule drops the binding.
+        """
+        added = own_function(name, function, argument_types, result_type, arrays)
+        with self.session() as session:
+            if added.name not in session.own_functions:
+                require_free(added.name, session.connection)
+            session.add_function(added)
 
     def load_corpus(
         self,

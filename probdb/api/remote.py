@@ -120,6 +120,10 @@ class RemoteDatabase(EverydayQuestions):
         hint = "Change the database in its folder; the server shows each commit at once."
         raise Error("a server only reads its database", hint=hint)
 
+    def add_function(self, *_arguments: Any, **_options: Any) -> NoReturn:
+        hint = "Open the database's folder, or compute the values here and send them with add_table."
+        raise Error("a server does not run Python functions", hint=hint)
+
     def _refuse_as_local(self, *_arguments: Any, **_options: Any) -> NoReturn:
         hint = "Open the folder in place of the server's address."
         raise Error("this needs a connection to the database's folder", hint=hint)

@@ -17,6 +17,7 @@ from probdb.sql.quoting import identifier, literal
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from probdb.engine.own_functions import OwnFunction
     from probdb.store import Snapshot, TableInfo
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
@@ -66,7 +67,13 @@ def language_type(sql_type: str) -> str:
 class DatabaseSchema:
     """`extra_tables` belong to one connection and hide stored tables. They may change between uses."""
 
-    def __init__(self, snapshot: Snapshot, extra_tables: Mapping[str, TableInfo] | None = None) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        extra_tables: Mapping[str, TableInfo] | None = None,
+        own_functions: Mapping[str, OwnFunction] | None = None,
+    ) -> None:
+        self._own_functions = own_functions or {}
         self._snapshot = snapshot
         self._extra = {} if extra_tables is None else extra_tables
 
@@ -89,14 +96,15 @@ class DatabaseSchema:
         return {**self._snapshot.tables, **self._extra}.keys()
 
     def has_function(self, name: str) -> bool:
-        return (
-            name in _COMMON or name in _FAMILIAR or name in _our_functions() or name in _builtin_functions()
-        )
+        at_hand = self._own_functions, _COMMON, _FAMILIAR, _our_functions()
+        return any(name in names for names in at_hand) or name in _builtin_functions()
 
     def function_names(self) -> Iterable[str]:
-        return sorted({*_builtin_functions(), *_our_functions()})
+        return sorted({*_builtin_functions(), *_our_functions(), *self._own_functions})
 
     def signature(self, name: str, types: Sequence[str], texts: Sequence[str | None]) -> Signature | None:
+        if own := self._own_functions.get(name):
+            return _matching({own.arguments: own.result}, types)
         if name in _our_functions():
             function = FUNCTIONS[name]
             return _matching({(REAL,) * len(function.parameters): function.result_type}, types)
@@ -109,8 +117,10 @@ class DatabaseSchema:
 
 
 def _matching(overloads: Mapping[tuple[str, ...], str], types: Sequence[str]) -> Signature | None:
-    for arguments in (tuple(types), tuple(REAL if type_ == INT else type_ for type_ in types)):
-        if result := overloads.get(arguments):
+    """The first overload that takes the types, if need be with integers as reals."""
+    for arguments, result in overloads.items():
+        pairs = zip(types, arguments, strict=True)
+        if len(types) == len(arguments) and all(a == b or (a, b) == (INT, REAL) for a, b in pairs):
             return Signature(arguments, result, result)
     return None
 

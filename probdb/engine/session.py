@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from probdb.duck import new_instance, spill_folder
+from probdb.engine.own_functions import OwnFunction
 from probdb.engine.resident import Resident
 from probdb.sql.functions import create_functions, with_dependencies
 from probdb.sql.quoting import identifier
@@ -20,6 +21,7 @@ class Session:
         self.snapshot = snapshot
         self.resident = Resident(snapshot, self.provide) if resident else None
         self.own_tables: dict[str, TableInfo] = {}
+        self.own_functions: dict[str, OwnFunction] = {}
         self._spill = spill_folder()
         # The rest of the memory is for kernels and results.
         self.connection = new_instance(2 / 3, self._spill.path)
@@ -64,6 +66,10 @@ class Session:
                 f"CREATE OR REPLACE TABLE {identifier(info.name)} AS {parquet.as_query(cursor, rows)}"
             )
         self.own_tables[info.name] = info
+
+    def add_function(self, function: OwnFunction) -> None:
+        function.create(self.connection, replace=function.name in self.own_functions)
+        self.own_functions[function.name] = function
 
     def close(self) -> None:
         self.connection.close()

@@ -142,4 +142,9 @@ class Terms:
         if function in ("count", "rank"):
             return Aggregate(function, terms, INT)
         self.require_numbers(value.args, terms, function)
+        if function == "percentile":
+            level = terms[1]
+            if level.variables or (isinstance(level, Const) and not 0 <= float(level.value) <= 100):
+                message = "the level of a percentile is a constant from 0 to 100"
+                raise self.clause.owner.error(value.args[1].at, message, "Write percentile(v, 95).")
         return Aggregate(function, terms, INT if function == "sum" and terms[0].type != REAL else REAL)

@@ -108,7 +108,7 @@ def _with_types(term: Term, type_: str) -> Term:
     if all(variable.type != UNKNOWN for variable in term.variables):
         return term
     if isinstance(term, Aggregate) and term.type != UNKNOWN:
-        return Aggregate(term.function, (const(0),), term.type)
+        return Aggregate(term.function, (const(0),) * len(term.args), term.type)
     if isinstance(term, Call) and term.type != UNKNOWN and any(isinstance(n, Aggregate) for n in walk(term)):
         return Call(term.function, tuple(_with_types(arg, arg.type) for arg in term.args), term.type)
     return Var(f"_#{known(type_)}", known(type_))

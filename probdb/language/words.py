@@ -15,7 +15,20 @@ SETTINGS = (
     "dispersion",
     "strata",
 )
-AGGREGATES = ("count", "sum", "mean", "avg", "min", "max", "median", "std", "prob_or", "prob_and", "rank")
+AGGREGATES = (
+    "count",
+    "sum",
+    "mean",
+    "avg",
+    "min",
+    "max",
+    "median",
+    "percentile",
+    "std",
+    "prob_or",
+    "prob_and",
+    "rank",
+)
 
 # What a head may name in capitals: the column that it gives, and that column's type.
 MEASURES = {

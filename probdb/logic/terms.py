@@ -68,7 +68,7 @@ class Call(Term):
 
 
 class Aggregate(Term):
-    """count, sum, mean, min, max, median, std, prob_or or prob_and; in plans also prob_count.
+    """count, sum, mean, min, max, median, percentile, std, prob_or or prob_and; in plans also prob_count.
 
     The arguments of a rank are the number of its keys, the keys, and the values that it ranks by.
     """

@@ -16,7 +16,7 @@ from probdb.language import prelude_relations
 from probdb.language.parameters import Default
 from probdb.logic.node import walk
 from probdb.logic.program import Program
-from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const, Param, Scalar
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, Call, Const, Param, Scalar
 from probdb.plan.nodes import (
     KernelCheck,
     NearestJoin,
@@ -61,6 +61,7 @@ _SLOW = (
 
 def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
     """A plan without kernels, and the edges that its maps read."""
+    _refuse_own_functions(session, program)
     # If a map is seeded by a region, joining that region with the peaks leaves the map as the only kernel.
     for target in (_MAPS, replace(_MAPS, joins_regions=True)):
         plan = compilation.planned(session, program, target, lasting=True)
@@ -126,6 +127,14 @@ def store_live(change: Change, live: Published, *, replace_old: bool) -> None:
     change.publish_live(live, replace_old=replace_old)
     if live.name in change.tables:
         change.tables[live.name] = described(change.tables[live.name], live)
+
+
+def _refuse_own_functions(session: Session, program: Program) -> None:
+    for rule in (rule for relation in program.relations.values() for rule in relation.rules):
+        for node in walk(*rule.parts):
+            if isinstance(node, Call) and node.function in session.own_functions:
+                message = f"other clients can't call {node.function}, a Python function of this connection"
+                raise rule.span.error(message, "Write it with := instead, or publish a stored result.")
 
 
 def _open_program(session: Session, question: Question, fixed: Mapping[str, Scalar]) -> Program:

@@ -108,6 +108,9 @@ class Workspace:
         for name, info in engine.own_tables.items():
             if self._session.own_tables.get(name) is not info:
                 self._session.add_table(info, engine.connection.table(identifier(name)).to_arrow_table())
+        for name, function in engine.own_functions.items():
+            if self._session.own_functions.get(name) is not function:
+                self._session.add_function(function)
 
     def _provide_all(self) -> None:
         if not self._has_all:

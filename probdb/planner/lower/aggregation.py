@@ -51,8 +51,13 @@ def _grouping(term: Term) -> list[Term]:
     return [inner for arg in term.args for inner in _grouping(arg)] if isinstance(term, Call) else []
 
 
+def _read(aggregate: Aggregate) -> tuple[Term, ...]:
+    """The arguments that are read from the rows. SQL wants a percentile's level as a constant."""
+    return aggregate.args[:1] if aggregate.function == "percentile" else aggregate.args
+
+
 def plain_group_by(context: Context, node: GroupBy) -> Table:
-    args = [arg for aggregate in node.aggregates for arg in aggregate.args]
+    args = [arg for aggregate in node.aggregates for arg in _read(aggregate)]
     bindings = ordered(node.body.variables) if any(map(counts_bindings, node.aggregates)) else ()
     columns = list(dict.fromkeys([*node.group, *args, *bindings]))
     names = {column: context.fresh("_", column.type) for column in columns}
@@ -60,10 +65,13 @@ def plain_group_by(context: Context, node: GroupBy) -> Table:
     table = rows(context, node.body, columns, distinct=needs_set)
 
     def renamed(aggregate: Aggregate) -> Term:
-        counted = frozenset(map(columns.index, (*node.group, *aggregate.args)))
+        counted = frozenset(map(columns.index, (*node.group, *_read(aggregate))))
         if aggregate.function == "count" and context.properties.unique(table, counted):
             return Aggregate("count", (), aggregate.type)  # The values are distinct already.
-        return Aggregate(aggregate.function, tuple(names[arg] for arg in aggregate.args), aggregate.type)
+        columns_read = [names[arg] for arg in _read(aggregate)]
+        return Aggregate(
+            aggregate.function, (*columns_read, *aggregate.args[len(columns_read) :]), aggregate.type
+        )
 
     keys = [names[term] for term in node.group]
     return selected(context, table, names.values(), [*keys, *map(renamed, node.aggregates)], group=keys)

@@ -83,7 +83,9 @@ def _family(
             if not (has_sphere(body) and all(isinstance(arg, Var) for arg in first.args)):
                 return None
             return _sums(context, closed(context, body, {*keys, *variables_of(first.args)}), keys, (_COUNT,))
-    return _sums(context, body, keys, family) if has_sphere(body) and first.function != "prob_and" else None
+        case "count" | "sum" | "mean" | "prob_or" if has_sphere(body):
+            return _sums(context, body, keys, family)
+    return None
 
 
 def _sums(

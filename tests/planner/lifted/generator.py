@@ -251,6 +251,8 @@ class _Generator:
             arg = self.random.choice(numbers)
             fold = "mean" if fold == "std" and scope[arg] == "inexact" else fold  # std magnifies rounding
             value = Call(fold, (_squashed(arg) if fold == "prob_or" else arg,))
+            if fold == "median" and self.chance(0.5):
+                fold, value = "percentile", Call("percentile", (arg, self.random.choice([0, 10, 62.5, 100])))
             kind = scope[arg] if fold in ("sum", "min", "max", "median") else "inexact"
         return [Relation(name, (*kinds, kind), (Rule((*self.head(kinds, scope), value), body),), False)]
 

@@ -92,6 +92,8 @@ def _value(term, binding, group=()):
             return term.value
         case Call("count", args):
             return len({tuple(_value(arg, each) for arg in args) for each in group} if args else group)
+        case Call("percentile", (arg, level)):
+            return float(np.percentile([_value(arg, each) for each in group], level)) if group else None
         case Call(name, (arg,)) if name in AGGREGATES:
             return _FOLDS[name]([_value(arg, each) for each in group]) if group or name == "sum" else None
         case Call(name, args):
