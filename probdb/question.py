@@ -22,6 +22,11 @@ class PlanOptions:
 
     relation: str = _option("ans", "The relation that is the result.")
     evidence: bool = _option(False, "Append the evidence columns.")
+    without_rules: str | None = _option(None, "Plan without these rules, separated by commas.", "RULES")
+
+    @property
+    def rules_left_out(self) -> frozenset[str]:
+        return frozenset((self.without_rules or "").replace(",", " ").split())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +70,10 @@ class Question(Options):
         return cls(provenance["program"], provenance["parameters"], **options)
 
     def options(self) -> dict[str, Any]:
-        """The plan's options, and those of the others that were given."""
+        """The relation, whether there is evidence, and those of the other options that were given."""
         values = {name: getattr(self, name) for name in OPTIONS}
-        return {k: value for k, value in values.items() if k in PLAN_OPTIONS or value != OPTIONS[k].default}
+        always = ("relation", "evidence")
+        return {k: value for k, value in values.items() if k in always or value != OPTIONS[k].default}
 
     def require_only_a_plan(self, user: str) -> None:
         for name in self.options().keys() - PLAN_OPTIONS.keys():

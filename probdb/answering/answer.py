@@ -29,7 +29,7 @@ _BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
 
 def answer(session: Session, question: Question, target: Target | None = None) -> Result:
     """`target` overrides the planner's choices, so that tests can compare them."""
-    target = target or (SQL_ONLY if question.pure_sql else Target())
+    target = target or replace(SQL_ONLY if question.pure_sql else Target(), without=question.rules_left_out)
     sampling = sampling_of(question.subsamples, question.fraction, question.seed)
     limits = Limits.from_environment()
     deadline = time.monotonic() + limits.seconds

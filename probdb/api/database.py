@@ -106,8 +106,9 @@ class Database(EverydayQuestions):
             if sql:
                 from probdb.publishing.live import standalone_sql
 
-                return standalone_sql(session, program)
-            words = compilation.explanation(compilation.planned(session, program, Target()))
+                return standalone_sql(session, program, question)
+            plan = compilation.planned(session, program, Target(without=question.rules_left_out))
+            words = compilation.explanation(plan)
             return f"{words}\n\nTest: {test}." if (test := described_test(program)) else words
 
     def sql(

@@ -33,6 +33,10 @@ def spell(node: Formula | Term, names: Mapping[Node, str] = MappingProxyType({})
             return f"${name}"
         case Call("cast" | "and" | "or", (arg,)) | Test(arg):
             return spell(arg, names)
+        case Call("not", (Call("==", args),)):
+            return " != ".join(map(inner, args))
+        case Call("not", (arg,)):
+            return f"~{inner(arg)}"
         case Call("negate", (arg,)):
             return f"-{inner(arg)}"
         case Call(sign, args) if sign in _SIGNS:

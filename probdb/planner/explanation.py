@@ -8,7 +8,7 @@ from probdb.logic.formulas import Atom, Formula, with_parts
 from probdb.logic.node import Node
 from probdb.plan.costs import why_slow
 from probdb.plan.nodes import Table
-from probdb.plan.printing import printed
+from probdb.plan.printing import Names, printed
 from probdb.planner.context import Context
 from probdb.planner.lifted import circuit as c
 from probdb.planner.spheres import InSphere, has_sphere, unfolded
@@ -18,18 +18,19 @@ _MOST_LINES = 80
 
 def explained(context: Context, result: Table, names: Mapping[Table, str]) -> list[str]:
     """The paragraphs of the explanation."""
+    labels: dict[Node, str] = {**context.sphere_names, **dict(names.items())}
     paragraphs = []
     for title, circuit in context.circuits:
         method = "a safe plan round lineage" if c.is_counted(circuit) else "a safe plan"
         heading = f"{title}: {'lineage' if isinstance(circuit, c.Counted) else method}"
-        paragraphs.append(_paragraph(heading, list(_lines(context, circuit, 0, set()))))
-    labels: dict[Node, str] = {**context.sphere_names, **dict(names.items()), result: context.program.result}
+        paragraphs.append(_paragraph(heading, list(_lines(labels, circuit, 0, set()))))
+    labels[result] = context.program.result
     headings = {name: relation.columns for name, relation in context.program.relations.items()}
     steps = printed(result, labels, headings, partial(why_slow, properties=context.properties))
     return [
         *(paragraphs or ["The result is deterministic: no probability is computed."]),
         _paragraph("Steps:", steps),
-        *([_paragraph("Rules:", list(_attempts(context)))] if context.trace else []),
+        *([_paragraph("Rules of the planner:", list(_attempts(context)))] if context.trace else []),
     ]
 
 
@@ -49,25 +50,25 @@ def _attempts(context: Context) -> Iterator[str]:
     return (f"{name}, in {', '.join(where)}: {words}" for (name, words), where in relations.items())
 
 
-def _lines(context: Context, circuit: c.Circuit, depth: int, seen: set[c.Circuit]) -> Iterator[str]:
-    words, parts = _step(context, circuit)
+def _lines(labels: Names, circuit: c.Circuit, depth: int, seen: set[c.Circuit]) -> Iterator[str]:
+    words, parts = _step(labels, circuit)
     if parts and circuit in seen:
         words, parts = f"{words} (as above)", ()
     seen.add(circuit)
     yield "  " * depth + words
     for part in parts:
-        yield from _lines(context, part, depth + 1, seen)
+        yield from _lines(labels, part, depth + 1, seen)
 
 
-def _step(context: Context, circuit: c.Circuit) -> tuple[str, tuple[c.Circuit, ...]]:
+def _step(labels: Names, circuit: c.Circuit) -> tuple[str, tuple[c.Circuit, ...]]:
     def as_written(part: Formula) -> Formula:
         """Spheres that the user gave no name are shown by their definition."""
         if isinstance(part, Atom) and isinstance(part.relation, InSphere):
-            return part if part.relation in context.sphere_names else unfolded(part)
+            return part if part.relation in labels else unfolded(part)
         return with_parts(part, as_written) if has_sphere(part) else part
 
     def spell(formula: Formula) -> str:
-        return spelling.spell(as_written(formula), context.sphere_names)
+        return spelling.spell(as_written(formula), labels)
 
     match circuit:
         case c.Leaf(formula):
@@ -79,9 +80,8 @@ def _step(context: Context, circuit: c.Circuit) -> tuple[str, tuple[c.Circuit, .
         case c.Either(parts):
             return "noisy-or, as these share no coin", parts
         case c.Some(bound, inner):
-            return f"noisy-or over {', '.join(v.label for v in bound)}, as each value has its own coins", (
-                inner,
-            )
+            labelled = ", ".join(variable.label for variable in bound)
+            return f"noisy-or over {labelled}, as each value has its own coins", (inner,)
         case c.Choose(_, atom, picked, c.ZERO):
             return f"sum over the choice {spell(atom)}, as its tuples exclude each other", (picked,)
         case c.Choose(_, atom, picked, otherwise):

@@ -59,12 +59,18 @@ _SLOW = (
 )
 
 
-def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
+def _planned(session: Session, program: Program, question: Question, target: Target) -> Plan:
+    return compilation.planned(
+        session, program, replace(target, without=question.rules_left_out), lasting=True
+    )
+
+
+def sql_plan(session: Session, program: Program, question: Question) -> tuple[Plan, set[Edges]]:
     """A plan without kernels, and the edges that its maps read."""
     _refuse_own_functions(session, program)
     # If a map is seeded by a region, joining that region with the peaks leaves the map as the only kernel.
     for target in (_MAPS, replace(_MAPS, joins_regions=True)):
-        plan = compilation.planned(session, program, target, lasting=True)
+        plan = _planned(session, program, question, target)
         # SQL checks the probabilities that the plan reads; only a kernel could check those of other voxels.
         plan = replace(
             plan, checks=tuple(check for check in plan.checks if not isinstance(check, KernelCheck))
@@ -73,16 +79,16 @@ def sql_plan(session: Session, program: Program) -> tuple[Plan, set[Edges]]:
         edges = [edges_of(node) if isinstance(node, VoxelSum) else None for node in spatial]
         if all(edges) and not any(map(is_in_recursion, spatial)):
             return plan, set(filter(None, edges))
-    return compilation.planned(session, program, SQL_ONLY, lasting=True), set()
+    return _planned(session, program, question, SQL_ONLY), set()
 
 
-def standalone_sql(session: Session, program: Program) -> str:
+def standalone_sql(session: Session, program: Program, question: Question) -> str:
     """A map reads the stored edges of its radius, if the database has them."""
-    plan, edges = sql_plan(session, program)
+    plan, edges = sql_plan(session, program, question)
     if any(each.name not in session.snapshot.tables for each in edges):
         if DEFAULT_EDGES in edges and lacks_default_edges(session.snapshot):
             warn("this SQL is slow, as the database has no index for maps yet; `probdb refresh` adds it")
-        plan = compilation.planned(session, program, SQL_ONLY, lasting=True)
+        plan = _planned(session, program, question, SQL_ONLY)
     return compilation.standalone_sql(plan)
 
 
@@ -91,7 +97,7 @@ def live_object(session: Session, question: Question, name: str) -> Published:
     question.require_only_a_plan("a live object")
     compilation.checked_program(session, question, open_parameters=True)
     program = _open_program(session, question, {})
-    plan, edges = sql_plan(session, program)
+    plan, edges = sql_plan(session, program, question)
     is_fast = bool(edges)
     if not is_fast:
         plan, edges = _fast_at_default_radius(session, program, question, plan)
@@ -102,7 +108,7 @@ def live_object(session: Session, question: Question, name: str) -> Published:
             f"a live object can't read {own[0]}, which only this connection has",
             hint="Store the table with load_table, or publish a stored result.",
         )
-    if not is_fast and _spatial(compilation.planned(session, program, Target(), lasting=True)):
+    if not is_fast and _spatial(_planned(session, program, question, Target())):
         warn(_SLOW.format(" at any other radius than its default" if edges else ""))
     _make_room(tree, plan.parameters)
     uses = sorted({*read, *(table for each in edges for table in each.tables)})
@@ -148,7 +154,7 @@ def _fast_at_default_radius(
     session: Session, program: Program, question: Question, general: Plan
 ) -> tuple[Plan, set[Edges]]:
     """Two plans in one. A macro's arguments are constants, so DuckDB drops the other before it runs."""
-    maps = _spatial(compilation.planned(session, program, _MAPS, lasting=True))
+    maps = _spatial(_planned(session, program, question, _MAPS))
     read = walk(
         *(
             cover.spheres.centres
@@ -161,7 +167,7 @@ def _fast_at_default_radius(
     if not radii:
         return general, set()
     defaults = {each.name: _default(each, question) for each in radii}
-    fast, edges = sql_plan(session, _open_program(session, question, defaults))
+    fast, edges = sql_plan(session, _open_program(session, question, defaults), question)
     if not edges:
         return general, set()
     is_default = test("and", *(test("==", each, Const(defaults[each.name], each.type)) for each in radii))

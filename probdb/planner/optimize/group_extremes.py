@@ -91,7 +91,7 @@ def leave_one_out(context: Context, node: NoneOf) -> Term | Declined | None:
         return None
     each, own = c.both(part for part in parts if part is not c.Leaf(found.condition)), found.outer
     if found.inner not in each.variables or own in each.variables or not c.may_be_reordered(some):
-        return None
+        return Declined(f"the other factors depend on {own.label}, have spheres, or may fail")
     if any(c.subtracts(circuit) for _, circuit in context.circuits):
         return Declined("logarithms lose a digit or two, which inclusion–exclusion can't spare")
     if not is_limited(context, each):

@@ -22,7 +22,7 @@ from probdb.logic.terms import INT, REAL, Var, cast
 from probdb.plan.nodes import MatMul, Scan, Select, Source, Table
 from probdb.plan.properties import is_selection
 from probdb.plan.scalars import may_fail
-from probdb.planner.context import Context
+from probdb.planner.context import Context, Declined, remembered
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import is_random
 from probdb.planner.lifted.simplify import simplify
@@ -40,7 +40,7 @@ from probdb.planner.target import Needs
 _LEAST_ROWS = 50_000
 
 
-def split_diagonal(context: Context, node: Reduce) -> Table | None:
+def split_diagonal(context: Context, node: Reduce) -> Table | Declined | None:
     """Two keys of one relation share a coin only where they are equal, so that diagonal is summed apart.
 
     Before: Σ_s Topic(a, s) · (if a == b then 1 else Topic(b, s))
@@ -58,7 +58,7 @@ def split_diagonal(context: Context, node: Reduce) -> Table | None:
     if apart is c.ZERO or set(c.factors(apart)) == set(c.factors(node.event)):
         return None
     if not all(each.variables == node.event.variables and is_limited(context, each) for each in halves):
-        return None
+        return Declined("the diagonal or the rest does not list its own keys")
     found = context.choose(replace(node, event=apart), Needs.MATRICES)
     if found is None or diagonal is c.ZERO:
         return found
@@ -67,7 +67,7 @@ def split_diagonal(context: Context, node: Reduce) -> Table | None:
     )
 
 
-def count_by_matrices(context: Context, node: GroupBy) -> Table | None:
+def count_by_matrices(context: Context, node: GroupBy) -> Table | Declined | None:
     """A count of what two wide sets of keys have in common is a matrix product.
 
     Before: ans(a, b, count(s)) :- Reports(a, s) & Reports(b, s)
@@ -81,13 +81,15 @@ def count_by_matrices(context: Context, node: GroupBy) -> Table | None:
         return None
     formula = simplify(keeping(node.body, keys | counted))
     if formula.variables != keys | counted or not c.may_be_reordered(formula):
-        return None
+        return None if c.spatial_atoms(formula) else Declined("a condition may fail, or always holds")
     table = matrix_product(context, Reduce("sum", c.Leaf(formula), ordered(counted)))
+    if not isinstance(table, Table):
+        return table
     columns = (*ordered(keys), total := context.fresh("count", REAL))
-    return table and rows(context, Atom(table, columns), [*node.group, cast(total, INT)])
+    return rows(context, Atom(table, columns), [*node.group, cast(total, INT)])
 
 
-def matrix_product(context: Context, node: Reduce) -> Table | None:
+def matrix_product(context: Context, node: Reduce) -> Table | Declined | None:
     """A sum with two wide sets of keys, or over a stored table that is kept in memory, is a matrix product.
 
     Before: Σ_s Topic(t, s) · Reports(r, s)
@@ -109,20 +111,25 @@ def matrix_product(context: Context, node: Reduce) -> Table | None:
         others = (part for part in parts if part not in c.factors(group) and part not in comparisons)
         return _Side(context, c.both(others), summed)
 
+    declined = None
     # The other groups are joined with each other, so the longest is the one to have a side to itself.
     for group in sorted((_Side(context, group, summed) for group in groups), key=_Side.length, reverse=True):
         left, is_kept = beside(group.event), group.is_kept()
         conditions = () if is_kept else filter(c.is_sure, common)
         right = _Side(context, c.both([group.event, *conditions]), summed)
         is_worth = is_kept or (left.keys and (context.target.eager or (left.is_wide() and right.is_wide())))
-        if not (is_worth and left.stands_alone() and right.stands_alone()):
-            continue
-        if is_kept or context.target.eager or (left.is_long() and right.is_long()):
+        if not is_worth:
+            declined = Declined("one side has so few keys that a join is quicker") if left.keys else None
+        elif not (left.stands_alone() and right.stands_alone()):
+            declined = Declined("one side does not list its own keys, as under a negation")
+        elif not (is_kept or context.target.eager or (left.is_long() and right.is_long())):
+            declined = Declined("one side has so few rows that a join is quicker")
+        else:
             product = MatMul(left.matrix(), right.matrix(), len(summed), keeps_right=is_kept)
             sums = Atom(product, (*left.keys, *right.keys, total := context.fresh("sum", REAL)))
             body = conjoin([sums, *(part.formula for part in comparisons)])
             return rows(context, body, (*ordered(left.keys + right.keys), total), distinct=False)
-    return None
+    return declined
 
 
 @dataclass(frozen=True)
@@ -168,15 +175,20 @@ class _Side:
 
     def is_kept(self) -> bool:
         """Whether it only selects from a stored table, and the engine is to keep it as a matrix."""
-        is_wanted = self.context.target.is_kept
         selects = any(isinstance(table, Scan) or is_selection(table) for table, _ in self._sources)
-        if not (is_wanted and selects and self.stands_alone()):
+        if not (self.context.target.is_kept and selects and self.stands_alone()):
             return False
         match matrix := self.matrix():
             case Select((Source(Scan() as scan),), outputs, where) if is_selection(matrix):
                 # It is built for all studies, even those that the query's other conditions leave out.
-                return not any(map(may_fail, (*outputs, *where))) and is_wanted(scan, matrix)
+                return not any(map(may_fail, (*outputs, *where))) and _is_kept(self.context, scan, matrix)
         return False
+
+
+@remembered
+def _is_kept(context: Context, scan: Scan, selection: Select) -> bool:
+    """The engine keeps what it is asked about twice, so each plan asks only once."""
+    return bool(context.target.is_kept and context.target.is_kept(scan, selection))
 
 
 def _keeps_most(condition: Formula) -> bool:

@@ -43,10 +43,14 @@ def signed_sum(context: Context, node: Reduce) -> Table | Declined | None:
     """
     circuit, summed, summands, kept = node.event, node.over, node.summands, node.keep
     domain, event = _apart(circuit, summed)
-    if node.op != "sum" or not gives(domain) or not c.may_be_reordered(circuit):
+    if node.op != "sum" or not gives(domain) or c.spatial_atoms(circuit):
         return None
-    if not _has_many(context, domain, ordered(_loose(context, event))):
+    if not (loose := ordered(_loose(context, event))):
         return None
+    if not c.may_be_reordered(circuit):
+        return Declined("the negation may guard a function that can fail")
+    if not _has_many(context, domain, loose):
+        return Declined("the keys are few, or are not listed by themselves")
     if not (terms := _expanded(context, event, is_linear=all(summand.power == 1 for summand in summands))):
         return Declined(f"it has more than {_MOST_TERMS} terms, or takes a power of a probability")
     nets, grosses = ([context.fresh("sum", REAL) for _ in summands] for _ in range(2))
@@ -97,7 +101,7 @@ def _loose(context: Context, event: c.Circuit) -> frozenset[Var]:
 
 def _has_many(context: Context, domain: Formula, keys: tuple[Var, ...]) -> bool:
     listing = conjoin(part for part in conjuncts(domain) if is_safe(part))
-    if not keys or not listing.variables.issuperset(keys):
+    if not listing.variables.issuperset(keys):
         return False
     table, properties = rows(context, listing, keys), context.properties
     is_wide = any(properties.has_many_values(table, at) for at in range(len(keys)))

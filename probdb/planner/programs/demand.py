@@ -9,7 +9,7 @@ from probdb.logic.graphs import strong_components
 from probdb.logic.node import walk
 from probdb.logic.program import Kind, Program, Relation, Rule, names_in, reads
 from probdb.logic.terms import Aggregate, Const, Measure, Param, Term, Var, is_rank
-from probdb.planner.context import Context
+from probdb.planner.context import Context, Declined
 from probdb.planner.programs.branches import (
     Relations,
     add_helper,
@@ -48,7 +48,7 @@ def linearise_closures(_: Context, program: Program) -> Program | None:
     return replace(program, relations=_settled(_roots(program), relations)) if is_changed else None
 
 
-def magic_sets(_: Context, program: Program) -> Program | None:
+def magic_sets(_: Context, program: Program) -> Program | Declined | None:
     """A recursive relation derives only the tuples that its readers ask for.
 
     Before: R(x, y) :- E(x, y).  R(x, z) :- R(x, y) & E(y, z).  ans(y) :- R('a', y).
@@ -62,7 +62,9 @@ def magic_sets(_: Context, program: Program) -> Program | None:
         if component[0] in pusher.recursive and set(roots).isdisjoint(component):
             pusher.push(component)
         pusher.note_readers(component)
-    return replace(program, relations=_settled(roots, pusher.relations)) if pusher.seeds else None
+    if not pusher.seeds:
+        return Declined("a reader needs all tuples, or a check or a test on the way depends on them all")
+    return replace(program, relations=_settled(roots, pusher.relations))
 
 
 def _roots(program: Program) -> list[str]:

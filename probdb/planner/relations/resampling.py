@@ -20,8 +20,8 @@ from probdb.planner.relations.queries import plain_query
 def mark_estimates(context: Context, node: Query) -> Table:
     """The table of a PROB rule is marked, so that in a subsample later rules can see a 0 and not a gap.
 
-    Before: Map(x, 2 * PROB) :- A(x, s) // B(s)
-    After:  Map(x, 2 * p) :- Estimate(x, p), of the rule with the head (x, PROB)
+    Before: Map(-x, PROB) :- A(x, s) // B(s)
+    After:  Map(-x, p) :- Estimate(x, p), of the rule with the head (x, PROB)
     """
     rule, variables = node.rule, ordered(variables_of(node.rule.head))
     measures = {m: context.fresh(m.name, m.type) for m in walk(*rule.head) if isinstance(m, Measure)}

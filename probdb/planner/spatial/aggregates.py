@@ -33,7 +33,7 @@ class _Sparse(Table):
     default: Term
 
 
-def split_aggregates(context: Context, node: GroupBy) -> Table | None:
+def split_aggregates(context: Context, node: GroupBy) -> Table | Declined | None:
     """The aggregates of a spatial rule are computed apart, and those that are sums together.
 
     Before: ans(x, y, z, mean(n), median(n)) :- InSphere(x, y, z, s) & Size(s, n)
@@ -52,7 +52,7 @@ def split_aggregates(context: Context, node: GroupBy) -> Table | None:
     families = [*([sums] if sums else []), *((each,) for each in node.aggregates if each not in sums)]
     found = {family: _family(context, body, keys, family) for family in families}
     if not any(found.values()):
-        return None
+        return Declined("no kernel takes any of the aggregates") if has_sphere(body) else None
     block, values = Block(context), dict[Term, Term]()
     if all(isinstance(table, _Sparse) for table in found.values()):
         block.join(rows(context, closed(context, body, keys), keys), keys)

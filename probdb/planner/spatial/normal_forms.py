@@ -72,9 +72,11 @@ def noisy_or_to_log_sum(context: Context, node: Reduce) -> Table | Declined | No
     # If both the spheres and the voxels have weights, the kernel must take the logarithm of their product.
     for cases, times in () if table else separated(context, parts, chance, node.keep, "hazard"):
         table = table or reduce_overlaps(context, cases, node.keep, times, "hazard")
+    if table is None:
+        return Declined("no kernel takes the sum of logarithms")
     total = context.fresh("sum", REAL)
     outputs = [*node.keep, chance_of(total, happens=node.op == "noisy_or")]
-    return table and rows(context, Atom(table, (*node.keep, total)), outputs, distinct=False)
+    return rows(context, Atom(table, (*node.keep, total)), outputs, distinct=False)
 
 
 def hazard(chance: Term) -> Term:
@@ -88,7 +90,7 @@ def chance_of(hazards: Term, *, happens: bool = True) -> Term:
     return real("-", ZERO, real("expm1", log)) if happens else real("exp", log)
 
 
-def plane_from_map(context: Context, node: Reduce) -> Table | None:
+def plane_from_map(context: Context, node: Reduce) -> Table | Declined | None:
     """One plane of a map is cut from the whole map.
 
     Before: Σ_s InSphere(x, y, 10, s)
@@ -110,7 +112,9 @@ def plane_from_map(context: Context, node: Reduce) -> Table | None:
     places = [c.Leaf(Equal(axis, cast(place, REAL))) for (_, place), axis in planes.items()]
     whole = replace(node, event=c.both([event, *places]))
     table, sums = context.choose(whole, Needs.KERNELS), [context.fresh("sum", REAL) for _ in node.summands]
-    return table and rows(context, Atom(table, (*whole.keep, *sums)), [*node.keep, *sums], distinct=False)
+    if table is None:
+        return Declined("no kernel takes the whole map")
+    return rows(context, Atom(table, (*whole.keep, *sums)), [*node.keep, *sums], distinct=False)
 
 
 def _fixed_axis(atom: Atom) -> tuple[int, Term] | None:
@@ -226,13 +230,13 @@ def _side_by_side(context: Context, sums: _Sums, node: Reduce) -> Table | None:
     return added_tables(context, tables, node)
 
 
-def merge_nested_sums(context: Context, node: Reduce) -> Reduce | None:
+def merge_nested_sums(context: Context, node: Reduce) -> Reduce | Declined | None:
     """A choice inside a map's summand, such as of one table within a study, joins the outer sum.
 
     Before: Σ_s Σ_t Picked(s, t) · InSphere(x, y, z, s, t)
     After:  Σ_{s, t} Picked(s, t) · InSphere(x, y, z, s, t)
     """
-    if node.op != "sum" or any(summand.power != 1 for summand in node.summands):
+    if node.op != "sum":
         return None
     for part in (factors := c.factors(node.event)):
         if not (isinstance(part, c.Choose) and part.otherwise is c.ZERO):
@@ -240,9 +244,11 @@ def merge_nested_sums(context: Context, node: Reduce) -> Reduce | None:
         is_uniform = isinstance(part.atom.relation, Coin) and part.atom.relation.uniform
         is_apart = node.event.variables.isdisjoint(part.bound)
         if is_apart and not is_uniform and part.variables.intersection(kept_voxel(context, node) or ()):
+            if any(summand.power != 1 for summand in node.summands):
+                return Declined("the square of a sum is not the sum of the squares")
             event = c.both(
                 [*(other for other in factors if other is not part), part.picked, c.Leaf(part.atom)]
             )
             merged = replace(node, event=event, over=node.over + part.bound)
-            return merge_nested_sums(context, merged) or merged
+            return again if isinstance(again := merge_nested_sums(context, merged), Reduce) else merged
     return None

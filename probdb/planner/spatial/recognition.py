@@ -77,7 +77,7 @@ def _centres(
     return chosen + [p for p in sure if p not in chosen and p.variables & own and p.variables <= reached]
 
 
-def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | None:
+def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | Declined | None:
     """Conditions on the distance or on the spheres' value become part of the spheres, as for a shell.
 
     Before: exists(a, b, c; InSphere(x, y, z, a, b, c, s) & EUCLIDEAN(x, y, z, a, b, c) > 5)
@@ -85,6 +85,7 @@ def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | No
     """
     if not node.local and len(node.parts) < 2:
         return None
+    declined = None
     for split in splits(context, node.parts):
         near = split.near
         if (
@@ -94,6 +95,7 @@ def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | No
         ):
             continue
         if not (weighted := weighed(context, split, ONE)):
+            declined = Declined("the condition can't be decided from one sphere at a time")
             continue
         centre = variables_of(weighted.centre).intersection(node.local, weighted.group)
         dropped = centre - variables_of(split.others)
@@ -105,7 +107,7 @@ def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | No
         absorbed += [part for part in split.others if part in conjuncts(spheres.centres)]
         definition = keeping(conjoin([unfolded(near.atom), *absorbed]), head)
         return [Atom(InSphere(spheres, head, definition), head), *split.others]
-    return None
+    return declined
 
 
 def normalise_coordinates(context: Context, node: Conjunction) -> list[Formula] | None:

@@ -32,23 +32,23 @@ class Valued(NamedTuple):
     condition: Formula  # what else the body asks of those columns
 
 
-def factor_coin(context: Context, node: Statement) -> Inlined | None:
+def factor_coin(context: Context, node: Statement) -> Inlined | Declined | None:
     """A probability that depends only on the study, or only on the voxel, needs a table of only those.
 
     Before: Near(x, y, z, s) :: w :- InSphere(x, y, z, s) & Quality(s, w)
     After:  a coin whose probability is that of InSphere(x, y, z, s) & Weight(s)
     """
     relation, rule, head = node.relation, node.rule, _coin_columns(context, node)
-    if not (head and rule.weight) or any(
-        a.function not in ("min", "max") for a in aggregates_in([rule.weight])
-    ):
+    if not (head and rule.weight):
         return None
+    if any(each.function not in ("min", "max") for each in aggregates_in([rule.weight])):
+        return Declined("the probability has an aggregate other than min or max")
     body, point = body_of(context, rule), frozenset(head[:3])
     linked = map(variables_of, sharing(_conjuncts(body), lambda part: part.variables.difference(head)))
     weighing = [variables for variables in linked if variables.difference(head) & rule.weight.variables]
     read = rule.weight.variables.union(*weighing).intersection(head) or frozenset(head) - point
     if not read or not (read <= point or read.isdisjoint(point)):
-        return None
+        return Declined("the probability depends on both the voxel and the study")
     name, columns = coin_name(relation, rule), ordered(read)
     weight = declare(context, Coin(f"{name}#weight"), Statements(relation, (rule,), head=columns))
     # Beside a random body, the coin's probability matters only where that body is possible.
@@ -87,7 +87,7 @@ def aggregate_as_spheres(context: Context, node: Statement) -> Inlined | Decline
     if len(computed) != 1 or len(head) <= 3 or not has_sphere(body := body_of(context, rule)):
         return None  # With only the voxel as its key, it is a map, which fits in a table.
     if not variables_of(near.atom for near in nears_in(_conjuncts(body))).issuperset(head):
-        return None
+        return Declined("the head has a key that is neither the voxel's nor the spheres'")
     if not (found := valued_spheres(context, body, head, computed[0])):
         return _NO_WEIGHT
     value = context.fresh("value", computed[0].type)

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 import probdb
@@ -9,10 +7,3 @@ import probdb
 def db():
     with probdb.connect() as database:
         yield database
-
-
-@pytest.fixture(scope="session")
-def seeds():
-    """seeds(count) is the quick share; PROBDB_TEST_SEEDS=20000, or =500:510, asks for others."""
-    asked = os.environ.get("PROBDB_TEST_SEEDS")
-    return lambda count: range(*map(int, asked.split(":"))) if asked else range(count)

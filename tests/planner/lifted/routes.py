@@ -44,11 +44,24 @@ def by_plan(db, text, params):
     return db.query(text, params).to_arrow()
 
 
-def by_lineage(db, text, params):
-    with db.session() as session:
-        return answer(
-            session, compilation.Question(text, params), Target(without=frozenset({"lift"}))
-        ).to_arrow()
+def rules_used(db, text, params):
+    """The planner's rules that fire for the program. Leaving out any other changes nothing."""
+    with db.session() as session, warnings.catch_warnings(action="ignore"):
+        program = compilation.checked_program(session, compilation.Question(text, params))
+        return sorted(compilation.planned(session, program, Target(eager=True)).rules)
+
+
+def without(rule):
+    def route(db, text, params):
+        with db.session() as session:
+            target = Target(eager=True, without=frozenset({rule}))
+            return answer(session, compilation.Question(text, params), target).to_arrow()
+
+    route.__name__ = f"without_{rule}"
+    return route
+
+
+by_lineage = without("lift")
 
 
 def by_shortcuts(db, text, params):

@@ -32,7 +32,7 @@ def test_every_route_gives_the_answer_of_the_possible_worlds(db, seeds):
         case = generator.case(seed)
         routes.add_tables(db, case.program)
         tried = [routes.by_plan, routes.by_shortcuts]
-        tried += [routes.by_lineage] * any(each.probabilistic for each in case.program.relations.values())
+        tried += map(routes.without, routes.rules_used(db, case.text, case.program.params))
         tried += [routes.by_macro if case.program.params else routes.by_sql] * (seed % 5 == 0)
         for route in tried:
             if fault := _fault(db, case, route):

@@ -10,7 +10,7 @@ from probdb.errors import Error
 from probdb.plan.costs import makes_pairs
 from probdb.plan.nodes import VoxelMap, tables_in
 from probdb.planner.target import Target
-from tests.planner.spatial.spatial_programs import HELPERS, check, compared, database, shown
+from tests.planner.spatial.spatial_programs import HELPERS, check, compared, database, question, shown
 from tests.planner.targets import TARGETS
 
 BALL = "PeakReported(a, b, c, s) & Voxel(x, y, z) & d == EUCLIDEAN(x, y, z, a, b, c) & d < 5"
@@ -33,6 +33,13 @@ def test_random_programs(first):
             error.add_note(f"seed {seed}:\n{shown(seed)}")
             raise
     assert without_pairs >= 14  # Some read only a few voxels, for which a join is the plan.
+
+
+def test_random_programs_without_each_of_their_rules(seeds):
+    for seed in seeds(4):
+        plan, _ = compared(question(seed), seed)
+        for rule in sorted(plan.rules - {"lift"}):  # The lineage of a map is too large to count quickly.
+            compared(question(seed), seed, Target(eager=True, without=frozenset({rule})))
 
 
 def test_random_programs_where_sizes_choose_the_plan():

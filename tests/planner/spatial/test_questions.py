@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import probdb
+from probdb.compilation import Question, checked_program, planned
 from probdb.data_loaders.atlases.labels_table import Labels
 from probdb.data_loaders.synthetic import Size, synthetic_corpus
 from probdb.data_loaders.synthetic_anatomy import PLACES, synthetic_atlas
@@ -16,9 +17,11 @@ from probdb.loading.corpus import store_corpus
 from probdb.planner.target import Target
 from probdb.store import Store
 from probdb.voxels.geometry.grid import Grid
+from tests.planner.golden import check_golden
 
 BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
 NAMES = sorted(path.stem for path in (BENCHMARKS / "questions").glob("*.dl"))
+AS_FOR_A_CORPUS = Target(least_volume=0)
 PARAMETERS = {
     "topic": "reading",
     "term": "pain",
@@ -57,6 +60,15 @@ def synthetic(questions, tmp_path_factory):
 @pytest.mark.parametrize("name", NAMES)
 def test_question(name, questions, synthetic):
     db, data = synthetic
-    asked = replace(questions.question(name, PARAMETERS), target=Target(least_volume=0))  # as for a corpus
+    asked = replace(questions.question(name, PARAMETERS), target=AS_FOR_A_CORPUS)
     assert not asked.makes_pairs(db)
     asked.check(db, data)
+
+
+def test_golden_plans(questions, synthetic):
+    plans = []
+    with synthetic[0].session() as session:
+        for asked in (questions.question(name, PARAMETERS) for name in NAMES):
+            program = checked_program(session, Question(asked.text, asked.params))
+            plans += [f"==== {asked.name} ====", *planned(session, program, AS_FOR_A_CORPUS).describe()]
+    check_golden(Path(__file__).parents[1] / "plans" / "questions.txt", "\n\n".join(plans) + "\n")

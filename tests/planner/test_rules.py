@@ -1,0 +1,62 @@
+"""Each rule's before and after. The data is synthetic.
+
+`plans/FOLDER/RULE.txt` starts with a program for which the rule fires. Its plans without and with the rule
+follow, less the paragraphs that they share. `golden.py` keeps them up to date.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import probdb
+from probdb.answering.answer import answer
+from probdb.compilation import Question, checked_program, planned
+from probdb.planner.rules import RULE_NAMES, RULES
+from probdb.planner.target import Needs, Target
+from tests.planner.golden import check_golden
+from tests.planner.lifted.routes import agree, rows_of
+from tests.planner.spatial.spatial_programs import database
+
+pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
+
+EXAMPLES = {file.stem: file for file in (Path(__file__).parent / "plans").glob("*/*.txt")}
+BEFORE, AFTER = "\n==== Before ====\n", "\n\n==== After ====\n"
+
+
+def test_each_rule_has_a_name_of_its_own_and_an_example():
+    assert sorted(EXAMPLES) == sorted(RULE_NAMES)
+
+
+@pytest.mark.parametrize("rule", RULES, ids=RULE_NAMES)
+def test_a_rule_changes_the_plan_and_keeps_the_answer(rule):
+    text = EXAMPLES[rule.name].read_text(encoding="utf-8").partition(BEFORE)[0]
+    is_resampled = rule.needs is Needs.RESAMPLING
+    on = Target(eager=True, resampled=is_resampled, matrices=not is_resampled)
+    off, plain = (replace(on, without=frozenset(names)) for names in ([rule.name], RULE_NAMES))
+    with database(0).session() as session:
+        program = checked_program(session, Question(text))
+        before, after = (planned(session, program, target) for target in (off, on))
+        expected, *found = (rows_of(answer(session, Question(text), t).to_arrow()) for t in (plain, off, on))
+    assert rule.name in after.rules - before.rules
+    assert before.result is not after.result
+    assert expected and all(agree(rows, expected) for rows in found)
+    old, new = before.describe(), after.describe()
+    shown = [
+        "\n\n".join(part for part in one if part not in other) for one, other in ((old, new), (new, old))
+    ]
+    check_golden(EXAMPLES[rule.name], text + BEFORE + shown[0] + AFTER + shown[1] + "\n")
+
+
+def test_a_user_can_leave_rules_out(cli):
+    program = "0.5 :: A(1)  0.5 :: A(2)  ans(PROB) :- A(x)"
+    db = probdb.connect()
+    assert "lineage" not in db.explain(program)
+    assert "lineage" in cli("explain", ":memory:", "-", "--without-rules", "lift", input=program).stdout
+    result = db.query(program, without_rules="lift, magic_sets")
+    assert rows_of(result.to_arrow()) == [(0.75,)]
+    assert result.provenance["without_rules"] == "lift, magic_sets"
+    with pytest.raises(probdb.Error, match="no SQL form"):
+        db.explain(program, sql=True, without_rules="lift")
+    with pytest.raises(probdb.Error, match=r"no rule 'voxelmap'(.|\n)*voxel_map"):
+        db.query(program, without_rules="voxelmap")
