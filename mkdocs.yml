@@ -44,6 +44,7 @@ nav:
       - Load your own studies: inputs.md
       - Make terms and topics: terms.md
       - Load atlases: atlases.md
+      - Use an ontology: ontologies.md
       - Save tables, images and pictures: results.md
       - Ask in SQL: sql.md
       - Feed a dashboard: dashboards.md

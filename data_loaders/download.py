@@ -4,7 +4,7 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,12 +25,19 @@ TIMEOUT_SECONDS = (10, 60)  # to connect, and between two pieces of a file
 
 
 @dataclass(frozen=True)
-class Release:
-    """`features` gives the source and type in the file name of each vocabulary's or topic model's matrix."""
+class Publisher:
+    """A web folder of files. `loaded_as` is the word for them in `probdb load`."""
 
     name: str
     credit: str
     url: str
+    loaded_as: str = field(default="corpus", kw_only=True)
+
+
+@dataclass(frozen=True)
+class Release(Publisher):
+    """`features` gives the source and type in the file name of each vocabulary's or topic model's matrix."""
+
     prefix: str
     features: dict[str, tuple[str, str]]
 
@@ -62,6 +69,12 @@ NEUROQUERY = Release(
     prefix="data-neuroquery_version-1",
     features={"neuroquery7547": ("abstract", "count"), "neuroquery6308": ("combined", "tfidf")},
 )
+COGNITIVE_ATLAS = Publisher(
+    name="cognitive-atlas",
+    credit="The Cognitive Atlas (Poldrack et al. 2011). Licence: CC BY-SA 3.0 US.",
+    url="https://github.com/CognitiveAtlas/legacy_cogat_linkml/raw/15052add1197c38edd7aa3ec79bf300448390779/src/data/",
+    loaded_as="ontology",
+)
 
 
 class NotServedError(Error):
@@ -89,7 +102,7 @@ def cache_folder(mirror: str | None) -> Path:
     return root / f"mirror-{hashlib.sha256(mirror.encode()).hexdigest()[:12]}" if mirror else root
 
 
-def download(release: Release, names: Sequence[str], mirror: str | None) -> list[Path]:
+def download(release: Publisher, names: Sequence[str], mirror: str | None) -> list[Path]:
     """The cached paths of a release's files."""
     url, checksums = mirror or release.url, published_checksums()
     try:
@@ -102,7 +115,7 @@ def download(release: Release, names: Sequence[str], mirror: str | None) -> list
             release.name,
             error,
             f"get its files from {without_password(url)} in another way, put them in a folder, "
-            "and run: probdb load DB corpus FOLDER",
+            f"and run: probdb load DB {release.loaded_as} FOLDER",
         ) from error
 
 

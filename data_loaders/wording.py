@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+# Vocabularies leave these out: Neurosynth's term is "theory mind".
+SMALL_WORDS = {"a", "an", "and", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
+
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

@@ -29,7 +29,7 @@ from probdb.sql.statement import checked, statement, to_sql
 from probdb.store import TableInfo
 from probdb.voxels.geometry.grid import Grid
 
-_SOURCE_COLUMNS = ("model", "vocabulary", "atlas", "scheme")
+_SOURCE_COLUMNS = ("model", "vocabulary", "atlas", "scheme", "ontology")
 
 
 def checked_program(session: Session, question: Question, *, open_parameters: bool = False) -> Program:

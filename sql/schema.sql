@@ -102,6 +102,34 @@ CREATE TABLE network_regions (
     UNIQUE (atlas, scheme, network, region)
 );
 
+-- The concepts and tasks of each ontology.
+CREATE TABLE ontology_entries (
+    ontology VARCHAR NOT NULL, -- The ontology.
+    kind VARCHAR NOT NULL, -- concept or task.
+    entry VARCHAR NOT NULL, -- Its name, in lower case.
+    definition VARCHAR, -- Its definition.
+    UNIQUE (ontology, kind, entry)
+);
+
+-- The terms that stand for each concept or task.
+CREATE TABLE ontology_names (
+    ontology VARCHAR NOT NULL, -- The ontology.
+    kind VARCHAR NOT NULL, -- concept or task.
+    entry VARCHAR NOT NULL, -- Its name.
+    spelling VARCHAR NOT NULL, -- Its name or a synonym, as a vocabulary may spell it.
+    UNIQUE (ontology, kind, entry, spelling)
+);
+
+-- The links that each ontology states.
+CREATE TABLE ontology_links (
+    ontology VARCHAR NOT NULL, -- The ontology.
+    kind VARCHAR NOT NULL, -- Whether the link starts at a concept or at a task.
+    entry VARCHAR NOT NULL, -- Where it starts.
+    relation VARCHAR NOT NULL, -- kind_of, part_of, measures, or another of the source's.
+    target VARCHAR NOT NULL, -- Where it ends.
+    UNIQUE (ontology, kind, entry, relation, target)
+);
+
 -- One row per file that the present data was loaded from.
 CREATE TABLE sources (
     kind VARCHAR NOT NULL, -- mask, corpus, terms, atlas, ontology or table.

@@ -1,4 +1,4 @@
-"""Whether a file of Neurosynth or NeuroQuery is the one that was published under its name."""
+"""Whether a file is the one that Neurosynth, NeuroQuery or the Cognitive Atlas published under its name."""
 
 import hashlib
 from functools import cache

@@ -17,7 +17,7 @@ class Connection(Protocol):
         """The grid and the atlases."""
 
     def source_names(self) -> Mapping[str, Sequence[str]]:
-        """What `.use` can pick, by the name of its setting: atlas, anatomy, networks, topics and terms."""
+        """What `.use` can pick, by the name of its setting: atlas, topics, terms and the others."""
 
     def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
         """Answer a Datalog program. The options are those of `probdb.question.Options`, and `file`."""
@@ -59,4 +59,5 @@ def source_names(snapshot: Snapshot) -> dict[str, Sequence[str]]:
         "networks": schemes,
         "topics": sources.topics,
         "terms": sources.terms,
+        "ontology": sources.ontologies,
     }

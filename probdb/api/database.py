@@ -162,7 +162,7 @@ class Database(EverydayQuestions):
             return list(refresh(self.store, session, names))
 
     def drop(self, *names: str) -> None:
-        """Remove published objects, atlases or stored tables of the user's: all of them, or none."""
+        """Remove published objects, atlases, ontologies or the user's tables: all of them, or none."""
         from probdb.publishing.objects import drop
 
         drop(self.store, names)
@@ -243,6 +243,14 @@ class Database(EverydayQuestions):
         from probdb.loading.terms import load_terms
 
         return load_terms(self.store, abstracts, topics=topics, name=name, replace=replace, sheet=sheet)
+
+    def load_ontology(
+        self, source: StrPath, *, name: str | None = None, replace: bool = False, sheet: str | None = None
+    ) -> "Report":
+        """Load the folder of the Cognitive Atlas, an OWL or Turtle file, or a table of links."""
+        from probdb.loading.ontology import load_ontology
+
+        return load_ontology(self.store, source, name=name, replace=replace, sheet=sheet)
 
     def load_atlas(
         self,

@@ -19,8 +19,8 @@ class EverydayQuestions(Connection):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def map(self, name: str, **options: Any) -> "MapResult":
-        """The forward and reverse maps of a term or topic, with evidence and `.clusters`.
+    def map(self, name: str | None = None, **options: Any) -> "MapResult":
+        """The forward and reverse maps of a term, a topic or a `concept`, with evidence and `.clusters`.
 
         Options: source, threshold, radius, min_studies, alpha, prior, negative, strata, min_cluster.
         """

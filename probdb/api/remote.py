@@ -129,6 +129,7 @@ class RemoteDatabase(EverydayQuestions):
         raise Error("this needs a connection to the database's folder", hint=hint)
 
     load_corpus = load_terms = load_atlas = load_table = publish = refresh = drop = _refuse_to_write
+    load_ontology = _refuse_to_write
     studies = published = _refuse_as_local
 
     @cached_property

@@ -76,14 +76,17 @@ _map = together(
 
 @click.command("map")
 @options.db
-@click.argument("name", metavar="TERM_OR_TOPIC", help="A name, or a topic's number.")
+@click.argument("name", metavar="[TERM_OR_TOPIC]", required=False, help="A name, or a topic's number.")
+@click.option("--concept", metavar="NAME", help="Map a concept of the ontology instead, with its kinds.")
 @_source
 @click.option("--threshold", type=float, help="The least weight or loading with which a study counts.")
 @_map
 def map_command(**arguments: Any) -> None:
-    """Map a term or topic: forward and reverse, with evidence and clusters."""
+    """Map a term, topic or concept: forward and reverse, with evidence and clusters."""
     from probdb.analyses.everyday.questions import map_recipe
 
+    if (arguments["name"] is None) == (arguments["concept"] is None):
+        raise click.UsageError("Give exactly one of TERM_OR_TOPIC and --concept.")
     _deliver_map(map_recipe, **arguments)
 
 
@@ -231,3 +234,6 @@ def _announce(provenance: Mapping[str, Any]) -> None:
 
     if "question" in provenance:
         print(printable(provenance["question"]), file=sys.stderr)
+    if "concept_terms" in provenance:
+        terms = ", ".join(f"{term} ({studies:,})" for term, studies in provenance["concept_terms"].items())
+        print(printable(f"Terms, with their studies: {terms}"), file=sys.stderr)

@@ -10,10 +10,10 @@ from probdb.cli.inputs import open_store
 @options.folder("The database's folder; made if missing.")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, help="What to fetch.")
 @click.option("--mirror", metavar="URL", help="A web folder with copies of the published files.")
-@click.option("--replace", is_flag=True, help="Replace the database's corpus, or an atlas of the same name.")
+@click.option("--replace", is_flag=True, help="Replace the database's corpus, or what has the same name.")
 @click.option("--no-anatomy", is_flag=True, help="Don't bring the atlases that name places with a corpus.")
 def fetch(db: str, names: tuple[str, ...], mirror: str | None, replace: bool, no_anatomy: bool) -> None:
-    """Download public corpora and atlases, and load them.
+    """Download public corpora, atlases and ontologies, and load them.
 
     \b
     Corpora:
@@ -25,6 +25,8 @@ def fetch(db: str, names: tuple[str, ...], mirror: str | None, replace: bool, no
       difumo64, 128, 256, 512, 1024; schaefer100, 200, ..., 1000; yeo7, yeo17;
       harvard-oxford, -lateral, -subcortical (each also with -soft);
       brodmann; talairach-gyrus, -lobe, -hemisphere, -tissue
+    Ontologies:
+      cognitive-atlas
     """
     from probdb.loading.fetch import fetch
 

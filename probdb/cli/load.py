@@ -13,6 +13,7 @@ _OPTIONS_OF = {
     "corpus": {"space", "append", "sheet", "column", "replace"},
     "terms": {"topics", "name", "sheet", "replace"},
     "atlas": {"labels", "anatomy", "name", "replace"},
+    "ontology": {"name", "sheet", "replace"},
     "table": {"name", "probability", "choice", "sheet", "replace"},
 }
 
@@ -45,7 +46,7 @@ def init(db: str, mask: Path | None) -> None:
     type=PATH,
     metavar="[SOURCE]...",
     nargs=-1,
-    help="A corpus's files or folders; an image; a table; for terms, abstracts or nothing.",
+    help="A corpus's files or folders; an image; an ontology; a table; for terms, abstracts or nothing.",
 )
 @click.option("--space", metavar="MNI|TAL", help="corpus: the space, where the source names none.")
 @click.option("--append", is_flag=True, help="corpus: add to the present corpus.")
@@ -56,7 +57,7 @@ def init(db: str, mask: Path | None) -> None:
     help="corpus: the column for study, contrast, subjects, x, y, z or space.",
 )
 @click.option("--topics", type=int, metavar="N", help="terms: also make a model of N topics.")
-@click.option("--sheet", help="corpus, terms, table: the sheet of a workbook.")
+@click.option("--sheet", help="corpus, terms, ontology, table: the sheet of a workbook.")
 @click.option("--labels", type=PATH, metavar="FILE", help="atlas: the regions' names and networks.")
 @click.option("--anatomy", is_flag=True, help="atlas: name the places of peaks and clusters by it.")
 @click.option("--name", help="Its name; by default the file's stem, and for terms, text.")
@@ -78,6 +79,10 @@ def load(db: str, kind: str, sources: tuple[Path, ...], **chosen: Any) -> None:
         from probdb.loading.terms import load_terms
 
         report = load_terms(store, *sources, **chosen)
+    elif kind == "ontology":
+        from probdb.loading.ontology import load_ontology
+
+        report = load_ontology(store, sources[0], **chosen)
     elif kind == "atlas":
         from probdb.loading.atlas import load_atlas
 

@@ -80,7 +80,9 @@ class DatabaseSchema:
     @cached_property
     def sources(self) -> Sources:
         names = self._snapshot.sources
-        return Sources(names.atlases, names.networks, names.topics, names.terms, names.anatomies)
+        return Sources(
+            names.atlases, names.networks, names.topics, names.terms, names.anatomies, names.ontologies
+        )
 
     def table(self, name: str) -> Table | None:
         info = self._extra.get(name) or self._snapshot.tables.get(name)

@@ -22,10 +22,12 @@ _NOUNS = {
     "networks": "network scheme",
     "topics": "topic model",
     "terms": "vocabulary",
+    "ontology": "ontology",
 }
 _LOADERS = {
     "atlas": "Load one with `probdb load DB atlas IMAGE` or `probdb fetch`",
     "anatomy": "Get one with `probdb fetch DB anatomy` or `probdb load DB atlas IMAGE --anatomy`",
+    "ontology": "Get one with `probdb fetch DB cognitive-atlas` or `probdb load DB ontology SOURCE`",
     "networks": "Load an atlas whose labels file has a column with 'network' in its name",
     "topics": "Load a corpus that has one with `probdb load DB corpus` or `probdb fetch`",
     "terms": "Load a corpus that has one with `probdb load DB corpus` or `probdb fetch`",
@@ -57,7 +59,7 @@ class Options:
         return self.open_numbers.get(name) or Constant(float(self.values.get(name, NUMBERS[name][0])), at)
 
     def pick(self, name: str, complain: Complaint) -> str:
-        """The atlas, anatomy, network scheme, topic model or vocabulary in use."""
+        """The atlas, anatomy, network scheme, topic model, vocabulary or ontology in use."""
         if name in self.values:
             return str(self.values[name])
         if name == "networks":
@@ -85,8 +87,8 @@ class Options:
                 scheme for atlas, scheme in sources.networks if self.values.get("atlas", atlas) == atlas
             )
             return list(dict.fromkeys(schemes))
-        if name == "anatomy":
-            return sources.anatomies
+        if name in ("anatomy", "ontology"):
+            return sources.anatomies if name == "anatomy" else sources.ontologies
         return {"atlas": sources.atlases, "topics": sources.topics, "terms": sources.terms}[name]
 
     def _set(self, setting: Setting, parameters: Parameters) -> None:

@@ -39,6 +39,7 @@ class Sources:
     topics: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
     anatomies: tuple[str, ...] = ()  # among the atlases; the first is the default
+    ontologies: tuple[str, ...] = ()
 
 
 class Schema(Protocol):

@@ -10,6 +10,7 @@ SETTINGS = (
     "networks",
     "topics",
     "terms",
+    "ontology",
     "radius",
     "topic_threshold",
     "dispersion",

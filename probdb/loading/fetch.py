@@ -1,4 +1,4 @@
-"""Public corpora and atlases by name: downloaded, and loaded into a database."""
+"""Public corpora, atlases and ontologies by name: downloaded, and loaded into a database."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from probdb.data_loaders import download_neurostore
 from probdb.data_loaders.atlases.download_anatomy import ANATOMIES, anatomy_credit, download_anatomy
 from probdb.data_loaders.atlases.download_atlases import ATLASES, download_atlas
 from probdb.data_loaders.download import (
+    COGNITIVE_ATLAS,
     NEUROQUERY,
     NEUROSYNTH,
     NotServedError,
@@ -16,10 +17,12 @@ from probdb.data_loaders.download import (
     mirror_url,
     read_downloads,
 )
+from probdb.data_loaders.ontologies.cognitive_atlas import CONCEPTS, TASKS
 from probdb.data_loaders.sources import read_corpus
 from probdb.errors import Error, did_you_mean, warn
 from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import store_corpus
+from probdb.loading.ontology import load_ontology
 from probdb.store import Snapshot, Store
 
 CORPORA: dict[str, tuple[Release, tuple[str, ...]]] = {
@@ -65,6 +68,8 @@ def fetch(
         else:
             yield ATLASES[name].credit
             yield str(load_atlas(store, *download_atlas(name, mirror), name, replace=True))
+    if COGNITIVE_ATLAS.name in known:
+        yield from _fetch_cognitive_atlas(store, mirror, replace)
     if "anatomy" in known:
         for name in ANATOMIES:
             yield from _fetch_anatomy(store, name, mirror, replace)
@@ -74,6 +79,16 @@ def fetch(
                 yield from _fetch_anatomy(store, name, mirror, replace=False)
         except Error as error:
             yield f"An atlas that names places is left out: {error.message}. Try `probdb fetch DB anatomy`."
+
+
+def _fetch_cognitive_atlas(store: Store, mirror: str | None, replace: bool) -> Iterator[str]:
+    name = COGNITIVE_ATLAS.name
+    if name in store.snapshot().sources.ontologies and not replace:
+        yield f"The database already has the ontology {name}."
+        return
+    yield COGNITIVE_ATLAS.credit
+    concepts, _ = download(COGNITIVE_ATLAS, [CONCEPTS, TASKS], mirror)
+    yield str(load_ontology(store, concepts, name=name, replace=replace))
 
 
 def _fetch_anatomy(store: Store, name: str, mirror: str | None, replace: bool) -> Iterator[str]:
@@ -91,7 +106,7 @@ def _known_name(text: str) -> str:
     def bare(name: str) -> str:
         return "".join(filter(str.isalnum, name.casefold()))
 
-    names = (*CORPORA, "neurostore", "neurostore-nightly", "anatomy", *ATLASES)
+    names = (*CORPORA, "neurostore", "neurostore-nightly", "anatomy", COGNITIVE_ATLAS.name, *ATLASES)
     if monthly := re.fullmatch(r"neurostore(\d{4})(\d\d)", bare(text)):
         return f"neurostore-{monthly[1]}-{monthly[2]}"
     spellings = {bare(name): name for name in names} | _ALIASES

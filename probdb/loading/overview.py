@@ -14,6 +14,7 @@ def overview(snapshot: Snapshot) -> str:
         "Topic models": _parts(snapshot.tables["topics"], "topic"),
         "Vocabularies": _parts(snapshot.tables["term_weights"], "weight"),
         "Atlases": list(_atlases(snapshot)),
+        "Ontologies": list(_ontologies(snapshot)),
         "Tables": [describe_table(t) for t in snapshot.tables.values() if t.kind in ("corpus", "user")],
         "Published": [_published(snapshot, name) for name in snapshot.published],
         "Catalog": list(_catalog(snapshot)),
@@ -76,6 +77,11 @@ def _atlases(snapshot: Snapshot) -> Iterator[str]:
         schemes = [scheme for atlas, scheme in snapshot.sources.networks if atlas == name]
         line += "; an anatomy" if name in snapshot.sources.anatomies else ""
         yield line + (f"; networks: {', '.join(schemes)}" if schemes else "")
+
+
+def _ontologies(snapshot: Snapshot) -> Iterator[str]:
+    for file in snapshot.tables["ontology_entries"].files if snapshot.sources.ontologies else ():
+        yield f"{file.part[0]}: {counted(file.rows, 'entry', 'entries')}"
 
 
 def _published(snapshot: Snapshot, name: str) -> str:

@@ -10,7 +10,7 @@ def assumptions(snapshot: Snapshot, live: Published) -> Iterator[str]:
     """Each as the end of "it is no longer true that"."""
     sources = snapshot.sources
     schemes = [scheme for _, scheme in sources.networks]
-    for source in (*sources.atlases, *schemes, *sources.topics, *sources.terms):
+    for source in (*sources.atlases, *schemes, *sources.topics, *sources.terms, *sources.ontologies):
         if literal(source) in (live.query or ""):
             yield is_loaded(source)
     for table in (snapshot.tables[name] for name in live.uses if name in snapshot.tables):

@@ -140,12 +140,16 @@ def drop(store: Store, names: Sequence[str]) -> None:
 
 
 def _spare_live_readers(change: Change) -> None:
-    """A live object's plan has the name of its atlas built in."""
-    after = change.snapshot()
-    for atlas in set(change.before.sources.atlases).difference(after.sources.atlases):
+    """A live object's plan has the name of its atlas or ontology built in."""
+    before, after = change.before.sources, change.snapshot()
+    gone = dict.fromkeys(set(before.atlases).difference(after.sources.atlases), "atlas")
+    gone |= dict.fromkeys(set(before.ontologies).difference(after.sources.ontologies), "ontology")
+    for source, kind in gone.items():
         for live in after.published.values():
-            if is_loaded(atlas) in live.provenance.get("assumptions", ()):
-                raise Error(f"the live object {live.name!r} reads the atlas {atlas!r}", hint="Drop it first.")
+            if is_loaded(source) in live.provenance.get("assumptions", ()):
+                raise Error(
+                    f"the live object {live.name!r} reads the {kind} {source!r}", hint="Drop it first."
+                )
 
 
 def _opening_comment(program: str) -> str:

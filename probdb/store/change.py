@@ -16,7 +16,7 @@ from probdb.sql.quoting import identifier
 from probdb.sql.schema import Column, standard_schemas
 from probdb.store import durable, layout, parquet, views
 from probdb.store.damage import require_whole
-from probdb.store.manifest import File, Published, Source, TableInfo, empty_table
+from probdb.store.manifest import ONTOLOGY_TABLES, File, Published, Source, TableInfo, empty_table
 from probdb.store.names import check_name
 from probdb.store.profile import columns_of, count_rows, profile
 from probdb.store.snapshot import Snapshot
@@ -128,8 +128,8 @@ class Change:
                 self.tables[name] = TableInfo(name, "published", columns, description=published.description)
 
     def drop(self, name: str) -> None:
-        """Remove a user's table or a published object; or else the atlas of that name."""
-        droppable = [other for other in {**self.tables, **self.published} if other not in standard_schemas()]
+        """Remove a user's table or a published object; or else the atlas or the ontology of that name."""
+        droppable = [other for other in {**self.tables, **self.published} if not self.is_standard(other)]
         atlases = [file.part[0] for file in self.tables["regions"].files]
         if name in droppable:
             self.tables.pop(name, None)
@@ -137,11 +137,18 @@ class Change:
             self.forget("table", name)
         elif name in atlases:
             self.remove_atlas(name)
+        elif name in self.before.sources.ontologies:
+            for table in ONTOLOGY_TABLES:
+                self.clear(table, (name,))
+            self.forget("ontology", name)
         elif name in standard_schemas():
             raise Error(f"{name!r} is a standard table, which every database has")
         else:
-            hint = did_you_mean(name, [*droppable, *atlases])
-            raise Error(f"there is no table, atlas or published object {name!r}", hint=hint)
+            hint = did_you_mean(name, [*droppable, *atlases, *self.before.sources.ontologies])
+            raise Error(f"there is no table, atlas, ontology or published object {name!r}", hint=hint)
+
+    def is_standard(self, name: str) -> bool:
+        return name in self.tables and self.tables[name].kind == "standard"
 
     def remove_atlas(self, name: str) -> None:
         for table in ATLAS_TABLES:

@@ -12,6 +12,7 @@ from probdb.sql.schema import Column, standard_schemas
 from probdb.voxels.geometry.grid import Grid
 
 FORMAT = 1
+ONTOLOGY_TABLES = ("ontology_entries", "ontology_names", "ontology_links")
 
 Kind = Literal["standard", "corpus", "user", "published", "derived"]
 
@@ -148,12 +149,16 @@ def decode(content: bytes, file: Path) -> Manifest:
                 hint="A newer probdb wrote it: pip install --upgrade probdb.",
                 file=str(file.parent),
             )
+        tables = {name: _table(table) for name, table in fields["tables"].items()}
+        # Earlier releases had no such tables. A user's own table of the same name stays.
+        taken = {name.lower() for name in (*tables, *fields["published"])}
+        tables |= {name: empty_table(name) for name in ONTOLOGY_TABLES if name not in taken}
         return Manifest(
             fields["version"],
             tuple(map(tuple, fields["matrix"])),
             tuple(fields["shape"]),
             _record(File, fields["mask"]),
-            {name: _table(table) for name, table in fields["tables"].items()},
+            tables,
             {name: _record(Published, published) for name, published in fields["published"].items()},
             tuple(_record(Source, source) for source in fields["sources"]),
         )

@@ -33,6 +33,7 @@ class SourceNames:
     topics: tuple[str, ...]
     terms: tuple[str, ...]
     anatomies: tuple[str, ...]  # among the atlases; the first names places
+    ontologies: tuple[str, ...]
 
     @property
     def usual_atlases(self) -> tuple[str, ...]:
@@ -90,8 +91,11 @@ class Snapshot:
         atlases, topics, terms = (
             tuple(part[0] for part in parts(name)) for name in ("regions", "topics", "term_weights")
         )
+        ontologies = {source.name: None for source in self.manifest.sources if source.kind == "ontology"}
         loads = ((source.name, source.options) for source in self.manifest.sources if source.kind == "atlas")
-        return SourceNames(atlases, parts("network_regions"), topics, terms, anatomies(loads))
+        return SourceNames(
+            atlases, parts("network_regions"), topics, terms, anatomies(loads), tuple(ontologies)
+        )
 
     @cached_property
     def cache(self) -> Cache:

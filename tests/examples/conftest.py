@@ -22,6 +22,7 @@ SCHAEFER, DIFUMO = (
 def load(folder, corpus, data):
     with probdb.connect(folder, create=True) as db:
         db.load_corpus(corpus)
+        db.load_ontology(data / "ontologies")
         db.load_atlas(data / "atlases/schaefer400.nii.gz", data / "atlases/schaefer400_labels.tsv")
         db.load_atlas(data / "atlases/difumo64.nii.gz", data / "atlases/difumo64_labels.csv")
 

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from probdb.analyses.everyday import subjects
+from probdb.analyses.everyday.concepts import about_concept
 from probdb.analyses.everyday.map_result import MapResult
 from probdb.analyses.everyday.recipe import Recipe, shipped
 from probdb.analyses.everyday.subjects import flag, number
 from probdb.arrays.arrow import from_numpy
+from probdb.data_loaders.wording import SMALL_WORDS
 from probdb.errors import Error, warn
 from probdb.render.maps import floats, points
 from probdb.results.result import Result
@@ -26,14 +28,23 @@ if TYPE_CHECKING:
 
 RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
 _SEED_HEADING = "{studies} with {subject}"
-_SMALL_WORDS = {"a", "an", "and", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
 _RAISED_BY_A_SEED = ("association", "z_score", "prob", "prob_reverse", "count_both", "log10_jab")
 _NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
 
 
 def map_recipe(
-    db: Connection, name: str, *, source: str | None = None, threshold: float | None = None, **test: Any
+    db: Connection,
+    name: str | None = None,
+    *,
+    concept: str | None = None,
+    source: str | None = None,
+    threshold: float | None = None,
+    **test: Any,
 ) -> Recipe:
+    if concept is not None and name is None:
+        return _mapped(about_concept(db, concept, source, threshold), **test)
+    if concept is not None or name is None:
+        raise Error("a map is of exactly one of a term, a topic and a concept")
     return _mapped(subjects.about(db, name, source, threshold), **test)
 
 
@@ -87,7 +98,7 @@ def search_recipe(text: str) -> Recipe:
 def _key_words(text: str) -> list[str]:
     """Vocabularies leave out the small words: Neurosynth's term is "theory mind"."""
     words = re.findall(r"[^\s_-]+", text.lower())
-    return [word for word in words if word not in _SMALL_WORDS] or words or [text.strip()]
+    return [word for word in words if word not in SMALL_WORDS] or words or [text.strip()]
 
 
 def answer_map(db: Connection, recipe: Recipe) -> MapResult:
@@ -102,6 +113,8 @@ def answer_map(db: Connection, recipe: Recipe) -> MapResult:
             else f"no study with peaks counts as about {recipe.subject}"
         )
     made = {**result.provenance, "alpha": recipe.params["alpha"]}
+    if recipe.terms:
+        made["concept_terms"] = dict(recipe.terms)
     if "reach" in recipe.params:
         made["largest_beyond_seed"] = _largest_beyond_seed(db, recipe, result)
     mapped = MapResult(result.to_arrow(), result.space, made)

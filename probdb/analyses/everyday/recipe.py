@@ -19,6 +19,7 @@ class Recipe:
     subject: str = ""
     design: str = ""
     min_cluster: float = 0
+    terms: Mapping[str, int] = field(default_factory=dict)  # those of a concept, with their studies
 
     def then(self, program: str, **params: Any) -> "Recipe":
         return replace(self, text=f"{self.text}\n{shipped(program)}", params={**self.params, **params})

@@ -20,7 +20,7 @@ from probdb.errors import Error, did_you_mean, warn
 if TYPE_CHECKING:
     from probdb.analyses.connection import Connection
 
-_TERM_WEIGHT = 0.001  # as in the prelude's TermAssociation, and in Neurosynth
+TERM_WEIGHT = 0.001  # as in the prelude's TermAssociation, and in Neurosynth
 _MOST_LISTED = 24
 _PREFERENCE = ("term", "topic", "region", "network")
 
@@ -51,7 +51,7 @@ def about(db: Connection, name: str, source: str | None, threshold: float | None
     if found.kind == "topic" and threshold is None:
         design = f"A study counted for {named} with its loading as the probability."
         return Recipe(shipped("about_topic"), params, found.name, design)
-    params["threshold"] = _TERM_WEIGHT if threshold is None else number("threshold", threshold, above=0)
+    params["threshold"] = TERM_WEIGHT if threshold is None else number("threshold", threshold, above=0)
     program, measure = ("about_term", "weight") if found.kind == "term" else ("about_loading", "loading")
     design = f"A study counted for {named} if its {measure} was at least {params['threshold']:g}."
     return Recipe(shipped(program), params, found.name, design)

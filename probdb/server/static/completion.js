@@ -2,7 +2,7 @@
 
 import { SQL_KEYWORDS } from "./syntax.js";
 
-const SETTING_BEFORE = /\b(atlas|anatomy|networks|topics|terms)\s*=\s*$/;
+const SETTING_BEFORE = /\b(atlas|anatomy|networks|topics|terms|ontology)\s*=\s*$/;
 const RELATION_BEFORE = /\b(Topic|Term|Region|Network)\w*\(\s*$/;
 
 const listed = (names, type, boost = 0) => names.map((label) => ({ label, type, boost }));

@@ -1,0 +1,1 @@
+"""Ontologies: concepts and tasks, their names, and the links between them."""
