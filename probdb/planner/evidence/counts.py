@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from probdb.logic.formulas import FALSE, Atom, Defined, Formula, Not, conjoin, ordered
 from probdb.logic.program import DEFAULT_STRATA, EVIDENCE, Relation, Rule
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Term, Var, const
-from probdb.plan.associations import Association, Tested
-from probdb.plan.nodes import Check, FalseDiscovery, Kept, Select, Source, Table, Values
+from probdb.plan.nodes import Check, FalseDiscovery, Kept, Source, Table, Values
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import ZERO, positive, real
 from probdb.planner.context import Context
@@ -22,7 +21,7 @@ from probdb.planner.lower.block import Block
 from probdb.planner.lower.bodies import closed
 from probdb.planner.lower.coin_tables import members
 from probdb.planner.lower.joins import rows
-from probdb.planner.lower.probabilities import circuit_of, probability_table, total
+from probdb.planner.lower.probabilities import circuit_of, total
 from probdb.planner.lower.subjects import Reduce, Summand
 
 
@@ -106,20 +105,18 @@ def evidence_table(
     ]
 
     block = Block(context)
-    sides, totals = [], []
+    sides = []
     for event, columns in zip(events, kept, strict=True):
         table, side = studies.sums(event, columns, powers=2 if context.program.dispersion else 1)
-        totals.append(table)
         block.join(table, (*columns, *side.sums))
         block.keep(positive(side.count))
         sides.append(side)
     everyone, size = studies.sums(studies.member, ())
     block.join(everyone, size.sums)
     strata = context.program.strata if rule.stratified else None
-    within = _strata(studies, strata, rule)
-    moments = _moments(studies, events, kept, within) if strata else None
     stratified = None
-    if moments:
+    if strata:
+        moments = _moments(studies, events, kept, _strata(studies, strata, rule))
         looked_up, _ = block.lookup(moments, variables)
         stratified = Moments(*(real("coalesce", moment, ZERO) for moment in looked_up))
     both, _ = studies.sums(studies.event(joint, "both sides"), variables)
@@ -128,13 +125,6 @@ def evidence_table(
 
     names = [name for name in values if name in wanted or (name == "p_value" and "q_value" in wanted)]
     table = block.select([*variables, *(values[name] for name in names)], distinct=False)
-    if isinstance(table, Select):
-        left, right = (tuple(map(variables.index, columns)) for columns in kept)
-        weights = _weights(studies, events[1], kept[1], within)
-        association = Association(left, right, totals[0], both, weights, moments)
-        table = Tested(
-            table.sources, table.outputs, table.where, association=association, measures=tuple(names)
-        )
     if "q_value" in wanted:
         table = FalseDiscovery(table, len(variables) + names.index("p_value"))
         names.append("q_value")
@@ -190,18 +180,6 @@ def _join_by_stratum(
     table, side = studies.sums(c.both([event, c.Leaf(within)]), keys, powers=powers)
     block.join(table, (*keys, *side.sums))
     return side
-
-
-def _weights(studies: _Studies, given: c.Circuit, kept: tuple[Var, ...], within: Atom) -> Table:
-    """As `Association.weights` describes it."""
-    context, block = studies.context, Block(studies.context)
-    block.join(rows(context, conjoin([within, studies.membership]), within.args), within.args)
-    count = _join_by_stratum(block, studies, given, kept, within).count
-    size = _join_by_stratum(block, studies, studies.member, (), within).count
-    variables = ordered([*studies.picks, *kept])
-    (found,), _ = block.lookup(probability_table(context, given, variables), variables)
-    own = real("coalesce", found, ZERO)
-    return block.select([*within.args, *kept, own, real("-", own, real("/", count, size))], distinct=False)
 
 
 def _one_stratum_each(studies: _Studies, within: Atom, rule: Rule) -> Check:

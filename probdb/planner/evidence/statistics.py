@@ -44,7 +44,7 @@ class Moments(NamedTuple):
 
 
 def evidence(k: Term, event: Side, given: Side, total: Term, stratified: Moments | None) -> dict[str, Term]:
-    """All columns but the q-value."""
+    """All columns but the q-value. A score test also gives its moments, which only permutations ask for."""
     m, n = event.count, given.count
     lrt = real("lrt", k, n, m, total)
     dispersion = product([_dispersion(event, total), _dispersion(given, total)])
@@ -77,7 +77,7 @@ def evidence(k: Term, event: Side, given: Side, total: Term, stratified: Moments
         "log10_bfb": real("log10_bfb", log10_p),
         "log10_jab": log10_jab,
         "grade": Call("evidence_grade", (log10_jab,), TEXT),
-    }
+    } | ({"variance": stratified.variance, "third_moment": stratified.third} if stratified else {})
 
 
 def stratum_moments(event: Side, given: Side, size: Term) -> Moments:
