@@ -20,9 +20,10 @@ from probdb.data_loaders.sheets.numerals import (
     split_coordinates,
     subject_count,
 )
-from probdb.data_loaders.spaces import Space, chosen_space, mni_to_talairach, space_named
+from probdb.data_loaders.spaces import Space, chosen_space, space_named
 from probdb.data_loaders.wording import some
 from probdb.errors import Error
+from probdb.voxels.geometry.talairach import mni_to_talairach
 
 _COMMENT = re.compile(r'["\s]*/[/\s]*')
 _SETTING = re.compile(r"(?P<key>[a-z][a-z_. ]*?)\s*(?P<sign>[=:])[=:\s]*(?P<value>.*)", re.IGNORECASE)

@@ -21,10 +21,11 @@ from probdb.data_loaders.corpus import (
     features_table,
     peaks_table,
 )
-from probdb.data_loaders.spaces import SPACES, mni_to_talairach
+from probdb.data_loaders.spaces import SPACES
 from probdb.data_loaders.synthetic_anatomy import PLACES, THEMES, place_centres
 from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.talairach import mni_to_talairach
 
 NAME = "synthetic"
 MODEL, VOCABULARY = f"{NAME}-topics", f"{NAME}-terms"

@@ -18,10 +18,10 @@ from probdb.data_loaders.atlases.atlas_naming import match_entries
 from probdb.data_loaders.atlases.labels import read_labels
 from probdb.data_loaders.atlases.labels_table import Labels
 from probdb.data_loaders.corpus import distinct_names
-from probdb.data_loaders.images import image_name
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.images import image_name
 
 _TEXT = pa.string()
 # Some voxel of an atlas of percentages is more likely in its region than not. Counts of brains stay lower.

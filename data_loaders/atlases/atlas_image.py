@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.data_loaders.files import reading
-from probdb.data_loaders.images import image_name, mni_affine, read_image
 from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.images import image_name, mni_affine, read_image
 
 _TIE_BREAK_MM = 1e-4  # just more than a float32 header's rounding
 _SCALING_ERROR = 0.02  # how far labels stored as scaled integers can be from whole numbers

@@ -9,8 +9,8 @@ import numpy as np
 
 from probdb.data_loaders.atlases.anatomy_files import BRODMANN, HARVARD_OXFORD, anatomy_files, is_fetched
 from probdb.data_loaders.atlases.download_atlases import ATLASES, download_atlas
-from probdb.data_loaders.images import read_image
 from probdb.errors import Error
+from probdb.voxels.geometry.images import read_image
 
 # Each with the published atlases that it is made of. Where they overlap, the later one holds.
 ANATOMIES = {

@@ -12,10 +12,10 @@ import requests
 from probdb.data_loaders.atlases.labels import read_labels, schaefer_networks
 from probdb.data_loaders.atlases.labels_table import Labels
 from probdb.data_loaders.download import cache_folder, download_failed
-from probdb.data_loaders.images import read_image
-from probdb.data_loaders.spaces import talairach_affine_to_mni
 from probdb.errors import Error
 from probdb.progress import progress
+from probdb.voxels.geometry.images import read_image
+from probdb.voxels.geometry.talairach import talairach_affine_to_mni
 
 # In the order of Yeo et al. 2011, as the Schaefer atlas abbreviates them.
 _YEO_7 = ["Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default"]

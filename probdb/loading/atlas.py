@@ -6,7 +6,6 @@ from typing import Any
 import pyarrow.compute as pc
 
 from probdb.data_loaders.atlases.atlas import Atlas, read_atlas
-from probdb.data_loaders.images import image_name
 from probdb.errors import Error
 from probdb.loading.report import Report, finish, source_rows, stem
 from probdb.progress import progress
@@ -15,6 +14,7 @@ from probdb.sql.quoting import literal
 from probdb.store import Store
 from probdb.store.change import ATLAS_TABLES, Change
 from probdb.store.names import check_printable
+from probdb.voxels.geometry.images import image_name
 
 
 def load_atlas(

@@ -16,9 +16,9 @@ import pytest
 import probdb
 from probdb.analyses.ale.sources import is_whole_literature
 from probdb.data_loaders.sources import read_corpus
-from probdb.data_loaders.spaces import talairach_to_mni
 from probdb.errors import Error
 from probdb.loading.fetch import fetch
+from probdb.voxels.geometry.talairach import talairach_to_mni
 from tests.data_loaders.writing import experiments, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")

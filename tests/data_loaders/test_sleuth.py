@@ -3,8 +3,8 @@ import pytest
 
 from probdb.data_loaders.sleuth import write_sleuth
 from probdb.data_loaders.sources import read_corpus
-from probdb.data_loaders.spaces import mni_to_talairach, talairach_to_mni
 from probdb.errors import Error
+from probdb.voxels.geometry.talairach import mni_to_talairach, talairach_to_mni
 from tests.data_loaders.writing import experiments, rows, workbook, write
 
 CLEAN = """// Reference=MNI

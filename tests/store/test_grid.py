@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from probdb import Error
-from probdb.data_loaders.images import read_image
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.images import read_image
 from tests.store import samples
 
 

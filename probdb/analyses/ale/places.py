@@ -8,11 +8,11 @@ import probdb
 from probdb.analyses.ale.sources import PathLike
 from probdb.data_loaders.atlases.anatomy_files import BRODMANN, HARVARD_OXFORD, anatomy_files, is_fetched
 from probdb.data_loaders.atlases.atlas import read_atlas
-from probdb.data_loaders.images import image_name
 from probdb.data_loaders.wording import some
 from probdb.errors import Error, warn
 from probdb.render.anatomy import Anatomy, Regions, anatomy_of
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.images import image_name
 
 
 def anatomy_for(grid: Grid, atlas: Any, labels: PathLike | None, database: Any) -> Anatomy | None:

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from probdb.analyses.ale.robustness import Contributions
 from probdb.arrays.types import Floats
-from probdb.data_loaders.spaces import mni_to_talairach
 from probdb.render.anatomy import Anatomy
 from probdb.voxels.clusters import Cluster
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import Mask
+from probdb.voxels.geometry.talairach import mni_to_talairach
 from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment
 
 Table = dict[str, list[Any]]

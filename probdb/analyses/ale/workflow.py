@@ -16,10 +16,10 @@ from probdb.analyses.ale.places import anatomy_for
 from probdb.analyses.ale.result import AleResult, ContrastResult
 from probdb.analyses.ale.sources import Foci, PathLike, database_name, from_database, from_files
 from probdb.data_loaders.corpus import Corpus
-from probdb.data_loaders.images import image_name
 from probdb.errors import Error, LimitError, warn
 from probdb.stats.correction import Correction, Method, require_whole
 from probdb.voxels.geometry.grid import Grid, nilearn_template
+from probdb.voxels.geometry.images import image_name
 from probdb.voxels.geometry.mask import Mask, mask_of
 
 CONTRAST_PERMUTATIONS = 10_000

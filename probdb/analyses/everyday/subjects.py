@@ -143,7 +143,7 @@ def flag(name: str, value: Any) -> bool:
 
 def _mask(db: Connection, image: Any) -> Recipe:
     from probdb.data_loaders.atlases.atlas_image import mask_voxels
-    from probdb.data_loaders.images import image_name
+    from probdb.voxels.geometry.images import image_name
 
     voxels = mask_voxels(image, db.space.grid())
     # A name of its own for each mask, so that an earlier result can still list its studies.

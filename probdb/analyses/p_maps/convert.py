@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from probdb.analyses.p_maps.scale import Scale, choose_scale, to_log10_p, warn_if_corrected
 from probdb.analyses.p_maps.zeros import resolve_zeros
-from probdb.data_loaders.images import read_image
 from probdb.errors import Error, warn
 from probdb.scratch import ScratchFolder
 from probdb.stats.evidence_maps import evidence_maps
+from probdb.voxels.geometry.images import read_image
 
 _OUTPUTS = {name: f"{name}.nii.gz" for name in ("log10_bfb", "posterior_bound", "bfb_grade", "log10_jab")}
 

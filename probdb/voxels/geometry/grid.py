@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from probdb.data_loaders.images import image_name, read_image
 from probdb.errors import Error
+from probdb.voxels.geometry.images import image_name, read_image
 
 if TYPE_CHECKING:
     import numpy as np

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import probdb
-from probdb.data_loaders.spaces import mni_to_talairach
 from probdb.render import ale_report
+from probdb.voxels.geometry.talairach import mni_to_talairach
 from probdb.voxels.weighted.activation import Experiment
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK_IMAGE, RIGHT

@@ -20,7 +20,6 @@ from click.testing import CliRunner
 from probdb.cli.fetch import fetch as fetch_command
 from probdb.data_loaders.download import NEUROQUERY, NEUROSYNTH
 from probdb.data_loaders.literature.checksums import published_checksums
-from probdb.data_loaders.spaces import talairach_to_mni
 from probdb.data_loaders.synthetic import Size
 from probdb.data_loaders.synthetic_files import write_synthetic_corpus
 from probdb.errors import Error, ProbdbWarning
@@ -28,6 +27,7 @@ from probdb.loading.corpus import load_corpus
 from probdb.loading.fetch import fetch
 from probdb.store import Store
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.talairach import talairach_to_mni
 from tests.data_loaders.atlases.images import GRID, image, rows, slabs, soft_slabs
 
 SIZE = Size(studies=20, peaks=90, topics=4, terms=9)

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from probdb.data_loaders.atlases.atlas_image import mask_voxels, sample_atlas
-from probdb.data_loaders.images import read_image
-from probdb.data_loaders.spaces import talairach_to_mni
 from probdb.errors import Error, ProbdbWarning
 from probdb.voxels.geometry.grid import Grid
+from probdb.voxels.geometry.images import read_image
+from probdb.voxels.geometry.talairach import talairach_to_mni
 from tests.data_loaders.atlases.images import GRID, image
 
 

@@ -64,7 +64,7 @@ def read_image(source: Any, *, in_mni: bool = True, convert: bool = True) -> "Ni
 
 def mni_affine(image: Any, file: str | None, convert: bool = True) -> Any:
     """The affine from a nibabel image's voxels to MNI space, by what its header says of its space."""
-    from probdb.data_loaders.spaces import talairach_affine_to_mni
+    from probdb.voxels.geometry.talairach import talairach_affine_to_mni
 
     affine = _usable_affine(image, file)
     if not _has_place(image):
