@@ -8,7 +8,7 @@ from probdb.logic.formulas import And, Atom, Equal, Exists, Not, Or
 from probdb.logic.terms import Aggregate, Call, Const, Measure, Param, Var
 from probdb.store import Column, Store, TableInfo
 
-ONE_OF_EACH = Sources(("aal",), (("aal", "lobe"),), ("lda",), ("words",))
+ONE_OF_EACH = Sources(("aal",), (("aal", "lobe"),), ("lda",), ("words",), ("aal",), ("kinds",))
 
 
 def table(name, **columns):
