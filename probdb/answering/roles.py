@@ -85,7 +85,7 @@ def _body(
     """The meaning of each variable that has one, and the dependencies between the variables."""
     meanings: dict[Term, Meaning] = {}
     dependencies = []
-    literals = list(_required([rule.body, *filter(None, [rule.given])]))
+    literals = list(_required([rule.body, *rule.conditions]))
     for atom in (literal for literal in literals if isinstance(literal, Atom)):
         columns = columns_of(atom)
         for argument, meaning in zip(atom.args, columns.meanings, strict=True):

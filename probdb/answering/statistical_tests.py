@@ -19,9 +19,12 @@ def described_test(program: Program) -> str | None:
 
 
 def _in_words(program: Program, rule: Rule) -> str:
+    score = "score test of two conditions," if rule.versus else "score test"
     if rule.stratified:
         strata = "peak count" if program.strata == DEFAULT_STRATA else program.strata
-        return f"score test stratified by {strata} and corrected for skewness"
+        return f"{score} stratified by {strata} and corrected for skewness"
+    if rule.versus:
+        return f"{score} corrected for skewness, without strata"
     if program.dispersion:
         return "likelihood-ratio test corrected for dispersion, without strata"
     return "likelihood-ratio test of the NeuroLang paper, without strata or dispersion"

@@ -102,8 +102,6 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
     if strata and "strata" in options.places:
         _check_strata(namespace, relations[strata], [relations[name] for name in needed])
     relations = {name: relation for name, relation in relations.items() if name in needed}
-    for rule in (rule for relation in relations.values() for rule in relation.rules if rule.versus):
-        raise rule.span.error("versus can't be planned yet")
     recursive = {name for name, relation in relations.items() if relation.cycle}
     return Program(
         relations,

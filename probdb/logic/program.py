@@ -1,7 +1,7 @@
 """A checked program: typed, safe and stratified, with the prelude's relations that it uses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Literal
 
@@ -65,6 +65,16 @@ class Rule:
     versus: Formula | None = None  # the condition that `given` is compared with, and the choice of `given`
 
     @property
+    def conditions(self) -> list[Formula]:
+        """What stands right of //: nothing, one condition, or two that are compared."""
+        return [condition for condition in (self.given, self.versus) if condition]
+
+    def with_sides(self, change: Callable[[Formula], Formula]) -> "Rule":
+        """The rule with a change to its body and to each condition."""
+        given, versus = (side and change(side) for side in (self.given, self.versus))
+        return replace(self, body=change(self.body), given=given, versus=versus)
+
+    @property
     def parts(self) -> list[Term | Formula]:
         return [part for part in (*self.head, self.body, self.weight, self.given, self.versus) if part]
 
@@ -120,4 +130,4 @@ def names_in(*formulas: Node | None) -> list[str]:
 
 
 def reads(relation: Relation) -> list[str]:
-    return names_in(*(formula for rule in relation.rules for formula in (rule.body, rule.given)))
+    return names_in(*(formula for rule in relation.rules for formula in (rule.body, *rule.conditions)))

@@ -1,9 +1,10 @@
 """The evidence columns, from the expected counts of a 2×2 table. The tests themselves are SQL functions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from probdb.logic.terms import TEXT, Call, Term, Var
+from probdb.logic.terms import TEXT, Call, Term
 from probdb.plan.scalars import ONE, ZERO, added, at_most_one, positive, product, real, test, when
 
 _LEAST_DISPERSION = 1e-9
@@ -14,11 +15,15 @@ _ROUNDING = 1e-12
 class Side:
     """The sums over studies of one side's probability and, unless that is always 0 or 1, of its powers."""
 
-    sums: tuple[Var, ...]
+    sums: tuple[Term, ...]
 
     @property
     def count(self) -> Term:
         return self.sums[0]
+
+    def powers(self, count: int) -> tuple[Term, ...]:
+        """The sums of the first `count` powers."""
+        return self.sums * count if len(self.sums) == 1 else self.sums[:count]
 
     def centred(self, size: Term) -> tuple[Term, Term]:
         """The sums of the squared and of the cubed deviations from the mean, among `size` studies."""
@@ -43,13 +48,53 @@ class Moments(NamedTuple):
     third: Term
 
 
+class Score(NamedTuple):
+    """A sum whose mean is 0 under the null hypothesis, with its variance and third moment there."""
+
+    value: Term
+    variance: Term
+    third: Term
+
+
 def evidence(k: Term, event: Side, given: Side, total: Term, stratified: Moments | None) -> dict[str, Term]:
-    """All columns but the q-value. A score test also gives its moments, which only permutations ask for."""
+    """All columns but the q-value, for a condition against the rest of the studies."""
     m, n = event.count, given.count
-    lrt = real("lrt", k, n, m, total)
+    otherwise = at_most_one(real("/", _cell(real("-", m, k)), real("-", total, n)))
     dispersion = product([_dispersion(event, total), _dispersion(given, total)])
-    if stratified:
-        z = real("score_z", real("-", k, stratified.expected), stratified.variance, stratified.third)
+    score = stratified and Score(real("-", k, stratified.expected), stratified.variance, stratified.third)
+    return {
+        **_counts(k, n, m, total),
+        "prob_otherwise": when(test("<", n, total), otherwise, float("nan")),
+        **_test(k, n, m, total, dispersion, score),
+    }
+
+
+def comparison(
+    both: Sequence[Term], conditions: Sequence[Side], event: Side, total: Term, score: Score
+) -> dict[str, Term]:
+    """The same for one condition against another. `both` has each one's count with the event."""
+    counts = [side.count for side in conditions]
+    chances = [at_most_one(real("/", k, n)) for k, n in zip(both, counts, strict=True)]
+    # In the 2×2 table, a condition has as many studies as would give its mean the same precision.
+    sizes = [real("/", product([side.count] * 2), side.powers(2)[1]) for side in conditions]
+    cells = [product(pair) for pair in zip(chances, sizes, strict=True)]
+    return {
+        **_counts(both[0], counts[0], added(both), added(counts)),
+        "prob_otherwise": chances[1],
+        **_test(cells[0], sizes[0], added(cells), added(sizes), _dispersion(event, total), score),
+    }
+
+
+def _counts(k: Term, n: Term, m: Term, total: Term) -> dict[str, Term]:
+    prob = at_most_one(real("/", k, n))
+    return {"prob": prob, "count_both": k, "count_given": n, "count_event": m, "count_total": total}
+
+
+def _test(k: Term, n: Term, m: Term, total: Term, dispersion: Term, score: Score | None) -> dict[str, Term]:
+    """Without a score, the test is that of the 2×2 table. Only permutations ask for a score's moments."""
+    lrt = real("lrt", k, n, m, total)
+    if score:
+        z = real("score_z", *score)
         w = product([z, z])
     else:
         excess = real("-", product([k, total]), product([n, m]))
@@ -59,16 +104,10 @@ def evidence(k: Term, event: Side, given: Side, total: Term, stratified: Moments
     log10_jab = real(
         "log10_jab10", w, real("greatest", ONE, real("/", _information(k, n, m, total), dispersion))
     )
-    if stratified:  # without variance there is no evidence either way
-        log10_jab = when(positive(stratified.variance), log10_jab, ZERO)
-    otherwise = at_most_one(real("/", _cell(real("-", m, k)), real("-", total, n)))
+    if score:  # without variance there is no evidence either way
+        log10_jab = when(positive(score.variance), log10_jab, ZERO)
     return {
-        "prob": at_most_one(real("/", k, n)),
-        "count_both": k,
-        "count_given": n,
-        "count_event": m,
-        "count_total": total,
-        "prob_otherwise": when(test("<", n, total), otherwise, float("nan")),
+        **({"variance": score.variance, "third_moment": score.third} if score else {}),
         "lrt": lrt,
         "dispersion": dispersion,
         "z_score": z,
@@ -77,7 +116,7 @@ def evidence(k: Term, event: Side, given: Side, total: Term, stratified: Moments
         "log10_bfb": real("log10_bfb", log10_p),
         "log10_jab": log10_jab,
         "grade": Call("evidence_grade", (log10_jab,), TEXT),
-    } | ({"variance": stratified.variance, "third_moment": stratified.third} if stratified else {})
+    }
 
 
 def stratum_moments(event: Side, given: Side, size: Term) -> Moments:

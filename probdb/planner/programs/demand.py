@@ -161,8 +161,7 @@ class _Pusher:
 
         for reader in {reader: None for name in component for reader in self.readers[name]}:
             rules = tuple(
-                replace(rule, body=rewritten(rule.body, ()), given=rule.given and rewritten(rule.given, ()))
-                for rule in self.relations[reader].rules
+                rule.with_sides(lambda side: rewritten(side, ())) for rule in self.relations[reader].rules
             )
             self.relations[reader] = replace(self.relations[reader], rules=rules)
 

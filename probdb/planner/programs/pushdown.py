@@ -44,9 +44,9 @@ def pushdown_constants(_: Context, program: Program) -> Program:
         rules = []
         for rule in relation.rules:
             ranges = _head_ranges(rule, columns)
-            both_sides = conjoin([rule.body, *filter(None, [rule.given])])
+            both_sides = conjoin([rule.body, *rule.conditions])
             # Each side of // is also evaluated alone, so only the head's ranges are common to them.
-            for side in filter(None, [rule.body, rule.given]):
+            for side in (rule.body, *rule.conditions):
                 for used, use in _uses(side, ranges, relations):
                     asked[used].append(use)
             is_costly = rule.kind is Kind.QUERY or (
@@ -85,7 +85,7 @@ def _limited(rule: Rule, ranges: Ranges) -> Rule:
         )
         return conjoin([side, *kept])
 
-    return replace(rule, body=limit(rule.body), given=rule.given and limit(rule.given)) if ranges else rule
+    return rule.with_sides(limit) if ranges else rule
 
 
 def _uses(

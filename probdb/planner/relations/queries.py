@@ -42,7 +42,7 @@ def plain_query(context: Context, relation: Relation, rule: Rule) -> Table:
         and isinstance(part.relation, Defined)
         and context.program.relations[part.relation.name].choice_keys is not None
     ]
-    if any(measure.name != "prob" for measure in measures):
+    if rule.versus or any(measure.name != "prob" for measure in measures):
         block, values = evidence_table(
             context, relation, rule, variables, choices, {each.name for each in measures}
         )

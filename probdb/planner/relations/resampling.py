@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
-from probdb.logic.formulas import Atom, ordered, variables_of
+from probdb.logic.formulas import Atom, Formula, ordered, variables_of
 from probdb.logic.node import walk
-from probdb.logic.terms import Measure, replace_terms
+from probdb.logic.terms import REAL, Measure, Var, replace_terms
 from probdb.plan.nodes import Estimate, Source, Table, Total, tables_in
 from probdb.plan.properties import columns_of
+from probdb.plan.scalars import product
 from probdb.planner.context import Context
 from probdb.planner.lifted.circuit import Choose
 from probdb.planner.lifted.coins import key_of
+from probdb.planner.lower.block import Block
 from probdb.planner.lower.bodies import closed, typed_head
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.probabilities import circuit_of, group_sum, probability_table, study_counts
@@ -28,15 +30,24 @@ def mark_estimates(context: Context, node: Query) -> Table:
     bare = replace(rule, head=(*variables, *measures))
     table = plain_query(context, replace(node.relation, types=tuple(term.type for term in bare.head)), bare)
     if any(isinstance(each, Total) and each.choice for each in tables_in(table)):
-        condition, right = None, tuple(v for v in variables if rule.given and v in rule.given.variables)
-        if rule.given:
-            circuit = circuit_of(context, closed(context, rule.given, right), "the condition")
-            counts = study_counts(context, circuit) if circuit.variables == set(right) else None
-            condition = counts[0] if counts else probability_table(context, circuit, right)
+        right = tuple(v for v in variables if any(v in side.variables for side in rule.conditions))
+        condition = _possible(context, rule.conditions, right) if rule.given else None
         names, places = tuple(measure.name for measure in measures), tuple(map(variables.index, right))
         table = Estimate((Source(table),), columns_of(table), (), (), True, names, condition, places)
     outputs = [replace_terms(term, measures) for term in typed_head(node.relation, rule)]
     return rows(context, Atom(table, (*variables, *measures.values())), outputs)
+
+
+def _possible(context: Context, conditions: list[Formula], variables: tuple[Var, ...]) -> Table:
+    """The variables, and a number that is above 0 where each of the conditions is possible."""
+    block, sizes = Block(context), []
+    for condition in conditions:
+        keys = tuple(variable for variable in variables if variable in condition.variables)
+        circuit = circuit_of(context, closed(context, condition, keys), "the condition")
+        counts = study_counts(context, circuit) if circuit.variables == set(keys) else None
+        sizes.append(context.fresh("size", REAL))
+        block.join(counts[0] if counts else probability_table(context, circuit, keys), (*keys, sizes[-1]))
+    return block.select([*variables, product(sizes)], distinct=False)
 
 
 def keep_inner_sums(context: Context, node: Reduce) -> Table | None:

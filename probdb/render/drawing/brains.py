@@ -75,12 +75,13 @@ def draw_brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Pi
     if maps.value and len(maps.values):
         legend = ScalarMappable(Normalize(*np.add(scale.get_clim(), centre)), scale.get_cmap())
         beyond = ("neither", "max", "min", "both")[(deviations > top).any() + 2 * (deviations < -top).any()]
+        pad = 0.09 / (down * panel_height)  # as a share of the panels' height
         layout: Any = {
             "location": "bottom",
             "shrink": 0.35,
             "aspect": 26,
             "fraction": 0.3,
-            "pad": 0.06 / down,
+            "pad": pad,
         }
         bar = picture.colorbar(legend, ax=panels, extend=beyond, **layout)
         bar.set_label(options.axis_label(maps.value))

@@ -71,6 +71,18 @@ PROGRAMS = {
         "k x y z",
         "prob",
     ),
+    "versus": (
+        "V(r, PROB, Z_SCORE) :- Reports(r, s) // Loading('t0', s) & Pick(s) versus Loading('t1', s)\n"
+        "ans(r, z) :- V(r, _, z) & r != 'rare'",
+        "r",
+        "z",
+    ),
+    "versus_map": (
+        BALLS + "V(x, y, z, PROB, PROB_OTHERWISE) :- Near(x, y, z, s) // Reports('a', s) & Pick(s)"
+        " versus Loading('t1', s)\nans(x, y, z, d) :- V(x, y, z, p, q) & d == p - q",
+        "x y z",
+        "d",
+    ),
     "sum_over_map": (MAP + "ans(t, sum(p)) :- M(t, x, y, z, p)", "t", 1),
     "map_from_estimates": (
         BALLS + COMMON + "Best(r) :- P('t0', r, p) & p > 0.34\n"
