@@ -16,8 +16,9 @@ from probdb.data_loaders.spaces import SPACES, Space
 from probdb.data_loaders.wording import counted, some
 
 _TAGS = pa.schema({"study": pa.string(), "tag": pa.string()})
-_ANNOTATIONS = pa.schema({"study": pa.string(), "key": pa.string(), "value": pa.string()})
-_NUMERIC_ANNOTATIONS = pa.schema({"study": pa.string(), "key": pa.string(), "value": pa.float64()})
+NO_SUBJECTS = "No number of subjects for"
+ANNOTATIONS = pa.schema({"study": pa.string(), "key": pa.string(), "value": pa.string()})
+NUMERIC_ANNOTATIONS = pa.schema({"study": pa.string(), "key": pa.string(), "value": pa.float64()})
 _SPLITS = pa.schema({"study": pa.string(), "experiment": pa.string()})
 _CITATION = re.compile(
     r"(?P<authors>[^\W\d_][^:;=>\d]*?)[\s,._(]*(?P<year>(?:19|20)\d\d)(?:[a-z](?![a-z]))?(?!\d)\)?"
@@ -70,6 +71,10 @@ def named(name: str, line: int | None = None) -> Experiment:
     return Experiment(name, paper.strip() or None, contrast.strip() or None, line=line)
 
 
+def subject_group(paper: str, subjects: int | None) -> str:
+    return f"{paper}, {counted(subjects, 'subject')}" if subjects else paper
+
+
 def experiments_corpus(
     experiments: Sequence[Experiment],
     label: str,
@@ -94,8 +99,7 @@ def experiments_corpus(
         **{column: [getattr(experiment, column) for experiment in kept] for column in described},
         "paper": papers,
         "subject_group": [
-            f"{paper}, {counted(experiment.subjects, 'subject')}" if experiment.subjects else paper
-            for paper, experiment in zip(papers, kept, strict=True)
+            subject_group(paper, experiment.subjects) for paper, experiment in zip(papers, kept, strict=True)
         ],
     }
     peaks = peaks_table(
@@ -133,7 +137,7 @@ def _gaps(experiments: Sequence[Experiment]) -> list[str]:
     if empty := [one for one in experiments if not one.foci]:
         gaps.append(f"Dropped {counted(len(empty), 'experiment')} without foci: {listed(empty)}.")
     if unsized := [one for one in experiments if one.foci and one.subjects is None]:
-        gaps.append(f"No number of subjects for {counted(len(unsized), 'experiment')}: {listed(unsized)}.")
+        gaps.append(f"{NO_SUBJECTS} {counted(len(unsized), 'experiment')}: {listed(unsized)}.")
     return gaps
 
 
@@ -149,7 +153,7 @@ def _relations(experiments: dict[str, Experiment]) -> dict[str, pa.Table]:
             _SPLITS,
             [(name, one.split_from) for name, one in experiments.items() if one.split_from],
         ),
-        "Annotation": (_ANNOTATIONS, [note for note in notes if isinstance(note[2], str)]),
-        "NumericAnnotation": (_NUMERIC_ANNOTATIONS, [note for note in notes if not isinstance(note[2], str)]),
+        "Annotation": (ANNOTATIONS, [note for note in notes if isinstance(note[2], str)]),
+        "NumericAnnotation": (NUMERIC_ANNOTATIONS, [note for note in notes if not isinstance(note[2], str)]),
     }
     return {name: arrow.from_rows(schema, rows) for name, (schema, rows) in relations.items() if rows}

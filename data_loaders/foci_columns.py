@@ -88,7 +88,7 @@ def find_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
             if sum(map(bool, above)) > 1:
                 layout.names[:] = [name or upper for name, upper in zip(layout.names, above, strict=True)]
             space = space_named(layout.names[axes[0]]) or space_named(above[axes[0]] if axes[0] else "")
-            return _with_roles(sheet, layout, axes, _roles_by_header(layout), space, given)
+            return _with_roles(sheet, layout, axes, roles_by_header(layout), space, given)
     return None
 
 
@@ -111,7 +111,7 @@ def guess_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
     chosen = [column for column in axes if column is not None]
     if len(chosen) == 3:
         space = space_named(layout.names[chosen[0]])
-        return _with_roles(sheet, layout, chosen, _roles_by_header(layout), space, given)
+        return _with_roles(sheet, layout, chosen, roles_by_header(layout), space, given)
     if has_header or any(axis in given for axis in "xyz"):
         return None
     return _by_position(sheet, layout, given)
@@ -193,7 +193,7 @@ def _axes(
     return triples[0]
 
 
-def _roles_by_header(layout: Layout) -> dict[str, list[int]]:
+def roles_by_header(layout: Layout) -> dict[str, list[int]]:
     keys = [header_key(name) for name in layout.names]
 
     def matching(*patterns: str) -> list[int]:

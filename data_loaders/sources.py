@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from probdb.arrays import arrow
 from probdb.data_loaders import sdm
+from probdb.data_loaders.annotations import annotated
+from probdb.data_loaders.coordinate_files import read_coordinate_files
 from probdb.data_loaders.corpus import Corpus, merge, peaks_table
 from probdb.data_loaders.files import read_json, read_text, reading
 from probdb.data_loaders.foci_columns import ROLES
@@ -41,11 +43,13 @@ def read_corpus(
     space: str | None = None,
     sheet: str | None = None,
     columns: Mapping[str, str] | None = None,
+    annotations: str | os.PathLike[str] | None = None,
 ) -> Corpus:
     """The studies in files and folders of any known format.
 
     `space` is that of the foci whose source gives none. `sheet` and `columns`, which maps roles such as
-    "study" or "x" to a header or a letter, say where a table has its foci.
+    "study" or "x" to a header or a letter, say where a table has its foci. `annotations` is a sheet of
+    studies.
     """
     default = None if space is None else chosen_space(space)
     if unknown := [role for role in columns or () if role not in ROLES]:
@@ -54,13 +58,18 @@ def read_corpus(
     if not paths:
         raise Error("there is nothing to read: name a file or a folder")
     unused = {name for name, value in (("sheet", sheet), ("column", columns)) if value}
-    corpora = list(_read_all(paths, sheet or None, columns or {}, unused, needs_space=default is None))
+    of_studies = None if annotations is None else Path(annotations).expanduser()
+    read = list(_read_all(paths, sheet or None, columns or {}, unused, of_studies))
     if unused:
         kind = "workbook" if "sheet" in unused else "table"
         raise Error(f"--{max(unused)} is for a {kind} of foci, and no source is one")
-    corpus = merge(corpora)
+    corpus = merge([own for own, _ in read])
     if not len(corpus.peaks):
         raise Error("there are no foci in it", file=", ".join(map(str, paths)))
+    if of_studies:
+        corpus = annotated(corpus, of_studies)
+    if default is None:
+        _require_spaces(corpus, read)
     return _summarised(_in_space(corpus, default) if default else corpus)
 
 
@@ -77,34 +86,41 @@ def parse_columns(options: Iterable[str]) -> dict[str, str]:
 
 
 def _read_all(
-    paths: list[Path], sheet: str | None, columns: Mapping[str, str], unused: set[str], needs_space: bool
-) -> Iterator[Corpus]:
-    """A corpus for each source. The options that one of them uses are taken out of `unused`."""
+    paths: list[Path],
+    sheet: str | None,
+    columns: Mapping[str, str],
+    unused: set[str],
+    of_studies: Path | None,
+) -> Iterator[tuple[Corpus, bool]]:
+    """A corpus for each source, and whether its foci need a space.
+
+    The options that one of them uses are taken out of `unused`.
+    """
     files: list[Path] = []
     for path in paths:
         with reading(path, "a folder"):
             path.stat()
             corpus = _read_folder(path) if path.is_dir() else None
-            if corpus is None:
-                files += _data_files(path) if path.is_dir() else [path]
-        if corpus is not None:
-            yield corpus
+            own = [] if corpus else _data_files(path, of_studies) if path.is_dir() else [path]
+            bare = read_coordinate_files(own) if own and path.is_dir() and not columns else None
+        if corpus := corpus or bare:
+            yield corpus, corpus is bare
+        else:
+            files += own
     seen = set()
     for path in [*filter(Path.is_dir, paths), *files]:
         if path.resolve() in seen:
             raise Error("it is given twice, so its foci would count twice", file=str(path))
         seen.add(path.resolve())
-    yield from _read_documents([path for path in files if path.suffix.lower() == ".json"])
+    for corpus in _read_documents([path for path in files if path.suffix.lower() == ".json"]):
+        yield corpus, False
     sdm_files = list(filter(sdm.is_sdm_file, files))
     for folder in dict.fromkeys(path.parent for path in sdm_files):
-        yield sdm.read_sdm([path for path in sdm_files if path.parent == folder], whole_folder=False)
+        yield sdm.read_sdm([path for path in sdm_files if path.parent == folder], whole_folder=False), False
     for path in files:
         is_sdm = sdm.is_sdm_file(path) or (path.name == sdm.TABLE and sdm_files)
         if path.suffix.lower() != ".json" and not is_sdm:
-            corpus = _read_foci(path, sheet, columns, unused)
-            if needs_space and not is_archive(path):
-                _require_space(corpus, path)
-            yield corpus
+            yield _read_foci(path, sheet, columns, unused), not is_archive(path)
 
 
 def _read_folder(folder: Path) -> Corpus | None:
@@ -124,11 +140,14 @@ def _read_folder(folder: Path) -> Corpus | None:
     return None
 
 
-def _data_files(folder: Path) -> list[Path]:
+def _data_files(folder: Path, apart_from: Path | None = None) -> list[Path]:
     files = sorted(
         path
         for path in folder.iterdir()
-        if path.suffix.lower() in _SUFFIXES and not _NOT_DATA.match(path.name) and path.is_file()
+        if path.suffix.lower() in _SUFFIXES
+        and not _NOT_DATA.match(path.name)
+        and path.is_file()
+        and not (apart_from and path.resolve() == apart_from.resolve())
     )
     if not files:
         hint = "Name a Neurosynth, NeuroQuery, pubget, NeuroStore or SDM folder, or one with files of foci."
@@ -176,15 +195,22 @@ def _read_foci(path: Path, sheet: str | None, columns: Mapping[str, str], unused
     return read_foci_table(sheets or [split_text(path, *delimited(path, text))], columns)
 
 
-def _require_space(corpus: Corpus, path: Path) -> None:
-    spaces = corpus.peaks["space"].to_pylist()
-    if "UNKNOWN" in spaces:
-        raise Error(
-            "no space is given for the foci" + ("" if set(spaces) == {"UNKNOWN"} else " here"),
-            file=str(path),
-            line=corpus.peaks["line"][spaces.index("UNKNOWN")].as_py(),
-            hint="Give --space MNI or --space TAL, or add a Reference line or a space column.",
-        )
+def _require_spaces(corpus: Corpus, read: list[tuple[Corpus, bool]]) -> None:
+    """`corpus` has the peaks of what was `read`, in that order."""
+    start = 0
+    for source, needs_space in read:
+        peaks = corpus.peaks.slice(start, len(source.peaks))
+        start += len(peaks)
+        if needs_space and "UNKNOWN" in (spaces := peaks["space"].to_pylist()):
+            is_file, first = len(source.files) == 1, spaces.index("UNKNOWN")
+            which = " here" if is_file else f" of {peaks['study'][first].as_py()!r}"
+            raise Error(
+                "no space is given for the foci" + ("" if set(spaces) == {"UNKNOWN"} else which),
+                file=str(source.files[0] if is_file else source.files[0].parent),
+                line=peaks["line"][first].as_py() if is_file else None,
+                hint="Give --space MNI or --space TAL, or add a Reference line, or a space column to the "
+                "foci or to the sheet of --annotations.",
+            )
 
 
 def _in_space(corpus: Corpus, space: Space) -> Corpus:

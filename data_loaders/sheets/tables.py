@@ -62,7 +62,10 @@ def read_table(path: Path, sheet: str | None = None) -> tuple[pa.Table, list[str
     """The table, and notes on how it was read. Columns are int64, double, bool or text."""
     if path.suffix.lower() in PARQUET_SUFFIXES and sheet is None:
         return read_parquet(path), []
-    source = read_text_columns(path, sheet)
+    return typed_table(read_text_columns(path, sheet))
+
+
+def typed_table(source: TextColumns) -> tuple[pa.Table, list[str]]:
     named = zip(source.names, source.cells, strict=True)
     kept = [(name, cells) for name, cells in named if name or not _all_match(cells, "")]
     names = _column_names([name for name, _ in kept])

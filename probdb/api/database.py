@@ -222,12 +222,20 @@ class Database(EverydayQuestions):
         replace: bool = False,
         sheet: str | None = None,
         columns: Mapping[str, str] | None = None,
+        annotations: StrPath | None = None,
     ) -> "Report":
         from probdb.loading.corpus import load_corpus
 
         paths = [Path(source) for source in sources]
         return load_corpus(
-            self.store, paths, space=space, append=append, replace=replace, sheet=sheet, columns=columns
+            self.store,
+            paths,
+            space=space,
+            append=append,
+            replace=replace,
+            sheet=sheet,
+            columns=columns,
+            annotations=annotations,
         )
 
     def load_terms(

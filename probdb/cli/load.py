@@ -10,7 +10,7 @@ from probdb.cli.inputs import open_store
 from probdb.cli.options import PATH
 
 _OPTIONS_OF = {
-    "corpus": {"space", "append", "sheet", "column", "replace"},
+    "corpus": {"space", "append", "sheet", "column", "annotations", "replace"},
     "terms": {"topics", "name", "sheet", "replace"},
     "atlas": {"labels", "anatomy", "name", "replace"},
     "ontology": {"name", "sheet", "replace"},
@@ -56,6 +56,7 @@ def init(db: str, mask: Path | None) -> None:
     multiple=True,
     help="corpus: the column for study, contrast, subjects, x, y, z or space.",
 )
+@click.option("--annotations", type=PATH, metavar="FILE", help="corpus: a sheet with a row for each study.")
 @click.option("--topics", type=int, metavar="N", help="terms: also make a model of N topics.")
 @click.option("--sheet", help="corpus, terms, ontology, table: the sheet of a workbook.")
 @click.option("--labels", type=PATH, metavar="FILE", help="atlas: the regions' names and networks.")

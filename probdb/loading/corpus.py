@@ -36,13 +36,14 @@ def load_corpus(
     replace: bool = False,
     sheet: str | None = None,
     columns: Mapping[str, str] | None = None,
+    annotations: Location | None = None,
 ) -> Report:
     paths = [Path(s).expanduser() for s in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     if not paths:
         raise Error("name at least one file or folder to load")
     _check_room(store.snapshot().tables["studies"].rows, append, replace)
     with progress("Reading", None):
-        corpus = read_corpus(paths, space=space, sheet=sheet, columns=columns)
+        corpus = read_corpus(paths, space=space, sheet=sheet, columns=columns, annotations=annotations)
     name = ", ".join(path.absolute().name for path in paths[:3]) + (", …" if len(paths) > 3 else "")
     options = {"space": space, "sheet": sheet, "columns": columns}
     return store_corpus(store, corpus, name=name, append=append, replace=replace, options=options)
