@@ -156,12 +156,7 @@ def _fast_at_default_radius(
     """Two plans in one. A macro's arguments are constants, so DuckDB drops the other before it runs."""
     maps = _spatial(_planned(session, program, question, _MAPS))
     read = walk(
-        *(
-            cover.spheres.centres
-            for node in maps
-            if isinstance(node, VoxelMap)
-            for cover in node.neighbourhoods
-        )
+        *(each.spheres.centres for node in maps if isinstance(node, VoxelMap) for each in node.neighbourhoods)
     )
     radii = [node for node in read if isinstance(node, Param) and node.name in question.params]
     if not radii:

@@ -4,6 +4,7 @@
 follow, less the paragraphs that they share. `golden.py` keeps them up to date.
 """
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import pytest
 import probdb
 from probdb.answering.answer import answer
 from probdb.compilation import Question, checked_program, planned
+from probdb.planner import pipeline
+from probdb.planner.context import Rewrite
 from probdb.planner.rules import RULE_NAMES, RULES
 from probdb.planner.target import Needs, Target
 from tests.planner.golden import check_golden
@@ -21,6 +24,7 @@ from tests.planner.spatial.spatial_programs import database
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
 
 EXAMPLES = {file.stem: file for file in (Path(__file__).parent / "plans").glob("*/*.txt")}
+MANUAL = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
 BEFORE, AFTER = "\n==== Before ====\n", "\n\n==== After ====\n"
 
 
@@ -46,6 +50,26 @@ def test_a_rule_changes_the_plan_and_keeps_the_answer(rule):
         "\n\n".join(part for part in one if part not in other) for one, other in ((old, new), (new, old))
     ]
     check_golden(EXAMPLES[rule.name], text + BEFORE + shown[0] + AFTER + shown[1] + "\n")
+
+
+def test_the_manual_names_every_rule():
+    assert [name for name in RULE_NAMES if f"`{name}`" not in MANUAL] == []
+
+
+def test_the_manual_quotes_a_real_plan(demo_folder):
+    program = re.search(r"```prolog\n(.*?)```", MANUAL, re.DOTALL)[1]
+    quoted = "".join(re.findall(r"    ```text\n(.*?)    ```", MANUAL, re.DOTALL)).splitlines()
+    printed = probdb.connect(demo_folder).explain(program)
+    assert quoted and [line for line in quoted if line.strip() not in printed] == []
+
+
+def test_the_rule_that_the_manual_adds_works(monkeypatch):
+    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], names := {})
+    monkeypatch.setattr(pipeline, "RULES", (Rewrite(names["GroupBy"], names["extreme_of_a_key"]), *RULES))
+    db, program = probdb.connect(), "R(1, 2)  R(1, 3)  ans(k, max(k){}) :- R(k, v)"
+    assert "extreme_of_a_key, in ans: The minimum" in db.explain(program.format(""))
+    assert rows_of(db.query(program.format("")).to_arrow()) == [(1, 1)]
+    assert "declined, as another aggregate" in db.explain(program.format(", sum(v)"))
 
 
 def test_a_user_can_leave_rules_out(cli):

@@ -17,7 +17,7 @@ _LEAST_EXPONENT = -1074
 
 
 class Coefficients(NamedTuple):
-    """The terms of one map: each value counts wherever its row's covers do, to this power."""
+    """The terms of one map: each value counts wherever its row's neighbourhoods hold, to this power."""
 
     rows: Ints
     values: Floats
