@@ -26,9 +26,9 @@ from probdb.language.clauses import (
 from probdb.language.definitions import Namespace
 from probdb.language.options import NUMBERS
 from probdb.language.parsing import syntax
-from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Statement, Wildcard
+from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Statement, Wildcard, occurrences
 from probdb.language.schema import Table
-from probdb.language.scopes import Scope, occurrences
+from probdb.language.scopes import Scope
 from probdb.language.words import AGGREGATES, MEASURES, function_name
 
 _FUNCTIONS = "There are the evidence functions, and those of DuckDB that depend on their arguments alone."

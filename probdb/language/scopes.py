@@ -1,29 +1,11 @@
 """Gives each variable of a rule its scope and a name of its own."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Quantified, Wildcard
-
-
-def occurrences(nodes: Iterable[Node]) -> Counter[str]:
-    """How often each name stands free."""
-    found = Counter[str]()
-    pending = list(nodes)[::-1]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Name):
-            found[node.name] += 1
-        elif isinstance(node, Quantified):
-            inside = occurrences([node.body])
-            for hidden in node.names:
-                del inside[hidden.name]
-            found.update(inside)
-        elif not isinstance(node, Wildcard | Constant | Parameter):
-            pending.extend(reversed(node.args))
-    return found
+from probdb.language.parsing.syntax import Node, occurrences
 
 
 @dataclass

@@ -21,9 +21,8 @@ from probdb.language.clauses import (
     label,
     parts_of,
 )
-from probdb.language.parsing.syntax import Constant, Name, Parameter, Statement, Wildcard
+from probdb.language.parsing.syntax import Constant, Name, Parameter, Statement, Wildcard, occurrences
 from probdb.language.schema import Table
-from probdb.language.scopes import occurrences
 from probdb.language.source import Source
 from probdb.logic.program import Probe
 from probdb.logic.terms import TEXT, Const, Param, Scalar

@@ -11,9 +11,18 @@ becomes the two rules below. In place of H stands the bracket's text, so that me
 import re
 from collections.abc import Iterable
 
-from probdb.language.parsing.syntax import Bracket, Call, Connective, Name, Node, Quantified, Statement, Tree
+from probdb.language.parsing.syntax import (
+    Bracket,
+    Call,
+    Connective,
+    Name,
+    Node,
+    Quantified,
+    Statement,
+    Tree,
+    occurrences,
+)
 from probdb.language.parsing.syntax_errors import BRACKETS
-from probdb.language.scopes import occurrences
 from probdb.language.source import Source
 from probdb.language.words import AGGREGATES, MEASURES, function_name
 from probdb.logic.program import Kind

@@ -5,6 +5,8 @@ The nodes are named tuples, the quickest immutable record to make: a program may
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from probdb.logic.program import Kind
@@ -149,3 +151,21 @@ class Tree(NamedTuple):
     statements: tuple[Statement, ...]
     settings: tuple[Setting, ...]
     abbreviations: tuple[Abbreviation, ...]
+
+
+def occurrences(nodes: Iterable[Node]) -> Counter[str]:
+    """How often each name stands free."""
+    found = Counter[str]()
+    pending = list(nodes)[::-1]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Name):
+            found[node.name] += 1
+        elif isinstance(node, Quantified):
+            inside = occurrences([node.body])
+            for hidden in node.names:
+                del inside[hidden.name]
+            found.update(inside)
+        elif not isinstance(node, Wildcard | Constant | Parameter):
+            pending.extend(reversed(node.args))
+    return found
