@@ -79,9 +79,15 @@ class DatabaseSchema:
 
     @cached_property
     def sources(self) -> Sources:
-        names = self._snapshot.sources
+        names, grid = self._snapshot.sources, self._snapshot.grid
         return Sources(
-            names.atlases, names.networks, names.topics, names.terms, names.anatomies, names.ontologies
+            names.atlases,
+            names.networks,
+            names.topics,
+            names.terms,
+            names.anatomies,
+            names.ontologies,
+            (*grid.origin, *grid.step),
         )
 
     def table(self, name: str) -> Table | None:

@@ -27,7 +27,7 @@ from probdb.language.definitions import Namespace
 from probdb.language.options import NUMBERS
 from probdb.language.parsing import syntax
 from probdb.language.parsing.syntax import Constant, Name, Node, Parameter, Statement, Wildcard, occurrences
-from probdb.language.schema import Table
+from probdb.language.schema import LATTICE, Table
 from probdb.language.scopes import Scope
 from probdb.language.words import AGGREGATES, MEASURES, function_name
 
@@ -211,6 +211,8 @@ class _Resolver:
             return node
         if node.name in NUMBERS:
             return options.number(node.name, node.at)
+        if node.name in LATTICE:
+            return Constant(self.namespace.schema.sources.lattice[LATTICE.index(node.name)], node.at)
 
         def complain(message: str, hint: str) -> Error:
             assert self.owner.blame

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+# The parameters by which the prelude knows the grid.
+LATTICE = ("origin_x", "origin_y", "origin_z", "step_x", "step_y", "step_z")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -40,6 +43,7 @@ class Sources:
     terms: tuple[str, ...] = ()
     anatomies: tuple[str, ...] = ()  # among the atlases; the first is the default
     ontologies: tuple[str, ...] = ()
+    lattice: tuple[float, ...] = (0.0, 0.0, 0.0, 2.0, 2.0, 2.0)  # the values of LATTICE
 
 
 class Schema(Protocol):

@@ -38,6 +38,13 @@ CREATE MACRO euclidean(x1, y1, z1, x2, y2, z2) AS sqrt(
     + (z1::DOUBLE - z2::DOUBLE) * (z1::DOUBLE - z2::DOUBLE)
 );
 
+-- The nearest of the voxel centres origin + k * step on one axis. A tie goes away from 0 mm.
+-- role: helper
+CREATE MACRO nearest_centre(mm, origin, step) AS CASE
+    WHEN mm < 0e0 THEN ceil((mm::DOUBLE - origin) / step - 5e-1)
+    ELSE floor((mm::DOUBLE - origin) / step + 5e-1)
+END * step + origin + 0e0;
+
 -- The probability that at least one of independent events happens: 1 − ∏(1 − p).
 -- kind: aggregate
 CREATE MACRO prob_or(p) AS 0e0 - expm1(sum(invoke(lambda _x: CASE
