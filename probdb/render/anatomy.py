@@ -17,6 +17,7 @@ NO_ANATOMY = "Places have no anatomical names. `probdb fetch DB anatomy` gets an
 _FARTHEST_MM = 6
 _REGIONS_PER_CLUSTER = 3
 _LEAST_SHARE = 0.01
+_MOST_OUTSIDE = 0.9  # or a cluster in the cerebellum would be named after the cortex that it grazes
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,10 @@ class Regions:
         return names
 
     def shares(self, points: Floats) -> str:
-        """The regions with the most points, each with its share of them."""
+        """The regions with the most points, each with its share of them; none, if nearly all lie outside."""
         shares = np.bincount(self._numbers(self.grid.steps(points))) / len(points)
+        if shares[0] > _MOST_OUTSIDE:
+            return ""
         shares[0] = 0
         main = np.argsort(-shares, kind="stable")[:_REGIONS_PER_CLUSTER]
         return "; ".join(f"{self.names[at]} ({shares[at]:.0%})" for at in main if shares[at] >= _LEAST_SHARE)

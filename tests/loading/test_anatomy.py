@@ -53,7 +53,7 @@ def test_an_anatomy_never_makes_a_region_ambiguous(db):
 def test_a_place_outside_the_atlas_gets_the_nearest_name_or_none(db):
     load_atlas(db.store, slabs(0, 1), Labels(["Brodmann area 34"], [[1]]), "brodmann", anatomy=True)
     peaks = np.array([[2, 0, 0], [10, 0, 0], [14, 0, 0], [-500, 0, 0]], float)
-    clusters = [np.array([[0, 0, 0], [2, 0, 0], [2, 2, 0], [8, 0, 0]]), np.repeat(peaks[:2], [1, 300], 0)]
+    clusters = [np.array([[0, 0, 0], [2, 0, 0], [2, 2, 0], [8, 0, 0]]), np.repeat(peaks[:2], [1, 19], 0)]
     outside = ["Left_Temporal_Pole (4 mm away)", "", ""]
     assert anatomy_of(db.space).name_places(peaks, [*clusters, peaks[2:3], peaks[3:]]) == {
         "regions": ["Right_Amygdala (50%); Left_Amygdala (25%)", *outside],

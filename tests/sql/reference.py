@@ -98,6 +98,11 @@ def cases(count, seed=0):
             lambda *x: mp.norm([x[i] - x[i + 3] for i in range(3)]),
             *random.normal(0, 50, (6, count)),
         ),
+        "nearest_centre": (
+            lambda mm, origin, step: origin + step * mp.nint((mm - origin) / step),
+            *random.normal(0, 50, (2, count)),
+            random.uniform(0.5, 4, count),
+        ),
         "lrt": (lrt, *tables(random, 4 * count)),
         "score_z": (score_z, sign * powers((-6, 4)), powers((-8, 6)), mixed(sign) * powers((-12, 6))),
         "chi2_p": (chi2_p, w),
