@@ -39,6 +39,7 @@ nav:
   - How to:
       - Map a term, or decode a place: everyday.md
       - Test a question, and get intervals: evidence-queries.md
+      - Correct for many tests: permutations.md
       - Run an ALE meta-analysis: ale.md
       - Download a corpus: fetch.md
       - Load your own studies: inputs.md

@@ -35,12 +35,25 @@ class Options(PlanOptions):
 
     subsamples: int | None = _option(None, "Add 95% intervals from N random subsamples of the studies.", "N")
     fraction: float | None = _option(None, "The share of studies in each subsample; by default 0.5.")
-    seed: int | None = _option(None, "Fixes the subsamples; by default 0.")
+    permutations: int | None = _option(None, "Add family-wise p-values from N permutations of a test.", "N")
+    correction: str | None = _option(
+        None,
+        "What makes a finding: FWE by cluster-size, cluster-mass or voxel (any single row), or fdr. "
+        "By default fdr; with permutations, cluster-size for a map and voxel for a table.",
+        "KIND",
+    )
+    alpha: float | None = _option(None, "The corrected level; by default 0.05.", "P")
+    cluster_p: float | None = _option(
+        None, "The one-sided level at which clusters form; by default 0.001.", "P"
+    )
+    positive_only: bool = _option(False, "Let only positive associations count in the permutations.")
+    seed: int | None = _option(None, "Fixes the subsamples and the permutations; by default 0.")
     pure_sql: bool = _option(False, "Use SQL in place of the spatial kernels.")
 
 
 OPTIONS = {option.name: option for option in fields(Options)}
 PLAN_OPTIONS = {option.name: option for option in fields(PlanOptions)}
+CORRECTION_OPTIONS = ("permutations", "correction", "alpha", "cluster_p", "positive_only")
 
 
 def option_type(name: str) -> Any:
@@ -68,6 +81,11 @@ class Question(Options):
     def recorded_in(cls, provenance: Mapping[str, Any]) -> Self:
         options = {name: provenance[name] for name in OPTIONS if name in provenance}
         return cls(provenance["program"], provenance["parameters"], **options)
+
+    @property
+    def is_permuted(self) -> bool:
+        """A family-wise correction asks for permutations, even without their number."""
+        return self.permutations is not None or self.correction not in (None, "fdr")
 
     def options(self) -> dict[str, Any]:
         """The relation, whether there is evidence, and those of the other options that were given."""

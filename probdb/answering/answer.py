@@ -9,9 +9,9 @@ from typing import Any
 import duckdb
 
 import probdb
-from probdb.analyses.subsamples.options import sampling_of
 from probdb.answering.roles import roles_of
 from probdb.answering.statistical_tests import described_test
+from probdb.answering.subsamples.options import sampling_of
 from probdb.compilation import checked_program, planned, tables_read
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
@@ -20,7 +20,7 @@ from probdb.language.blame import at_its_rule
 from probdb.logic.program import Program
 from probdb.plan.nodes import CANCELLED, Plan
 from probdb.planner.target import SQL_ONLY, Target
-from probdb.question import Question
+from probdb.question import CORRECTION_OPTIONS, Question
 from probdb.results.result import Result
 from probdb.settings import Limits
 
@@ -30,26 +30,35 @@ _BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
 def answer(session: Session, question: Question, target: Target | None = None) -> Result:
     """`target` overrides the planner's choices, so that tests can compare them."""
     target = target or replace(SQL_ONLY if question.pure_sql else Target(), without=question.rules_left_out)
-    sampling = sampling_of(question.subsamples, question.fraction, question.seed)
+    seed = None if question.is_permuted and question.subsamples is None else question.seed
+    sampling = sampling_of(question.subsamples, question.fraction, seed)
     limits = Limits.from_environment()
     deadline = time.monotonic() + limits.seconds
     program = checked_program(session, question)
+    correcting = None
+    if question.options().keys() & CORRECTION_OPTIONS:
+        from probdb.answering.permutations import corrected
+
+        correcting = corrected.correcting(session, program, question)
 
     def run(target: Target, careful: bool) -> Result:
         is_kept = session.resident.keeps_matrix if session.resident else None
         quick = replace(target, matrices=target.matrices and not sampling, is_kept=is_kept)
         plan = replace(planned(session, program, quick), careful=careful)
+        record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})
+        record |= {"atlas": program.atlas} if program.atlas else {}
+        roles = roles_of(session, program)
         intervals = None
         if sampling:
-            from probdb.analyses.subsamples.intervals import subsampling
+            from probdb.answering.subsamples.intervals import subsampling
 
             intervals = subsampling(session, program, target, sampling, all_evidence=question.evidence)
         with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:
             table = execution.result().rename_columns(plan.columns or ("holds",))
             table = intervals.extend(table, execution) if intervals else table
-        record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})
-        record |= {"atlas": program.atlas} if program.atlas else {}
-        roles = roles_of(session, program)
+            if correcting:
+                table, added, made = correcting.extend(table, quick, execution)
+                roles, record = roles | added, record | made
         return Result(table, session.snapshot, record, probabilistic=plan.probabilistic, roles=roles)
 
     careful = False

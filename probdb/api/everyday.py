@@ -22,7 +22,8 @@ class EverydayQuestions(Connection):
     def map(self, name: str | None = None, **options: Any) -> "MapResult":
         """The forward and reverse maps of a term, a topic or a `concept`, with evidence and `.clusters`.
 
-        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata, min_cluster.
+        Options: source, threshold, radius, min_studies, alpha, prior, negative, strata, min_cluster;
+        and permutations, correction, cluster_p and seed for family-wise p-values.
         """
         from probdb.analyses.everyday import questions
 
@@ -31,7 +32,8 @@ class EverydayQuestions(Connection):
     def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> "MapResult":
         """What is reported together with a point, a `region` or a `mask`.
 
-        Options: atlas, radius, min_studies, alpha, prior, negative, strata, min_cluster.
+        Options: atlas, radius, min_studies, alpha, prior, negative, strata, min_cluster;
+        and permutations, correction, cluster_p and seed for family-wise p-values.
         """
         from probdb.analyses.everyday import questions
 
@@ -40,7 +42,8 @@ class EverydayQuestions(Connection):
     def decode(self, at: Sequence[float] | None = None, **options: Any) -> Result:
         """The terms and topics that go with a point, a `region` or a `mask`.
 
-        Options: atlas, source, radius, min_studies, negative, strata.
+        Options: atlas, source, radius, min_studies, negative, strata;
+        and permutations, correction, alpha and seed for family-wise p-values.
         """
         from probdb.analyses.everyday import questions
 

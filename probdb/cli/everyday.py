@@ -54,10 +54,11 @@ _test = together(
         callback=lambda _context, _option, flag: not flag,
         help="Don't stratify the test by peak count.",
     ),
+    options.correction,
 )
 _map = together(
     _test,
-    click.option("--alpha", type=float, help="The false discovery rate.  [default: 0.05]"),
+    options.cluster_p,
     click.option("--prior", type=float, help="The prior of the posterior column.  [default: 0.5]"),
     options.output,
     options.value,

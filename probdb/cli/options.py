@@ -67,6 +67,8 @@ def _flag(name: str) -> Decorator:
 
 
 all_options = together(*map(_flag, OPTIONS))
+correction = together(*map(_flag, ("permutations", "correction", "alpha", "seed")))
+cluster_p = _flag("cluster_p")
 query = together(params(), *map(_flag, PLAN_OPTIONS))
 
 output = click.option(

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
-from probdb.logic.terms import BOOL, INT, REAL, TEXT
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const
 from probdb.plan.nodes import Values
 from probdb.stats.false_discovery import q_values
 
-_ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
+ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
 _TYPE_TESTS = {REAL: pa.types.is_floating, INT: pa.types.is_integer, BOOL: pa.types.is_boolean}
 
 
@@ -20,7 +20,12 @@ def result_table(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Table:
 def values_table(table: Values) -> pa.Table:
     """`table` has rows, and columns of the language's own types."""
     columns = zip(zip(*table.rows, strict=True), table.types, strict=True)
-    return result_table([from_values(values, _ARROW_TYPES[kind]) for values, kind in columns])
+    return result_table([from_values(values, ARROW_TYPES[kind]) for values, kind in columns])
+
+
+def constant_column(constant: Const, length: int) -> pa.ChunkedArray:
+    one = from_values([constant.value], ARROW_TYPES[constant.type])
+    return pa.chunked_array([pa.repeat(one[0], length)])
 
 
 def plan_type(kind: pa.DataType) -> str:

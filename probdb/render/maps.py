@@ -48,7 +48,7 @@ class Maps:
                 f"an image of {self.count:,} volumes needs more memory than it may use",
                 hint="Ask for fewer maps, save a table, or raise PROBDB_MEMORY.",
             )
-        background = np.nan if self.measure in ("p_value", "q_value") else 0.0
+        background = np.nan if self.measure in ("p_value", "q_value", "p_fwe", "cluster_p_fwe") else 0.0
         array = np.full((*self.grid.shape, self.count), background, order="F")
         array[(*self.indices.T, self.volumes)] = self.values
         return array if self.labels.num_columns else array[..., 0]

@@ -39,7 +39,7 @@ MEASURES = {
         Role.COUNT: ("count_both", "count_given", "count_event", "count_total"),
         Role.TEST: (
             *("lrt", "dispersion", "z_score", "p_value", "log10_p", "q_value", "log10_bfb", "log10_jab"),
-            "share_significant",
+            *("share_significant", "p_fwe", "cluster_p_fwe"),
         ),
         Role.GRADE: ("grade",),
     }.items()

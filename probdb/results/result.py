@@ -114,7 +114,8 @@ class Result:
         """The sentences that are shown with the rows, such as which test they come from."""
         from probdb.render.text import printable
 
-        return [printable(f"Test: {self.provenance['test']}.")] if self.provenance.get("test") else []
+        test, chance = self.provenance.get("test"), self.provenance.get("chance")
+        return [printable(note) for note in (test and f"Test: {test}.", chance) if note]
 
     def methods(self) -> str:
         """A paragraph for a paper: the data, the test and its correction. It is empty without a test."""

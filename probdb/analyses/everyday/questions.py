@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from probdb.analyses.everyday import subjects
 from probdb.analyses.everyday.concepts import about_concept
@@ -18,8 +19,10 @@ from probdb.analyses.everyday.recipe import Recipe, shipped
 from probdb.analyses.everyday.subjects import flag, number
 from probdb.arrays.arrow import from_numpy
 from probdb.data_loaders.wording import SMALL_WORDS
-from probdb.errors import Error, warn
+from probdb.errors import Error, did_you_mean, warn
+from probdb.question import Question
 from probdb.render.maps import floats, points
+from probdb.render.significance import criterion_of
 from probdb.results.result import Result
 from probdb.voxels.geometry.mask import mask_of
 
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from probdb.analyses.connection import Connection
 
 RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
+_CORRECTION = ("permutations", "correction", "alpha", "cluster_p", "seed")
 _SEED_HEADING = "{studies} with {subject}"
 _RAISED_BY_A_SEED = ("association", "z_score", "prob", "prob_reverse", "count_both", "log10_jab")
 _NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
@@ -75,12 +79,13 @@ def decode_recipe(
     min_studies: int = MIN_STUDIES,
     negative: bool = False,
     strata: bool = True,
+    **correction: Any,
 ) -> Recipe:
     if radius is not None and at is None:
         raise Error("a radius is for a point; a region or a mask counts the peaks inside it")
     sources = subjects.sources(db, source)
     seed = _seed(db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0))
-    recipe = _with_test(seed, strata)
+    recipe = _with_test(seed, strata, negative, correction)
     for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
         if sources[kind]:
             recipe = recipe.with_facts(relation, sources[kind]).then(f"decode_{kind}s")
@@ -117,8 +122,20 @@ def answer_map(db: Connection, recipe: Recipe) -> MapResult:
         made["concept_terms"] = dict(recipe.terms)
     if "reach" in recipe.params:
         made["largest_beyond_seed"] = _largest_beyond_seed(db, recipe, result)
-    mapped = MapResult(result.to_arrow(), result.space, made)
+    mapped = MapResult(_with_corrected_association(result), result.space, made)
     return mapped.without_clusters_below(recipe.min_cluster) if recipe.min_cluster else mapped
+
+
+def _with_corrected_association(result: Result) -> pa.Table:
+    """The program cuts `association` by the q-value, as it can't know of permutations."""
+    table, params = result.to_arrow(), result.provenance["parameters"]
+    criterion = criterion_of(table, result.provenance)
+    if criterion is None or criterion.measure == "q_value":
+        return table
+    z, is_enough = floats(table, "z_score"), floats(table, "count_event") >= params["min_studies"]
+    shown = criterion.passing(table) & is_enough & ((z > 0) | params["negative"])
+    place = table.column_names.index("association")
+    return table.set_column(place, table.field(place), from_numpy(np.where(shown, z, 0.0)))
 
 
 def _largest_beyond_seed(db: Connection, recipe: Recipe, result: Result) -> dict[str, float]:
@@ -159,8 +176,11 @@ def _mapped(
     negative: bool = False,
     strata: bool = True,
     min_cluster: float = 0,
+    **correction: Any,
 ) -> Recipe:
-    recipe = _with_test(about, strata).then(
+    recipe = _with_test(
+        about, strata, negative, correction | ({} if alpha == ALPHA else {"alpha": alpha})
+    ).then(
         "map",
         radius=number("radius", radius, above=0),
         min_studies=number("min_studies", min_studies, above=-1),
@@ -181,13 +201,20 @@ def _seed(db: Connection, *place: Any) -> Recipe:
     return replace(seed, design=f"A study counted for the seed if it had {seed.subject}.")
 
 
-def _with_test(recipe: Recipe, strata: bool) -> Recipe:
+def _with_test(recipe: Recipe, strata: bool, negative: bool, correction: dict[str, Any]) -> Recipe:
+    """Permutations need not guard against the negative associations, unless those are shown."""
+    for name in correction.keys() - _CORRECTION:
+        raise Error(f"this question has no option {name!r}", hint=did_you_mean(name, _CORRECTION))
+    options = {name: value for name, value in correction.items() if value is not None}
+    if Question("", **options).is_permuted and not negative:
+        options["positive_only"] = True
+    recipe = replace(recipe, options=options)
     return recipe if flag("strata", strata) else recipe.then("no_strata")
 
 
 def _tested(db: Connection, recipe: Recipe, heading: str) -> Result:
     """The provenance gains the question in words, with the number of studies that it rests on."""
-    result = db.query(recipe.text, recipe.params)
+    result = db.query(recipe.text, recipe.params, **recipe.options)
     if len(result):
         studies = result.to_arrow()["count_given"][0].as_py()
         size = f"{studies:,.0f}" if studies.is_integer() else f"about {studies:,.0f}"

@@ -20,6 +20,7 @@ class Recipe:
     design: str = ""
     min_cluster: float = 0
     terms: Mapping[str, int] = field(default_factory=dict)  # those of a concept, with their studies
+    options: Mapping[str, Any] = field(default_factory=dict)  # of the query
 
     def then(self, program: str, **params: Any) -> "Recipe":
         return replace(self, text=f"{self.text}\n{shipped(program)}", params={**self.params, **params})
@@ -36,6 +37,8 @@ class Recipe:
             for name, value in self.params.items()
         )
         options = " ".join(f"--param {shlex.quote(pair)}" for pair in pairs)
+        for name, value in self.options.items():
+            options += f" --{name.replace('_', '-')}" + ("" if value is True else f" {value}")
         return f"% probdb run DB FILE {' '.join(options.splitlines())}\n\n{self.text}"
 
 

@@ -28,12 +28,14 @@ class Draws:
     """A block of draws, and the maps computed for it so far. An ordinary query names no `studies`."""
 
     studies: Groups | None = None
-    has: Flags = field(default_factory=lambda: np.ones((1, 0), bool))  # [draw, study]
+    weights: Flags | Floats = field(
+        default_factory=lambda: np.ones((1, 0), bool)
+    )  # [draw, study], none below 0
     scales: Floats | None = None  # a factor on all the sums of each draw
     maps: dict[object, dict[int, Map]] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.has)
+        return len(self.weights)
 
     def scaled(self, sums: Iterable[Floats]) -> Map:
         return [each if self.scales is None else each * self.scales[:, None] for each in sums]
@@ -63,10 +65,12 @@ class Sums:
         for matrix, alike in groupby(wanted, lambda pair: self._maps[pair[0]][0]):
             keys = []
             for total, number in alike:
-                terms, has = self._maps[total][1], None
+                terms, weights = self._maps[total][1], None
                 if draws.studies:
-                    has = draws.has[:, self._study_numbers(total, terms.table, draws)[terms.of_key(number)]]
-                keys.append(Key(terms, number, has))
+                    weights = draws.weights[
+                        :, self._study_numbers(total, terms.table, draws)[terms.of_key(number)]
+                    ]
+                keys.append(Key(terms, number, weights))
             for key, (sums, witnesses) in zip(keys, dense_maps(keys, matrix), strict=True):
                 yield key.terms.node, key.number, draws.scaled(sums) + witnesses[:1]
 
@@ -74,10 +78,13 @@ class Sums:
         """A total without voxels: the product of the draws with a matrix of studies by keys."""
         if total not in self._matrices:
             terms, keys, rows = self._tables[total]
-            cells, shape = (rows, self._study_numbers(total, terms, draws)), (keys.count, draws.has.shape[1])
+            cells, shape = (
+                (rows, self._study_numbers(total, terms, draws)),
+                (keys.count, draws.weights.shape[1]),
+            )
             values = terms.columns[total.picks + total.keys :]
             self._matrices[total] = [_matrix(reals(column), cells, shape) for column in values]
-        weights = draws.has.astype(float)
+        weights = draws.weights.astype(float, copy=False)
         return draws.scaled(weights @ matrix.T for matrix in self._matrices[total])
 
     def _study_numbers(self, total: Total, terms: pa.Table, draws: Draws) -> Ints:

@@ -30,7 +30,9 @@ _HINT = "Ask for fewer maps at once"
 class Key(NamedTuple):
     terms: Terms
     number: int
-    drawn: Flags | None = None  # as [draw, term], which of the key's terms count; by default all, in one draw
+    drawn: Flags | Floats | None = (
+        None  # as [draw, term], the weights of the key's terms; by default one draw of 1
+    )
 
 
 def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:
@@ -112,13 +114,13 @@ def dense_maps(keys: Sequence[Key], matrix: VoxelMatrix) -> list[tuple[list[Floa
     vectors: list[Coefficients] = []
     places: dict[tuple[bytes, bytes, int], slice] = {}
 
-    def place(vector: Coefficients, drawn: Flags | None) -> slice:
+    def place(vector: Coefficients, drawn: Flags | Floats | None) -> slice:
         """Equal vectors, such as every key's unweighted map, are computed once."""
         rows, values, power = vector
         if drawn is not None:
-            vectors.extend(
-                Coefficients(rows[kept], values[kept], power) for kept in map(np.flatnonzero, drawn)
-            )
+            for weights in drawn:
+                kept = np.flatnonzero(weights != 0)
+                vectors.append(Coefficients(rows[kept], values[kept] * weights[kept], power))
             return slice(len(vectors) - len(drawn), len(vectors))
         if (content := (rows.tobytes(), values.tobytes(), power * matrix.is_weighted)) not in places:
             places[content] = slice(len(vectors), len(vectors) + 1)

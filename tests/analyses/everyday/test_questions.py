@@ -66,27 +66,6 @@ def test_a_map_equals_counting_by_hand(db, peaks, kind, name):
         assert (row.posterior, row.z_score) == pytest.approx((forward / (forward + 3 * otherwise), z))
 
 
-def test_summing_strata_on_the_maps_equals_pure_sql(db, monkeypatch):
-    from probdb.answering.answer import answer
-    from probdb.compilation import Question
-    from probdb.engine import execution
-    from tests.planner.targets import TARGETS
-
-    program = """.use(strata = 'PeakCountBand')
-        Study(s) :- studies(study: s, year: y) & y < 2001
-        ans(x, y, z, PROB, Z_SCORE) :- VoxelReported(x, y, z, s)
-            // TopicAssociation('pain', s) & SelectedStudy(s)"""
-    fold, calls = execution.fold, []
-    monkeypatch.setattr(execution, "fold", lambda *arguments: calls.append(1) or fold(*arguments))
-    with db.session() as session:
-        folded, plain = (
-            answer(session, Question(program), TARGETS[kernels]).to_pandas().sort_values(list("xyz"))
-            for kernels in ("always", "never")
-        )
-    assert len(calls) == 1
-    np.testing.assert_allclose(folded, plain, atol=1e-9)
-
-
 def test_the_defaults_show_positive_well_supported_voxels(db, words):
     frame = words.to_pandas()
     few, passing = frame.count_event < 20, frame.q_value < 0.05

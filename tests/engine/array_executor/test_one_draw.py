@@ -8,7 +8,7 @@ from probdb.compilation import checked_program, planned
 from probdb.plan.arrays import ArraySelect
 from probdb.plan.nodes import tables_in
 from probdb.question import Question
-from tests.analyses.subsamples.reruns import BALLS, literature
+from tests.answering.subsamples.reruns import BALLS, literature
 from tests.planner.targets import TARGETS
 
 RULES = f"""{BALLS}

@@ -7,8 +7,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from probdb.analyses.subsamples.options import Sampling
 from probdb.answering.answer import answer
+from probdb.answering.subsamples.options import Sampling
 from probdb.api.database import Database
 from probdb.compilation import Question
 from probdb.store import Store

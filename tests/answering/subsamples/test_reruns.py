@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from probdb.analyses.subsamples.options import Sampling
-from tests.analyses.subsamples.reruns import BALLS, UNIFORM, WEIGHTED, assert_interval, keys_of, reruns, run
+from probdb.answering.subsamples.options import Sampling
+from tests.answering.subsamples.reruns import BALLS, UNIFORM, WEIGHTED, assert_interval, keys_of, reruns, run
 
 SAMPLING = Sampling(5, seed=3)
 COMMON = (
@@ -171,7 +171,7 @@ def test_a_probability_of_0_enters_a_difference_and_an_empty_condition_does_not(
     ("head", "event"), [("r, t", "Reports(r, s)"), ("x, y, z, t", "Near(x, y, z, s)")], ids=["table", "maps"]
 )
 def test_each_subsample_has_its_own_false_discovery_rate(db, each_route, monkeypatch, setting, head, event):
-    monkeypatch.setattr("probdb.analyses.subsamples.intervals.SIGNIFICANCE", level := 0.9)
+    monkeypatch.setattr("probdb.answering.subsamples.intervals.SIGNIFICANCE", level := 0.9)
     rule = f"ans({head}, PROB, Q_VALUE) :- {event} // Loading(t, s) & Pick(s)"
     program, keys = f"{setting}\n{UNIFORM}{BALLS}{rule}", head.split(", ")
     again = reruns(db, program, SAMPLING, keys)
@@ -197,7 +197,7 @@ def test_each_subsample_has_its_own_false_discovery_rate(db, each_route, monkeyp
 def test_strata_are_added_up_without_their_rows(db, monkeypatch, head, body):
     program = f".use(strata = 'Band')\n{UNIFORM}{BALLS}ans({head}, PROB, Z_SCORE) :- {body} & Pick(s)"
     again = reruns(db, program, SAMPLING, keys := head.split(", "))
-    monkeypatch.setattr("probdb.analyses.subsamples.by_draw.ByDraw.dense", None)
+    monkeypatch.setattr("probdb.answering.draws.by_draw.ByDraw.dense", None)
     for kernels in ("always", "never"):
         result = run(db, program, SAMPLING, kernels=kernels)
         z = [[each[k]["z_score"] if k in each else np.nan for each in again] for k in keys_of(result, keys)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from probdb.analyses.subsamples.variation import varies, varying_tables
+from probdb.answering.draws.variation import varies, varying_tables
 from probdb.logic.node import walk
 from probdb.logic.program import Program, Rule
 from probdb.logic.terms import REAL, Measure, Term

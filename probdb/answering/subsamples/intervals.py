@@ -1,48 +1,38 @@
 """A result with the columns that its subsamples add."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from probdb import settings
-from probdb.analyses.subsamples.by_draw import ByDraw, indistinct_rows, most_draws
-from probdb.analyses.subsamples.estimates import PROBABILITIES, versions, with_q_value
-from probdb.analyses.subsamples.options import Sampling
-from probdb.analyses.subsamples.variation import DERIVED, drawn_layouts, origins, varies, varying_tables
+from probdb.answering.draws.by_draw import indistinct_rows
+from probdb.answering.draws.evaluation import Evaluation
+from probdb.answering.draws.variation import DERIVED, origins, varies, varying_tables
+from probdb.answering.subsamples.estimates import PROBABILITIES, versions, with_q_value
+from probdb.answering.subsamples.options import Sampling
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import group, reals
 from probdb.arrays.memory import require_memory
 from probdb.arrays.types import Flags, Floats
 from probdb.compilation import planned
-from probdb.engine.array_executor.executor import HINT, executor_of
-from probdb.engine.array_executor.sides import TooManyRows
+from probdb.engine.array_executor.executor import HINT
 from probdb.engine.array_executor.sums import Draws
-from probdb.engine.runner import Runner, held
+from probdb.engine.runner import Runner
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.logic.program import EVIDENCE, Program
 from probdb.logic.terms import INT, REAL
-from probdb.plan.arrays import array_of
 from probdb.plan.nodes import Lineage, Plan, Select, Source, Table, tables_in
 from probdb.plan.properties import columns_of
-from probdb.plan.scalars import test
-from probdb.planner.optimize.layouts import as_select
 from probdb.planner.target import Target
 from probdb.stats.resampling import resample
 from probdb.stats.subsampling import Subsamples, Tails, tail_length
 
 SIGNIFICANCE = 0.05
-LARGEST_BLOCK = 256
 _BLOCK_BYTES = 2**30
-_BYTES_PER_NUMBER_ON_ARRAYS, _BYTES_PER_NUMBER_IN_SQL = 32, 160
-_MOST_JOINED_ROWS = 2**23  # past this, and past the result's size, a join is left to SQL, which filters first
 
 
 @dataclass(frozen=True)
@@ -53,13 +43,6 @@ class _Number:
     name: str
     origin: str
     has_interval: bool
-
-
-class _Evaluator(NamedTuple):
-    """`dense` says which of the result's rows each draw has, and gives their numbers, all as [draw, row]."""
-
-    dense: Callable[[Draws], tuple[Flags, list[Floats]]]
-    bytes_per_draw: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,17 +97,16 @@ class _Statistic:
 
     def prepare(self) -> int:
         """Makes the joins that all subsamples share, and returns how many subsamples a block should have."""
-        executor_of(self._runner).most_rows = max(len(self._result) + 1, _MOST_JOINED_ROWS)
+        keys, result = self._wanted.keys, self._result
+        self._evaluation = Evaluation(
+            result.select(keys).columns, len(result), self._choice.table, self._runner
+        )
         drawn, counting = versions(self._wanted.plan.result, self._of_all_studies)
-        self._values = self._evaluator(drawn, self._wanted.numbers)
+        self._values = self._evaluation.of(drawn, keys, [number.place for number in self._wanted.numbers])
         self._counting = (
-            cache(partial(self._evaluator, counting, ())) if counting and varies(counting) else None
+            cache(partial(self._evaluation.of, counting, keys, ())) if counting and varies(counting) else None
         )
-        room = min(_BLOCK_BYTES, settings.memory() // 4) // (
-            self._values.bytes_per_draw + 16 * self._studies.count
-        )
-        size = min(room, most_draws(drawn) or LARGEST_BLOCK)
-        return size // 8 * 8 or max(size, 1)  # the kernel adds up eight maps at a time
+        return self._values.block(self._studies.count, _BLOCK_BYTES)
 
     def __call__(self, has: Flags) -> tuple[Flags, list[Floats]]:
         weights = self._weights  # A weighted choice keeps the sum of weights that it has with all studies.
@@ -143,54 +125,8 @@ class _Statistic:
     def _of_all_studies(self, table: Table) -> Table:
         """This is one more draw, from the terms that are read anyway."""
         everyone = Draws(self._studies, np.ones((1, self._studies.count), bool))
-        rows = self._by_draw(table).table(everyone, self._runner)
+        rows = self._evaluation.by_draw(table).table(everyone, self._runner)
         return Select((Source(rows),), columns_of(rows)[:-1])
-
-    def _by_draw(self, root: Table) -> ByDraw:
-        with suppress(TooManyRows):
-            return ByDraw(root, drawn_layouts(root, totals_only=False), self._choice.table, self._runner)
-        executor_of(self._runner).most_rows = None
-        return ByDraw(root, drawn_layouts(root, totals_only=True), self._choice.table, self._runner)
-
-    def _evaluator(self, table: Table, numbers: Sequence[_Number]) -> _Evaluator:
-        keys, rows, executor = self._wanted.keys, len(self._result), executor_of(self._runner)
-        numbered = [*self._result.select(keys).columns, from_numpy(np.arange(rows))]
-        named = held(self._runner, numbered, [*(table.types[key] for key in keys), INT])
-        (*names, row), columns = columns_of(named), columns_of(table, 1)
-        same = tuple(test("==", name, columns[key]) for name, key in zip(names, keys, strict=True))
-        root = Select((Source(named), Source(table)), (row, *(columns[each.place] for each in numbers)), same)
-        with suppress(TooManyRows):
-            if evaluator := self._on_arrays(root):
-                return evaluator
-        general = self._by_draw(root)
-        size = executor.numbers_per_draw(map(array_of, general.from_arrays.values())) + rows * len(numbers)
-        return _Evaluator(partial(general.dense, rows), size * _BYTES_PER_NUMBER_IN_SQL)
-
-    def _on_arrays(self, root: Select) -> _Evaluator | None:
-        """None unless each row of the result is at most one cell."""
-        layout, executor = drawn_layouts(root, totals_only=False).get(root), executor_of(self._runner)
-        if layout is None:
-            return None
-        row, *values = layout.columns
-        node = array_of(select := as_select(layout, values, [row]))
-        sides = executor.sides(node)
-        side = int(row in node.voxel_labels)
-        places = reals(pa.chunked_array(sides[side].label_columns(slice(None))[:1])).astype(np.int64)
-        if sides[1 - side].count != 1 or np.bincount(places).max(initial=0) > 1:
-            return None
-
-        def dense(draws: Draws) -> tuple[Flags, list[Floats]]:
-            present, matrices = executor.dense(select, draws)
-            return spread(present, False), [spread(matrix, np.nan) for matrix in matrices]
-
-        def spread(matrix: NDArray[Any], filler: float) -> NDArray[Any]:
-            if len(places) == len(self._result):
-                return matrix
-            whole = np.full((len(matrix), len(self._result)), filler, matrix.dtype)
-            whole[:, places] = matrix
-            return whole
-
-        return _Evaluator(dense, executor.numbers_per_draw([node]) * _BYTES_PER_NUMBER_ON_ARRAYS)
 
 
 class _Summary:

@@ -1,8 +1,8 @@
 import pytest
 
-from probdb.analyses.subsamples import intervals
-from probdb.analyses.subsamples.variation import drawn_layouts
-from tests.analyses.subsamples.reruns import literature
+from probdb.answering.draws import evaluation
+from probdb.answering.draws.variation import drawn_layouts
+from tests.answering.subsamples.reruns import literature
 
 
 @pytest.fixture(scope="package")
@@ -18,8 +18,10 @@ def each_route(monkeypatch):
     def results(compute):
         yield compute()
         with monkeypatch.context() as patch:
-            patch.setattr(intervals, "drawn_layouts", lambda root, **_: drawn_layouts(root, totals_only=True))
-            patch.setattr(intervals, "LARGEST_BLOCK", 4)
+            patch.setattr(
+                evaluation, "drawn_layouts", lambda root, **_: drawn_layouts(root, totals_only=True)
+            )
+            patch.setattr(evaluation, "LARGEST_BLOCK", 4)
             yield compute()
 
     return results

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from probdb.analyses.subsamples.variation import is_sampled, varies, varying_tables
+from probdb.answering.draws.variation import is_sampled, varies, varying_tables
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.groups import in_groups, reals
 from probdb.arrays.types import Flags, Floats, Ints

@@ -18,12 +18,11 @@ class Sampling:
 def sampling_of(subsamples: int | None, fraction: float | None, seed: int | None) -> Sampling | None:
     """The options as a user gave them, checked."""
     if subsamples is None:
-        for name, value in ("fraction", fraction), ("seed", seed):
-            if value is not None:
-                raise Error(
-                    f"a {name} has no effect without subsamples",
-                    hint="Ask for some with --subsamples 1000 (subsamples=1000 in Python), or leave it out.",
-                )
+        hint = "Ask for some with --subsamples 1000 (subsamples=1000 in Python), or leave it out."
+        if fraction is not None:
+            raise Error("a fraction has no effect without subsamples", hint=hint)
+        if seed is not None:
+            raise Error("a seed has no effect without subsamples or permutations", hint=hint)
         return None
     fraction = Sampling.fraction if fraction is None else fraction
     if not isinstance(fraction, Real) or not 0 < fraction < 1:

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from probdb.analyses.subsamples.options import Sampling
+from probdb.answering.subsamples.options import Sampling
 from probdb.cli import application
 from probdb.errors import Error, LimitError
 from probdb.stats.subsampling import Subsamples, Tails
-from tests.analyses.subsamples.reruns import BALLS, UNIFORM, literature, run
+from tests.answering.subsamples.reruns import BALLS, UNIFORM, literature, run
 
 TABLE = UNIFORM + "ans(r, t, PROB) :- Reports(r, s) // Loading(t, s) & Pick(s)"
 MAP = UNIFORM + BALLS + "ans(x, y, z, PROB) :- Near(x, y, z, s) // Loading('t0', s) & Pick(s)"
@@ -28,7 +28,7 @@ def test_a_seed_fixes_the_result(db, monkeypatch, program):
     first = in_order(run(db, program, Sampling(40, seed=5)))
     assert not np.allclose(first.prob_low, in_order(run(db, program, Sampling(40, seed=6))).prob_low)
     monkeypatch.setenv("PROBDB_THREADS", "1")
-    monkeypatch.setattr("probdb.analyses.subsamples.intervals.LARGEST_BLOCK", 8)
+    monkeypatch.setattr("probdb.answering.draws.evaluation.LARGEST_BLOCK", 8)
     with literature(shuffle=1) as other:
         second = in_order(run(other, program, Sampling(40, seed=5), kernels="never"))
     pd.testing.assert_frame_equal(first, second, rtol=1e-9)
