@@ -20,6 +20,7 @@ PEER_MAPS = {
     "prob_otherwise": "prob_desc-AgU",
     "prob_reverse": "prob_desc-FgA",
     "posterior": "prob_desc-FgA_prior",
+    "uniformity": "z_desc-uniformity",
 }
 
 

@@ -97,6 +97,11 @@ def provenance(session: Session, question: Question, program: Program, plan: Pla
         "parameters": dict(question.params),
         **question.options(),
         **({"test": test} if test else {}),
+        **(
+            {"versus": True}
+            if any(r.versus for each in program.relations.values() for r in each.rules)
+            else {}
+        ),
         "tables": tables_read(plan),
         "sources": sources_of(session),
         "probdb": probdb.__version__,

@@ -22,6 +22,9 @@ class EverydayQuestions(Connection):
     def map(self, name: str | None = None, **options: Any) -> "MapResult":
         """The forward and reverse maps of a term, a topic or a `concept`, with evidence and `.clusters`.
 
+        `versus` names a second one to compare it with, in place of all other studies. It may also be a
+        point, an image of a mask, or a mapping such as `{"region": "insula"}`.
+
         Options: source, threshold, radius, min_studies, alpha, prior, negative, strata, min_cluster;
         and permutations, correction, cluster_p and seed for family-wise p-values.
         """
@@ -32,6 +35,8 @@ class EverydayQuestions(Connection):
     def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> "MapResult":
         """What is reported together with a point, a `region` or a `mask`.
 
+        `versus` is a second seed to compare it with: a point, a region's name or an image of a mask.
+
         Options: atlas, radius, min_studies, alpha, prior, negative, strata, min_cluster;
         and permutations, correction, cluster_p and seed for family-wise p-values.
         """
@@ -41,6 +46,8 @@ class EverydayQuestions(Connection):
 
     def decode(self, at: Sequence[float] | None = None, **options: Any) -> Result:
         """The terms and topics that go with a point, a `region` or a `mask`.
+
+        `versus` is a second seed to compare it with: a point, a region's name or an image of a mask.
 
         Options: atlas, source, radius, min_studies, negative, strata;
         and permutations, correction, alpha and seed for family-wise p-values.

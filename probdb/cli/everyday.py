@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,14 @@ def _point(_context: click.Context, option: click.Parameter, text: str | None) -
     return [x, y, z]
 
 
+def _second_set(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    """Three numbers are a point. Any other text names something."""
+    with suppress(ValueError):
+        if text and len(point := options.numbers_in(text)) == 3:
+            return point
+    return text
+
+
 _source = click.option("--source", metavar="NAME", help="One vocabulary or topic model.")
 _program = click.option("--program", is_flag=True, help="Print the Datalog program instead of running it.")
 _seed = together(
@@ -42,9 +51,18 @@ _seed = together(
     click.option("--atlas", metavar="NAME", help="The region's atlas, or the network's scheme."),
 )
 _test = together(
+    click.option(
+        "--versus",
+        metavar="NAME|X,Y,Z|IMAGE",
+        callback=_second_set,
+        help="Compare with these studies in place of all others, in both directions.",
+    ),
     click.option("--radius", type=float, metavar="MM", help="How far a peak reaches.  [default: 10]"),
     click.option(
-        "--min-studies", type=int, metavar="N", help="Leave out what fewer studies report.  [default: 20]"
+        "--min-studies",
+        type=int,
+        metavar="N",
+        help="Leave out what fewer studies report.  [default: 20; 5 with --versus]",
     ),
     click.option("--negative", is_flag=True, help="Show negative associations too."),
     click.option(

@@ -45,6 +45,11 @@ def deliver(result: Result, output: Path | None, **picture: Any) -> None:
         print(f"Wrote {files} ({row_count(len(result), len(result))}).", file=sys.stderr)
     elif not result.columns:
         return
+    elif sys.stdout.isatty() and result.is_comparison and result.ranked_by and len(result) > _TERMINAL_ROWS:
+        rows, half = result.head(None), _TERMINAL_ROWS // 2
+        print_table(rows.slice(0, half), len(result))
+        print("\nThe rows that favour the second set most:")
+        print_table(rows.slice(len(result) - half)[::-1], len(result))
     elif sys.stdout.isatty():
         print_table(result.head(_TERMINAL_ROWS), len(result))
     else:

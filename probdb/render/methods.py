@@ -12,7 +12,7 @@ def methods_paragraph(made: Mapping[str, Any], criterion: Criterion | None, clus
 
 
 def _question(made: Mapping[str, Any]) -> Iterator[str]:
-    corpora = [source["name"] for source in made.get("sources", ()) if source["kind"] == "corpus"]
+    corpora = dict.fromkeys(each["name"] for each in made.get("sources", ()) if each["kind"] == "corpus")
     version = f" {made['probdb']}" if "probdb" in made else ""
     studies = f" on the studies of {', '.join(corpora)}" if corpora else ""
     yield f"The analysis was run with probdb{version}{studies}."

@@ -94,6 +94,11 @@ class Result:
         """The column that puts the best rows first; None if there is none, or if the rows have an order."""
         return None if self._ordered else columns.score_column(self._table)
 
+    @property
+    def is_comparison(self) -> bool:
+        """Whether its z scores come from `versus`, so that the lowest are findings too."""
+        return bool(self.provenance.get("versus") and self.roles.find("z_score"))
+
     def to_arrow(self) -> pa.Table:
         """The rows as the engine gave them: no copy, and no order unless SQL asked for one."""
         return self._table

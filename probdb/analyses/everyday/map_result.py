@@ -21,6 +21,12 @@ _LABELS = {
     "prob_reverse": "P(one of these studies | activity)",
     "posterior": "P(one of these studies | activity), at a prior of {prior:g}",
     "association": "z score, where {criterion}",
+    "uniformity": "z score against uniform activity",
+}
+_LABELS_OF_A_COMPARISON = {
+    "prob": "P(activity | the first set)",
+    "prob_otherwise": "P(activity | the second set)",
+    "association": "z score, where {criterion}: red for the first set, blue for the second",
 }
 
 
@@ -41,10 +47,13 @@ class MapResult(Result):
         """Whole maps are drawn: `association` is the one that is cut by the correction."""
         shown, parameters = value or "association", self.provenance["parameters"]
         criterion = criterion_of(self._table, self.provenance)
-        label = _LABELS.get(shown, "").format_map({**parameters, "criterion": criterion})
+        labels = _LABELS | (_LABELS_OF_A_COMPARISON if self.is_comparison else {})
+        label = labels.get(shown, "").format_map({**parameters, "criterion": criterion})
         usual: dict[str, Any] = {}
         if kind in (None, "slices", "glass", "surface") and not {"x", "y", "top"} & set(options):
             usual = {"label": label or None, "threshold": 0}
+            if shown == "association" and self.is_comparison:
+                usual["centre"] = 0
             if shown == "posterior":
                 usual["centre"] = parameters["prior"]
             if "centre" not in options:  # a seed's own values would leave its network too pale to see

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.analyses.everyday import subjects
+from probdb.analyses.everyday.comparison import compared, second_subject
 from probdb.analyses.everyday.concepts import about_concept
 from probdb.analyses.everyday.map_result import MapResult
 from probdb.analyses.everyday.recipe import Recipe, shipped
@@ -20,6 +21,7 @@ from probdb.analyses.everyday.subjects import flag, number
 from probdb.arrays.arrow import from_numpy
 from probdb.data_loaders.wording import SMALL_WORDS
 from probdb.errors import Error, did_you_mean, warn
+from probdb.logic.program import empty_side
 from probdb.question import Question
 from probdb.render.maps import floats, points
 from probdb.render.significance import criterion_of
@@ -29,10 +31,17 @@ from probdb.voxels.geometry.mask import mask_of
 if TYPE_CHECKING:
     from probdb.analyses.connection import Connection
 
-RADIUS, MIN_STUDIES, ALPHA, PRIOR = 10.0, 20, 0.05, 0.5
+RADIUS, MIN_STUDIES, MIN_COMPARED, ALPHA, PRIOR = 10.0, 20, 5, 0.05, 0.5
+_RAISED_BY_A_SEED = (
+    "association",
+    "z_score",
+    "prob",
+    "prob_reverse",
+    "count_both",
+    "log10_jab",
+    "uniformity",
+)
 _CORRECTION = ("permutations", "correction", "alpha", "cluster_p", "seed")
-_SEED_HEADING = "{studies} with {subject}"
-_RAISED_BY_A_SEED = ("association", "z_score", "prob", "prob_reverse", "count_both", "log10_jab")
 _NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
 
 
@@ -43,13 +52,14 @@ def map_recipe(
     concept: str | None = None,
     source: str | None = None,
     threshold: float | None = None,
+    versus: Any = None,
+    radius: float = RADIUS,
     **test: Any,
 ) -> Recipe:
-    if concept is not None and name is None:
-        return _mapped(about_concept(db, concept, source, threshold), **test)
-    if concept is not None or name is None:
+    if (concept is None) == (name is None):
         raise Error("a map is of exactly one of a term, a topic and a concept")
-    return _mapped(subjects.about(db, name, source, threshold), **test)
+    subject = {"name": name, "concept": concept, "source": source, "threshold": threshold}
+    return _mapped(_studies(db, radius, subject, versus), radius=radius, **test)
 
 
 def coactivation_recipe(
@@ -59,12 +69,12 @@ def coactivation_recipe(
     region: str | None = None,
     mask: Any = None,
     atlas: str | None = None,
+    versus: Any = None,
     radius: float = RADIUS,
     **test: Any,
 ) -> Recipe:
-    seed = _seed(db, at, region, mask, atlas, number("radius", radius, above=0))
-    reach = radius if at is None else 2 * radius  # a peak near the point, and a voxel near that peak
-    return _mapped(seed.then("about_seed", reach=reach), radius=radius, **test)
+    seed = {"at": at, "region": region, "mask": mask, "atlas": atlas}
+    return _mapped(_studies(db, radius, seed, versus), radius=radius, **test)
 
 
 def decode_recipe(
@@ -74,26 +84,25 @@ def decode_recipe(
     region: str | None = None,
     mask: Any = None,
     atlas: str | None = None,
+    versus: Any = None,
     source: str | None = None,
     radius: float | None = None,
-    min_studies: int = MIN_STUDIES,
+    min_studies: int | None = None,
     negative: bool = False,
     strata: bool = True,
     **correction: Any,
 ) -> Recipe:
-    if radius is not None and at is None:
+    seed = {"at": at, "region": region, "mask": mask, "atlas": atlas}
+    if radius is not None and at is None and (versus is None or "at" not in second_subject(versus, seed)):
         raise Error("a radius is for a point; a region or a mask counts the peaks inside it")
     sources = subjects.sources(db, source)
-    seed = _seed(db, at, region, mask, atlas, RADIUS if radius is None else number("radius", radius, above=0))
-    recipe = _with_test(seed, strata, negative, correction)
+    recipe = _studies(db, RADIUS if radius is None else radius, seed, versus)
+    shown = _what_is_shown(recipe, min_studies, negative)
+    recipe = _with_test(recipe, strata, shown["negative"], correction)
     for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
         if sources[kind]:
             recipe = recipe.with_facts(relation, sources[kind]).then(f"decode_{kind}s")
-    return recipe.then(
-        "decode",
-        min_studies=number("min_studies", min_studies, above=-1),
-        negative=flag("negative", negative),
-    )
+    return recipe.then("decode", **shown)
 
 
 def search_recipe(text: str) -> Recipe:
@@ -110,17 +119,13 @@ def answer_map(db: Connection, recipe: Recipe) -> MapResult:
     with ThreadPoolExecutor(1) as pool:
         for module in _NEEDED_BY_MAPS:  # while DuckDB and the kernels work
             pool.submit(import_module, module)
-        result = _tested(db, recipe, "{subject} ({studies})" if "name" in recipe.params else _SEED_HEADING)
+        result = _tested(db, recipe)
     if not len(result):
-        raise Error(
-            f"no study has {recipe.subject}"
-            if "name" not in recipe.params
-            else f"no study with peaks counts as about {recipe.subject}"
-        )
+        raise _no_studies(recipe)
     made = {**result.provenance, "alpha": recipe.params["alpha"]}
     if recipe.terms:
         made["concept_terms"] = dict(recipe.terms)
-    if "reach" in recipe.params:
+    if recipe.is_seed or (recipe.versus and recipe.versus.is_seed):
         made["largest_beyond_seed"] = _largest_beyond_seed(db, recipe, result)
     mapped = MapResult(_with_corrected_association(result), result.space, made)
     return mapped.without_clusters_below(recipe.min_cluster) if recipe.min_cluster else mapped
@@ -149,10 +154,10 @@ def _largest_beyond_seed(db: Connection, recipe: Recipe, result: Result) -> dict
 
 
 def answer_decode(db: Connection, recipe: Recipe) -> Result:
-    result = _tested(db, recipe, _SEED_HEADING)
+    result = _tested(db, recipe)
     if not len(result):
         if not len(db.query(recipe.text, recipe.params, relation="Seed")):
-            raise Error(f"no study has {recipe.subject}", hint="Coordinates are MNI millimetres.")
+            raise _no_studies(recipe)
         warn(f"no term or topic of at least {recipe.params['min_studies']:g} studies goes with the seed")
     return result
 
@@ -166,11 +171,29 @@ def answer_search(db: Connection, recipe: Recipe) -> Result:
     return Result(table.take(from_numpy(order)), result.space, result.provenance, ordered=True)
 
 
+def _studies(db: Connection, radius: float, subject: Mapping[str, Any], versus: Any) -> Recipe:
+    """Defines About(s), and for a comparison Versus(s)."""
+    radius = number("radius", radius, above=0)
+    first = _about(db, radius, subject)
+    return first if versus is None else compared(first, _about(db, radius, second_subject(versus, subject)))
+
+
+def _about(db: Connection, radius: float, subject: Mapping[str, Any]) -> Recipe:
+    for kind, about in (("name", subjects.about), ("concept", about_concept)):
+        if subject.get(kind) is not None:
+            return about(db, subject[kind], subject.get("source"), subject.get("threshold"))
+    at = subject.get("at")
+    seed = subjects.seed(db, at, subject.get("region"), subject.get("mask"), subject.get("atlas"), radius)
+    reach = radius if at is None else 2 * radius  # a peak near the point, and a voxel near that peak
+    design = f"A study counted for a seed if it had {seed.subject}."
+    return replace(seed.then("about_seed", reach=reach), design=design, is_seed=True)
+
+
 def _mapped(
     about: Recipe,
     *,
-    radius: float = RADIUS,
-    min_studies: int = MIN_STUDIES,
+    radius: float,
+    min_studies: int | None = None,
     alpha: float = ALPHA,
     prior: float = PRIOR,
     negative: bool = False,
@@ -178,27 +201,30 @@ def _mapped(
     min_cluster: float = 0,
     **correction: Any,
 ) -> Recipe:
-    recipe = _with_test(
-        about, strata, negative, correction | ({} if alpha == ALPHA else {"alpha": alpha})
-    ).then(
+    shown = _what_is_shown(about, min_studies, negative)
+    correction |= {} if alpha == ALPHA else {"alpha": alpha}
+    recipe = _with_test(about, strata, shown["negative"], correction).then(
         "map",
-        radius=number("radius", radius, above=0),
-        min_studies=number("min_studies", min_studies, above=-1),
+        radius=float(radius),
         alpha=number("alpha", alpha, above=0, below=1),
         prior=number("prior", prior, above=0, below=1),
-        negative=flag("negative", negative),
+        **shown,
     )
     design = (
         f"{about.design} A study reported a voxel if one of its peaks lay less than {radius:g} mm from it. "
-        f"Voxels that fewer than {min_studies:g} studies reported were not shown"
-        f"{'' if negative else ', nor were negative associations'}."
+        f"Voxels that fewer than {shown['min_studies']:g} {'of those ' * bool(about.versus)}studies reported "
+        f"were not shown{'' if shown['negative'] else ', nor were negative associations'}."
     )
-    return replace(recipe, design=design, min_cluster=min_cluster)
+    return replace(recipe, design=design, min_cluster=number("min_cluster", min_cluster, above=-1))
 
 
-def _seed(db: Connection, *place: Any) -> Recipe:
-    seed = subjects.seed(db, *place)
-    return replace(seed, design=f"A study counted for the seed if it had {seed.subject}.")
+def _what_is_shown(recipe: Recipe, min_studies: int | None, negative: bool) -> dict[str, Any]:
+    """A comparison shows both directions, and counts only the studies of its two sets."""
+    usual = MIN_COMPARED if recipe.versus else MIN_STUDIES
+    return {
+        "min_studies": number("min_studies", usual if min_studies is None else min_studies, above=-1),
+        "negative": flag("negative", negative) or bool(recipe.versus),
+    }
 
 
 def _with_test(recipe: Recipe, strata: bool, negative: bool, correction: dict[str, Any]) -> Recipe:
@@ -212,15 +238,46 @@ def _with_test(recipe: Recipe, strata: bool, negative: bool, correction: dict[st
     return recipe if flag("strata", strata) else recipe.then("no_strata")
 
 
-def _tested(db: Connection, recipe: Recipe, heading: str) -> Result:
+def _tested(db: Connection, recipe: Recipe) -> Result:
     """The provenance gains the question in words, with the number of studies that it rests on."""
-    result = db.query(recipe.text, recipe.params, **recipe.options)
+    sides = [recipe, *filter(None, [recipe.versus])]
+    try:
+        result = db.query(recipe.text, recipe.params, **recipe.options)
+    except Error as error:
+        for side in sides:
+            if empty_side(side is recipe) in error.message:
+                raise _no_studies(side) from None
+        raise
     if len(result):
-        studies = result.to_arrow()["count_given"][0].as_py()
-        size = f"{studies:,.0f}" if studies.is_integer() else f"about {studies:,.0f}"
-        counted = f"{size} {'study' if studies == 1 else 'studies'}"
-        question = heading.format(subject=recipe.subject, studies=counted)
+        sizes = [result.to_arrow()["count_given"][0].as_py()]
+        if recipe.versus:
+            second = db.query(recipe.then("versus_size").text, recipe.params, relation="VersusSize")
+            sizes.append(second.to_arrow()[0][0].as_py())
+        question = " versus ".join(map(_heading, sides, sizes))
         result.provenance = {"question": question, "design": recipe.design, **result.provenance}
-        if studies < MIN_STUDIES:
-            warn(f"this rests on {counted}, too few for the tests to be trusted")
+        if "atlas" in recipe.params:
+            result.provenance = {"atlas": recipe.params["atlas"], **result.provenance}
+        if min(sizes) < MIN_STUDIES:
+            warn(f"this rests on {_counted(min(sizes))}, too few for the tests to be trusted")
     return result
+
+
+def _heading(side: Recipe, studies: float) -> str:
+    return (
+        f"{_counted(studies)} with {side.subject}"
+        if side.is_seed
+        else f"{side.subject} ({_counted(studies)})"
+    )
+
+
+def _counted(studies: float) -> str:
+    return (
+        f"{'' if studies.is_integer() else 'about '}{studies:,.0f} {'study' if studies == 1 else 'studies'}"
+    )
+
+
+def _no_studies(side: Recipe) -> Error:
+    if side.is_seed:
+        return Error(f"no study has {side.subject}", hint="Coordinates are MNI millimetres.")
+    hint = "Lower the threshold." if "threshold" in side.params else None
+    return Error(f"no study with peaks counts as about {side.subject}", hint=hint)

@@ -1,10 +1,13 @@
 """A question as a program put together from the files in programs/, with its parameters."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from typing import Any
+
+_TEST = re.compile(r"^Tested\(.*:-\n.*SelectedStudy\(s\)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,13 @@ class Recipe:
     min_cluster: float = 0
     terms: Mapping[str, int] = field(default_factory=dict)  # those of a concept, with their studies
     options: Mapping[str, Any] = field(default_factory=dict)  # of the query
+    is_seed: bool = False
+    versus: "Recipe | None" = None  # the studies that these are compared with, if not all others
 
     def then(self, program: str, **params: Any) -> "Recipe":
-        return replace(self, text=f"{self.text}\n{shipped(program)}", params={**self.params, **params})
+        """With a second set of studies, each test in the program becomes a comparison with it."""
+        text = _TEST.sub(r"\g<0> versus Versus(s)", shipped(program)) if self.versus else shipped(program)
+        return replace(self, text=f"{self.text}\n{text}", params={**self.params, **params})
 
     def with_facts(self, relation: str, values: Sequence[str]) -> "Recipe":
         params = {f"{relation.lower()}{count}": value for count, value in enumerate(values, 1)}

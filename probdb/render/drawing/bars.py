@@ -16,6 +16,7 @@ from probdb.stats.evidence_maps import GRADES
 
 _BARS, _BARS_PER_PANEL, _MAX_BARS, _MAX_PANELS = 20, 10, 100, 8
 _AGAINST, _NULL = "lower than otherwise", "for null"
+_IN_A_COMPARISON = {_AGAINST: "higher in the second set", "in the other studies": "in the second set"}
 _COLOURS: dict[str, Any] = {
     **{grade: GRADE_COLOURS(number) for number, grade in reversed(list(enumerate(GRADES[1:])))},
     GRADES[0]: "0.78",
@@ -25,7 +26,10 @@ _COLOURS: dict[str, Any] = {
 _OTHERWISE: dict[str, Any] = {"marker": "D", "ms": 3.2, "mfc": "white", "mec": "black", "mew": 0.6, "ls": ""}
 
 
-def draw_bars(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, options: Options) -> Picture:
+def draw_bars(
+    frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, options: Options, compares: bool
+) -> Picture:
+    """If the result `compares` two conditions, a panel has the best rows of each."""
     options.allow("bars", "value", "label", "top")
     if options.top is not None and not (isinstance(options.top, int) and 1 <= options.top <= _MAX_BARS):
         raise Error(f"top is a number of bars from 1 to {_MAX_BARS}, not {options.top!r}")
@@ -35,7 +39,8 @@ def draw_bars(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, op
     ranked = frame.loc[rank.sort_values(ascending=False, kind="stable").index]
     parts = list(ranked.groupby(groups, dropna=False, observed=True)) if groups else [((), ranked)]
     top = options.top or (_BARS_PER_PANEL if groups else _BARS)
-    tops = [part.head(top) for _, part in parts]
+    lowest = top // 2 if compares and by_evidence else 0
+    tops = [pd.concat([part.head(top - lowest), part[top - lowest :].tail(lowest)]) for _, part in parts]
     across = 2 if len(parts) > 3 else 1
     slots = [max(map(len, tops[first : first + across])) for first in range(0, len(tops), across)]
     height = 0.17 * sum(slots) + 0.4 * len(slots) + 0.8 + 0.25 * bool(options.title)
@@ -61,6 +66,7 @@ def draw_bars(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, op
             *(name for name in legend if name not in _COLOURS),
         ]
         words = [f"evidence: {name}" if name in (*GRADES, _NULL) else name for name in names]
+        words = [_IN_A_COMPARISON.get(word, word) if compares else word for word in words]
         picture.legend([legend[name] for name in names], words, loc="outside lower center", ncols=3)
     return picture
 

@@ -58,7 +58,7 @@ def draw(
                 table, notes = _findings(table, provenance, value, in_large_clusters)
             picture = _brains(maps_of(table, space, value, atlas), kind, options, notes)
         else:
-            picture = _chart(table, kind, options)
+            picture = _chart(table, kind, options, bool(provenance.get("versus")))
         if options.title:
             picture.suptitle(lettering(options.title, int(picture.get_figwidth() * 11)), x=0.01, ha="left")
     picture.provenance = provenance
@@ -107,7 +107,7 @@ def _brains(maps: Maps, kind: str, options: Options, notes: list[str]) -> Pictur
     return draw_brains(maps, kind, replace(options, threshold=options.threshold or None), notes)
 
 
-def _chart(table: pa.Table, kind: str | None, options: Options) -> Picture:
+def _chart(table: pa.Table, kind: str | None, options: Options, compares: bool) -> Picture:
     from probdb.render.drawing.bars import draw_bars
     from probdb.render.drawing.points import draw_lines, draw_scatter, numeric_key
 
@@ -127,5 +127,6 @@ def _chart(table: pa.Table, kind: str | None, options: Options) -> Picture:
     along = numeric_key(frame, keys)
     if kind is None and along and frame[along].nunique() >= max(_POINTS_OF_A_LINE, *frame[keys].nunique()):
         kind = "lines"
-    drawing = {"bars": draw_bars, "lines": draw_lines, "scatter": draw_scatter}[kind or "bars"]
-    return drawing(frame, Roles(table), keys, value, options)
+    if kind in (None, "bars"):
+        return draw_bars(frame, Roles(table), keys, value, options, compares)
+    return (draw_lines if kind == "lines" else draw_scatter)(frame, Roles(table), keys, value, options)

@@ -147,6 +147,15 @@ def test_small_clusters_leave_the_association(db):
     assert all(part in large.methods() for part in ("“words”", "10 mm", "at 0.3", "500 mm³", "stratified"))
 
 
+@pytest.mark.parametrize(("kind", "name"), [("term", "words"), ("topic", "faces")])
+def test_uniformity_holds_the_forward_map_against_its_mean(db, kind, name):
+    frame = db.map(name, source=db.source_names()[f"{kind}s"][0]).to_pandas()
+    w = np.array(list(weights(db, kind, name).values())) ** (kind == "topic")
+    usual = frame.prob.sum() / len(db.space.grid().coordinates())
+    error = np.sqrt(usual * (1 - usual) * (w @ w)) / w.sum()
+    np.testing.assert_allclose(frame.uniformity, (frame.prob - usual) / error, atol=1e-8)
+
+
 def test_search(db):
     found = db.search("Words").to_pandas()
     assert found[["name", "kind"]].to_numpy().tolist() == [["words", "term"], ["reading", "topic"]]
