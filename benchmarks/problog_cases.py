@@ -102,6 +102,16 @@ def safe_query(studies: int, topics: int, target: float) -> Case:
     return case.add("about", itertools.product(range(studies), range(topics)), (0.01, 0.5))
 
 
+def past_counting() -> list[tuple[Case, int]]:
+    """Exact counting refuses these. Each has a number of worlds."""
+    dense = cyclic_graph(40, 400)
+    dense.facts = [(name, row, round(0.2 * (weight or 1), 7)) for name, row, weight in dense.facts]
+    people = smokers(60, 240)
+    people.rules = people.rules.replace(" // smokes(0)", "")
+    people.problog_rules = people.problog_rules.replace("evidence(smokes(0)).", "")
+    return [(dense, 10_000), (people, 4000)]
+
+
 def cases() -> list[Case]:
     """Sizes that take ProbLog 10 to 60 s."""
     return [

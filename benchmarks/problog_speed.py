@@ -25,6 +25,8 @@ from probdb.store import Store
 
 Row = tuple[str, float, float, float]
 
+_PRINTED = r"ans\(?([\d,]*)\)?:\s+(\S+)"
+
 CLOSURE = "deterministic closure, beside a recursive CTE"
 CLOSURE_RULES = "Path(x, y) :- edges(x, y)  Path(x, z) :- Path(x, y) & edges(y, z)  ans(x, y) :- Path(x, y)"
 CLOSURE_SQL = """
@@ -53,13 +55,34 @@ def _beside_problog(case: Case, folder: Path) -> Row:
     theirs, printed = _run(folder, "problog", "--knowledge", "sdd", "case.pl")
     _, *rows = csv.reader((folder / "answers.csv").read_text().splitlines())
     found = {",".join(row[:-1]): float(row[-1]) for row in rows}
-    expected = {key: float(p) for key, p in re.findall(r"ans\(?([\d,]*)\)?:\s+(\S+)", printed)}
+    expected = {key: float(p) for key, p in re.findall(_PRINTED, printed)}
     # ProbLog prints 8 digits.
     if found.keys() != expected.keys() or not all(
         math.isclose(found[k], expected[k], rel_tol=1e-7) for k in found
     ):
         raise AssertionError(f"{case.name}: the answers differ")
     return case.name, ours, theirs, case.target
+
+
+def sampling() -> list[Row]:
+    """Beside ProbLog's sampler, for as many worlds as take it about a minute."""
+    with tempfile.TemporaryDirectory() as name:
+        return [_beside_sampler(case, worlds, Path(name)) for case, worlds in problog_cases.past_counting()]
+
+
+def _beside_sampler(case: Case, worlds: int, folder: Path) -> Row:
+    """ProbLog counts only the worlds that meet the evidence, so the cases have none."""
+    (folder / "case.dl").write_text(case.text(problog=False))
+    (folder / "case.pl").write_text(case.text(problog=True))
+    command = "probdb", "run", ":memory:", "case.dl", "--worlds", str(worlds), "-o", "answers.csv"
+    ours = median(_run(folder, *command)[0] for _ in range(3))
+    theirs, printed = _run(folder, "problog", "sample", "case.pl", "--estimate", "-N", str(worlds))
+    _, *rows = csv.reader((folder / "answers.csv").read_text().splitlines())
+    expected = {key: float(p) for key, p in re.findall(_PRINTED, printed)}
+    for *keys, p, low, high in rows:
+        if abs(expected[",".join(keys)] - float(p)) > 2 * (float(high) - float(low)):
+            raise AssertionError(f"{case.name}: the estimates differ")
+    return f"{case.name}, {worlds:,} sampled worlds", ours, theirs, 50
 
 
 def _run(folder: Path, module: str, *arguments: str) -> tuple[float, str]:

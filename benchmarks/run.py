@@ -15,6 +15,7 @@ import headline
 import neurostore
 import problog_speed
 import questions
+import sampling_coverage
 import scale
 import serving
 from harness import HERE, Row, Timing, database, peer
@@ -30,6 +31,11 @@ def sql_functions() -> Iterator[Row]:
 def inference() -> Iterator[Row]:
     for name, ours, theirs, target in problog_speed.measure():
         yield Row(name, Timing(ours), "SQL" if name == problog_speed.CLOSURE else "ProbLog", theirs, target)
+
+
+def sampling() -> Iterator[Row]:
+    for name, ours, theirs, target in problog_speed.sampling():
+        yield Row(name, Timing(ours), "ProbLog's sampler", theirs, target)
 
 
 def clients() -> Iterator[Row]:
@@ -66,6 +72,8 @@ GROUPS = {
     "ale": table(headline.ale),
     "functions": table(sql_functions),
     "inference": table(inference),
+    "sampling": table(sampling),
+    "coverage": sampling_coverage.report,
     "dashboards": table(clients),
     "http": table(lambda: serving.measure(database("neurosynth"))),
     "soak": soak,

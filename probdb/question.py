@@ -7,6 +7,7 @@ records. `answering/answer.py` acts on them.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from typing import Any, Self, get_args
 
 from probdb.errors import Error, did_you_mean
@@ -47,7 +48,8 @@ class Options(PlanOptions):
         None, "The one-sided level at which clusters form; by default 0.001.", "P"
     )
     positive_only: bool = _option(False, "Let only positive associations count in the permutations.")
-    seed: int | None = _option(None, "Fixes the subsamples and the permutations; by default 0.")
+    worlds: int | None = _option(None, "Estimate what has no safe plan from N sampled worlds.", "N")
+    seed: int | None = _option(None, "Fixes what is drawn at random; by default 0.")
     pure_sql: bool = _option(False, "Use SQL in place of the spatial kernels.")
 
 
@@ -59,6 +61,13 @@ CORRECTION_OPTIONS = ("permutations", "correction", "alpha", "cluster_p", "posit
 def option_type(name: str) -> Any:
     """The type of an option that is given: str, bool, int or float."""
     return next(iter(get_args(OPTIONS[name].type)), OPTIONS[name].type)
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """The value of an option, which messages call `name`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise Error(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import probdb
 from probdb.answering.roles import roles_of
 from probdb.answering.statistical_tests import described_test
 from probdb.answering.subsamples.options import sampling_of
+from probdb.answering.worlds.options import worlds_of
 from probdb.compilation import checked_program, planned, tables_read
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
@@ -30,7 +31,8 @@ _BAD_VALUE = duckdb.DataError, duckdb.InvalidInputException
 def answer(session: Session, question: Question, target: Target | None = None) -> Result:
     """`target` overrides the planner's choices, so that tests can compare them."""
     target = target or replace(SQL_ONLY if question.pure_sql else Target(), without=question.rules_left_out)
-    seed = None if question.is_permuted and question.subsamples is None else question.seed
+    worlds = worlds_of(question)
+    seed = None if (question.is_permuted or worlds) and question.subsamples is None else question.seed
     sampling = sampling_of(question.subsamples, question.fraction, seed)
     limits = Limits.from_environment()
     deadline = time.monotonic() + limits.seconds
@@ -43,7 +45,9 @@ def answer(session: Session, question: Question, target: Target | None = None) -
 
     def run(target: Target, careful: bool) -> Result:
         is_kept = session.resident.keeps_matrix if session.resident else None
-        quick = replace(target, matrices=target.matrices and not sampling, is_kept=is_kept)
+        quick = replace(
+            target, matrices=target.matrices and not sampling, is_kept=is_kept, estimated=bool(worlds)
+        )
         plan = replace(planned(session, program, quick), careful=careful)
         record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})
         record |= {"atlas": program.atlas} if program.atlas else {}
@@ -53,12 +57,21 @@ def answer(session: Session, question: Question, target: Target | None = None) -
             from probdb.answering.subsamples.intervals import subsampling
 
             intervals = subsampling(session, program, target, sampling, all_evidence=question.evidence)
-        with _naming_a_rule(plan), Execution(session, plan, limits, deadline) as execution:
+        estimating = None
+        if worlds:
+            from probdb.answering.worlds.intervals import Estimating
+
+            estimating = Estimating(program, plan, worlds)
+        sample = estimating.sampler if estimating else None
+        with _naming_a_rule(plan), Execution(session, plan, limits, deadline, sample) as execution:
             table = execution.result().rename_columns(plan.columns or ("holds",))
             table = intervals.extend(table, execution) if intervals else table
             if correcting:
                 table, added, made = correcting.extend(table, quick, execution)
                 roles, record = roles | added, record | made
+            if estimating:
+                table, roles = estimating.extend(table, roles, execution)
+                record |= estimating.record()
         return Result(table, session.snapshot, record, probabilistic=plan.probabilistic, roles=roles)
 
     careful = False

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 from probdb.engine.failures import guarded, out_of_time
 from probdb.engine.session import Session
-from probdb.engine.stages import is_stage, reads_its_own_inputs, run_stages, stopping_points
+from probdb.engine.stages import Sample, is_stage, reads_its_own_inputs, run_stages, stopping_points
 from probdb.errors import Error, LimitError
 from probdb.logic.terms import BOOL, TYPE_OF
 from probdb.plan.nodes import (
@@ -44,13 +44,17 @@ _LONG_RESULT = 50_000
 
 
 class Execution:
-    def __init__(self, session: Session, plan: Plan, limits: Limits, deadline: float) -> None:
+    def __init__(
+        self, session: Session, plan: Plan, limits: Limits, deadline: float, sample: Sample | None = None
+    ) -> None:
+        """`sample` takes the place of counting lineages exactly."""
         self.snapshot = session.snapshot
         self.limits = limits
         self.deadline = deadline
         self.kept: dict[Hashable, Any] = {}
         self._session = session
         self._plan = plan
+        self._sample = sample
         self._cursor = session.connection.cursor()
         self._numbers = count()
         self._replaced: dict[Table, Scan] = {}  # where each table is that has been computed
@@ -93,6 +97,16 @@ class Execution:
             # DuckDB then plans the query once and not twice. It copies the rows, which would slow a map.
             sql = f"CALL query({literal(sql)})"
         return self._arrow(sql)
+
+    def forget(self, changed: Iterable[Table]) -> None:
+        """Let these tables, and all that rest on them, be computed again when they are next read."""
+        stale = set(changed)
+        for table in tables_in(*self._replaced):
+            if table in stale or not stale.isdisjoint(inputs(table)):
+                stale.add(table)
+                self._replaced.pop(table, None)
+                self._results.pop(table, None)
+        self.kept.clear()
 
     def fetch_coded(self, table: Table) -> "pa.Table":
         self._prepare(table)
@@ -204,7 +218,7 @@ class Execution:
 
                 self._replaced.update(run_fixpoint(stage, self))
         stages = [stage for stage in stages if stage not in self._replaced]
-        for stage, data in run_stages(stages, self):
+        for stage, data in run_stages(stages, self, self._sample):
             self._results[stage], self._replaced[stage] = data, self.hold(data)
 
 

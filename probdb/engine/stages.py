@@ -1,6 +1,6 @@
 """The parts of a plan that are not one SQL statement: where the plan is cut, and what computes each part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from probdb.engine.operators import run_overlap, run_totals
@@ -25,6 +25,8 @@ from probdb.sql.statement import is_cheap, is_in_recursion
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Sample = Callable[[Sequence[Lineage], Runner], list["pa.Table"]]
+
 _DEEPEST_STATEMENT = 40
 _OF_ARRAYS = ArraySelect | Axis | MaskVoxels
 
@@ -46,14 +48,14 @@ def reads_its_own_inputs(table: Table) -> bool:
     return isinstance(table, Axis)
 
 
-def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table, "pa.Table"]]:
+def run_stages(
+    stages: Sequence[Table], runner: Runner, sample: Sample | None
+) -> Iterator[tuple[Table, "pa.Table"]]:
     """The rows of each, but for a fixpoint, whose rows stay in DuckDB."""
     if totals := [stage for stage in stages if isinstance(stage, VoxelMap)]:
         yield from zip(totals, run_totals(totals, runner), strict=True)
     if lineages := [stage for stage in stages if isinstance(stage, Lineage)]:
-        from probdb.engine.lineage.stage import run_lineages
-
-        yield from zip(lineages, run_lineages(lineages, runner), strict=True)
+        yield from zip(lineages, (sample or _count)(lineages, runner), strict=True)
     if arrays := [stage for stage in stages if isinstance(stage, _OF_ARRAYS)]:
         from probdb.engine.array_executor.executor import executor_of
 
@@ -82,6 +84,12 @@ def run_stages(stages: Sequence[Table], runner: Runner) -> Iterator[tuple[Table,
                 from probdb.engine.precise import run_precise
 
                 yield stage, run_precise(stage, runner)
+
+
+def _count(lineages: Sequence[Lineage], runner: Runner) -> list["pa.Table"]:
+    from probdb.engine.lineage.stage import run_lineages
+
+    return run_lineages(lineages, runner)
 
 
 def stopping_points(*roots: Table) -> set[Table]:

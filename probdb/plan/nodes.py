@@ -337,6 +337,8 @@ class Lineage(Table):
     types: tuple[str, ...]
     span: Span
     reason: str  # why this part has no safe plan
+    # Only for sampled worlds: a relation whose atoms are the conditions of the goal's, tuple by tuple.
+    given: str | None = None
 
 
 class Step(Node):

@@ -23,6 +23,7 @@ class Target:
     kernels: bool = True  # whether the spatial operators may be used
     matrices: bool = True  # whether sums may be regrouped, which leaves no per-study terms to resample
     resampled: bool = False  # whether the plan will be evaluated on subsamples of the studies
+    estimated: bool = False  # whether a query with no safe plan will be estimated from sampled worlds
     without: frozenset[str] = frozenset()  # the names of rules to leave out
     subtraction: bool = True  # whether inclusion–exclusion runs in doubles, or with many more digits
     # Says whether a selection from a stored table is worth keeping as a matrix between queries.

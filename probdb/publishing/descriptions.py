@@ -28,5 +28,8 @@ def described(table: TableInfo, published: Published) -> TableInfo:
     named = {name: f"{_COLUMNS[name]} Test: {test}." for name in ("z_score", "p_value", "q_value") if test}
     by_measure, roles = _COLUMNS | named, published.provenance["roles"]
     texts = {name: by_measure.get(measure, "") for name, (_, measure, _) in roles.items()}
+    if estimate := published.provenance.get("estimate"):
+        bounded = {of for _, _, of in roles.values() if of}
+        texts |= {name: f"{texts[name]} Estimate: {estimate}.".lstrip() for name in bounded}
     columns = (replace(column, description=texts.get(column.name, "")) for column in table.columns)
     return replace(table, columns=tuple(columns))

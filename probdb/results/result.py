@@ -119,8 +119,9 @@ class Result:
         """The sentences that are shown with the rows, such as which test they come from."""
         from probdb.render.text import printable
 
-        test, chance = self.provenance.get("test"), self.provenance.get("chance")
-        return [printable(note) for note in (test and f"Test: {test}.", chance) if note]
+        test, chance, estimate = map(self.provenance.get, ("test", "chance", "estimate"))
+        notes = estimate and f"Estimate: {estimate}.", test and f"Test: {test}.", chance
+        return [printable(note) for note in notes if note]
 
     def methods(self) -> str:
         """A paragraph for a paper: the data, the test and its correction. It is empty without a test."""

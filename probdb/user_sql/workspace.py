@@ -42,7 +42,7 @@ class _Run:
     params: Mapping[str, Any]
     deadline: float
     sources: list[Mapping[str, Meaning]] = field(default_factory=list)  # the roles in what the SQL reads
-    tests: list[str] = field(default_factory=list)  # those of its calls of datalog(...)
+    made: list[Mapping[str, Any]] = field(default_factory=list)  # the provenance of its calls of datalog(...)
 
 
 class Workspace:
@@ -69,11 +69,12 @@ class Workspace:
             guards.protect_names(script, statement, [*snapshot.names, *self._engine.own_tables, *FUNCTIONS])
         for statement in statements:
             rows = self._statement(run, statement)
-        tested = {"test": "; ".join(dict.fromkeys(run.tests))} if run.tests else {}
+        said = {key: [made[key] for made in run.made if made.get(key)] for key in ("test", "estimate")}
+        notes = {key: "; ".join(dict.fromkeys(words)) for key, words in said.items() if words}
         named = {token.name.lower() for token in statements[-1]}
         read = [recorded_roles(each) for name, each in snapshot.published.items() if name.lower() in named]
         roles = _inherited(rows.column_names, [*read, *run.sources])
-        return Result(rows, snapshot, {"sql": text, "parameters": dict(run.params), **tested}, roles=roles)
+        return Result(rows, snapshot, {"sql": text, "parameters": dict(run.params), **notes}, roles=roles)
 
     def columns(self) -> list[tuple[str, str, str]]:
         """The table, name and type of each column here."""
@@ -167,8 +168,7 @@ class Workspace:
             result = answer(self._engine, question)
         except Error as error:
             raise datalog_calls.located(run.script, call, question.text, error) from None
-        if test := result.provenance.get("test"):
-            run.tests.append(test)
+        run.made.append(result.provenance)
         run.sources.append(result.roles)
         with self._reporting(run, call.tokens):
             name = parquet.register(self._session.connection, result.to_arrow())

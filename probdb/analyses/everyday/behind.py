@@ -60,9 +60,8 @@ def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any
         shares = execution.result()
     naming = result.roles.having(Role.KEY, Role.COORDINATE, Role.LABEL, Role.VALUE)
     keys = {name: value for name, value in values.items() if name in naming}
-    untested = {
-        name: value for name, value in made.items() if name not in ("test", "chance")
-    }  # shares come from no test
+    # The shares are exact, and come from no test.
+    untested = {name: value for name, value in made.items() if name not in ("test", "chance", "estimate")}
     return Result(_described(session, shares), result.space, {**untested, "row": keys}, ordered=True)
 
 

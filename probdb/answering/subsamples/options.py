@@ -1,9 +1,10 @@
 """How many subsamples to draw, and how."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from probdb.errors import Error, LimitError
+from probdb.question import whole_number
 
 _MOST_SUBSAMPLES = 100_000
 
@@ -22,22 +23,16 @@ def sampling_of(subsamples: int | None, fraction: float | None, seed: int | None
         if fraction is not None:
             raise Error("a fraction has no effect without subsamples", hint=hint)
         if seed is not None:
-            raise Error("a seed has no effect without subsamples or permutations", hint=hint)
+            raise Error("a seed has no effect without subsamples, permutations or worlds", hint=hint)
         return None
     fraction = Sampling.fraction if fraction is None else fraction
     if not isinstance(fraction, Real) or not 0 < fraction < 1:
         raise Error(f"the fraction of studies must be a number above 0 and below 1, not {fraction!r}")
-    if (count := _whole("the number of subsamples", subsamples, least=2)) > _MOST_SUBSAMPLES:
+    if (count := whole_number("the number of subsamples", subsamples, least=2)) > _MOST_SUBSAMPLES:
         raise LimitError(
             f"{count:,} subsamples are more than the limit of {_MOST_SUBSAMPLES:,}",
             hint="1,000 are enough for a 95% interval.",
         )
     return Sampling(
-        count, float(fraction), _whole("the seed", Sampling.seed if seed is None else seed, least=0)
+        count, float(fraction), whole_number("the seed", Sampling.seed if seed is None else seed, least=0)
     )
-
-
-def _whole(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise Error(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)

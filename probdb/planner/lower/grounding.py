@@ -15,13 +15,20 @@ def lineage(context: Context, counted: Counted, bindings: Formula) -> Table:
     head = ordered(counted.variables)
     grounder = _Grounder(context)
     grounder.define("goal", head, counted.formula, bindings)
-    while grounder.waiting:
-        opaque = grounder.waiting.pop()
-        definition = context.unfolding.originals[opaque.name]
-        grounder.define(_name(opaque), definition.head, definition.formula, TRUE)
-    types = (*(variable.type for variable in head), REAL, REAL)
-    coins = tuple(Coins(_name(coin), context.table(coin), coin.choice_keys) for coin in grounder.coins)
-    return Lineage(coins, tuple(grounder.clauses), "goal", types, context.span, counted.reason)
+    return grounder.lineage(head, counted.reason)
+
+
+def conditional_lineage(
+    context: Context, both: Counted, given: Formula, bindings: Formula, head: tuple[Var, ...]
+) -> Table:
+    """For each binding of `head`, p and 1 − p of `both` among the sampled worlds in which `given` holds."""
+    grounder, table = _Grounder(context), rows(context, bindings, head)
+    for name, formula in ("goal", both.formula), ("given", given):
+        own = tuple(variable for variable in head if variable in formula.variables)
+        grounder.define(f"{name} formula", own, formula, TRUE)
+        body = Ground(f"{name} formula", tuple(map(head.index, own)))
+        grounder.clauses.append(Clause(Ground(name, tuple(range(len(head)))), (body,), table))
+    return grounder.lineage(head, both.reason, "given")
 
 
 def _name(relation: Coin | Opaque) -> str:
@@ -34,8 +41,19 @@ class _Grounder:
         self._seen: set[Opaque] = set()
         self._parts = 0
         self.clauses: list[Clause] = []
-        self.coins: dict[Coin, None] = {}
-        self.waiting: list[Opaque] = []
+        self._coins: dict[Coin, None] = {}
+        self._waiting: list[Opaque] = []
+
+    def lineage(self, head: tuple[Var, ...], reason: str, given: str | None = None) -> Lineage:
+        """With the relations that the clauses so far read."""
+        context = self._context
+        while self._waiting:
+            opaque = self._waiting.pop()
+            definition = context.unfolding.originals[opaque.name]
+            self.define(_name(opaque), definition.head, definition.formula, TRUE)
+        types = (*(variable.type for variable in head), REAL, REAL)
+        coins = tuple(Coins(_name(coin), context.table(coin), coin.choice_keys) for coin in self._coins)
+        return Lineage(coins, tuple(self.clauses), "goal", types, context.span, reason, given)
 
     def define(self, name: str, head: tuple[Var, ...], formula: Formula, bindings: Formula) -> None:
         for branch in disjuncts(simplify(formula)) or [FALSE]:  # what never holds has a clause too
@@ -66,7 +84,7 @@ class _Grounder:
 
     def _use(self, relation: Coin | Opaque) -> None:
         if isinstance(relation, Coin):
-            self.coins[relation] = None
+            self._coins[relation] = None
         elif relation not in self._seen:
             self._seen.add(relation)
-            self.waiting.append(relation)
+            self._waiting.append(relation)

@@ -1,6 +1,16 @@
 """PROB rules, and the marginals of a probabilistic result."""
 
-from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, ordered, variables_of
+from probdb.logic.formulas import (
+    TRUE,
+    Atom,
+    Defined,
+    Formula,
+    conjoin,
+    conjuncts,
+    gives,
+    ordered,
+    variables_of,
+)
 from probdb.logic.node import walk
 from probdb.logic.program import Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var, cast, replace_terms
@@ -8,10 +18,12 @@ from probdb.plan.nodes import Table
 from probdb.plan.scalars import ZERO, at_most_one, may_be_null, positive, real, test
 from probdb.planner.context import Context, remembered
 from probdb.planner.evidence.counts import evidence_table
-from probdb.planner.lifted.circuit import Circuit
+from probdb.planner.lifted.circuit import Circuit, Counted, is_counted
+from probdb.planner.lifted.coins import possible
 from probdb.planner.lower.block import Block, selected
 from probdb.planner.lower.bodies import closed, typed_head
-from probdb.planner.lower.probabilities import circuit_of, probability_table, study_counts
+from probdb.planner.lower.grounding import conditional_lineage
+from probdb.planner.lower.probabilities import circuit_of, outline_for, probability_table, study_counts
 from probdb.planner.lower.subjects import Query
 
 
@@ -19,8 +31,10 @@ def marginals(context: Context, relation: Relation) -> Table:
     labels = zip(relation.columns, relation.types, strict=True)
     head = tuple(Var(f"{label}#{at}", kind) for at, (label, kind) in enumerate(labels))
     context.span = relation.span
-    circuit = circuit_of(context, context.unfolding.whole(Atom(Defined(relation.name), head)), relation.name)
-    table, p = probability_table(context, circuit, head), context.fresh("p", REAL)
+    formula, p = context.unfolding.whole(Atom(Defined(relation.name), head)), context.fresh("p", REAL)
+    if estimates := _estimates(context, formula, TRUE, possible(formula), head):
+        return estimates
+    table = probability_table(context, circuit_of(context, formula, relation.name), head)
     return selected(context, table, [*head, p], [*head, at_most_one(p)], positive(p))
 
 
@@ -55,6 +69,28 @@ def plain_query(context: Context, relation: Relation, rule: Rule) -> Table:
     return block.select([replace_terms(term, names) for term in typed_head(relation, rule)])
 
 
+def _estimates(
+    context: Context, both: Formula, given: Formula, bindings: Formula, head: tuple[Var, ...]
+) -> Table | None:
+    """The bindings with their shares of the sampled worlds, unless the query has a safe plan.
+
+    The query is sampled as a whole, so that a share is binomial. A row that no world has keeps its 0.
+    """
+    if not context.target.estimated:
+        return None
+    circuits = [circuit_of(context, formula, "") for formula in (both, given)]
+    if not any(map(is_counted, circuits)) or not gives(bindings).issuperset(head):
+        return None
+    both, given = (outline_for(context, each, Counted(each, "")) or each for each in (both, given))
+    table = conditional_lineage(context, Counted(both, _reason(circuits)), given, bindings, head)
+    p, q = context.fresh("p", REAL), context.fresh("q", REAL)
+    return selected(context, table, [*head, p, q], [*head, p])
+
+
+def _reason(circuits: list[Circuit]) -> str:
+    return next(part.reason for part in walk(*circuits) if isinstance(part, Counted))
+
+
 def _probability(
     context: Context, relation: Relation, rule: Rule, variables: tuple[Var, ...], choices: list[Atom]
 ) -> tuple[Block, Term]:
@@ -62,10 +98,19 @@ def _probability(
     joint, given = context.fresh("joint", REAL), context.fresh("given", REAL)
     title = f"{relation.name} (line {rule.span.line})"
 
+    def side(formula: Formula) -> Formula:
+        return closed(context, formula, [variable for variable in variables if variable in formula.variables])
+
     def circuit(formula: Formula, role: str) -> tuple[Circuit, tuple[Var, ...]]:
         kept = tuple(variable for variable in variables if variable in formula.variables)
-        return circuit_of(context, closed(context, formula, kept), title + role), kept
+        return circuit_of(context, side(formula), title + role), kept
 
+    if context.target.estimated:
+        whole, if_ = side(conjoin([rule.body, rule.given or TRUE])), side(rule.given or TRUE)
+        listed = [side(conjoin([rule.body, *choices])), if_] if rule.with_zeros else [whole]
+        if estimates := _estimates(context, whole, if_, conjoin(map(possible, listed)), variables):
+            block.join(estimates, (*variables, joint))
+            return block, joint
     if rule.given is None:
         block.join(probability_table(context, circuit(rule.body, "")[0], variables), (*variables, joint))
         block.keep(positive(joint))

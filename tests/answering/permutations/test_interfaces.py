@@ -47,7 +47,7 @@ def test_a_later_rule_keeps_the_family_whole(db, rules):
         (TABLE, {"correction": "bonferroni"}, "cluster-size"),
         (TABLE, {"correction": "cluster-mass"}, "clusters need a map"),
         (TABLE, {"cluster_p": 0.01}, "no effect without permutations"),
-        (TABLE, {"seed": 1}, "no effect without subsamples or permutations"),
+        (TABLE, {"seed": 1}, "no effect without subsamples, permutations"),
         (f"ans(t, PROB) :- {SIDES}", {"permutations": 99}, "--evidence"),
         ("ans(s) :- Study(s)", {"permutations": 99}, "need a test"),
         (TEST + "ans(max(z)) :- T(_, _, z)", {"permutations": 99}, "all keys"),

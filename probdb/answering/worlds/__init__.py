@@ -1,0 +1,1 @@
+"""Estimates from sampled worlds, with their intervals."""
