@@ -34,10 +34,10 @@ def warm(program: str, *options: object, folder: Path | None = None) -> Timing:
 
 
 def queries() -> Iterator[Row]:
-    for program, target in (("vwfa", 12), ("network_segregation", 20)):
+    for program, target in (("vwfa", 25), ("network_segregation", 40)):
         yield Row(f"`{program}.dl`, warm", warm(program), "NeuroLang", peer("neurolang", program)[0], target)
     ours = warm("coactivation", "--relation", "Coactivation")
-    yield Row("`Coactivation`, warm", ours, "NeuroLang", peer("neurolang", "coactivation")[0], 10)
+    yield Row("`Coactivation`, warm", ours, "NeuroLang", peer("neurolang", "coactivation")[0], 25)
     mkda, forward = peer("nimare", "forward_map")[0], warm("forward_map")
     yield Row("`forward_map.dl`, warm", forward, MKDA, mkda, 50, 1500)
     for program, most in (("reverse_map", 2), ("neither_segregation", 2), ("topic_segregation", 8)):

@@ -107,7 +107,10 @@ class Database(EverydayQuestions):
                 from probdb.publishing.live import standalone_sql
 
                 return standalone_sql(session, program, question)
-            plan = compilation.planned(session, program, Target(without=question.rules_left_out))
+            is_kept = session.resident.has_seen if session.resident else None
+            plan = compilation.planned(
+                session, program, Target(without=question.rules_left_out, is_kept=is_kept)
+            )
             words = compilation.explanation(plan)
             return f"{words}\n\nTest: {test}." if (test := described_test(program)) else words
 

@@ -168,8 +168,9 @@ class Execution:
         scans = [each for each in self._to_compute(table) if isinstance(each, Scan)]
         self._session.provide(scan.name for scan in scans)
         if scans and (resident := self._session.resident):
-            with guarded(self._session.connection, self.deadline):
-                self._replaced.update((scan, copy) for scan in scans if (copy := resident.copy_of(scan)))
+            self._replaced.update(
+                (scan, copy) for scan in scans if (copy := resident.copy_of(scan, self.deadline))
+            )
         names, careful = self._plan.names, self._plan.careful
         tree = statement(
             table, names, self._replaced, limit=limit, decode=decode, tuned=self._tuned, careful=careful
@@ -182,9 +183,9 @@ class Execution:
         resident = self._session.resident
         for table in self._to_compute(root):
             if resident and isinstance(table, Kept):
-                with guarded(self._session.connection, self.deadline):
-                    if rows := resident.kept(table, partial(self._sql, table.sources[0].table)):
-                        self._replaced[table] = rows
+                query = partial(self._sql, table.sources[0].table)
+                if rows := resident.kept(table, query, self.deadline):
+                    self._replaced[table] = rows
 
     def _tuned(self, select: Select) -> Select:
         resident = self._session.resident

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from duckdb import DuckDBPyConnection
 
 from probdb import settings
+from probdb.engine.failures import guarded
 from probdb.logic.terms import INT, Call, Term
 from probdb.plan.nodes import Column, Kept, Scan, Select, Source, Table, tables_in
 from probdb.plan.scalars import test
@@ -57,7 +58,7 @@ class Resident:
             self._copies, self._kept, self._types = {}, {}, []
         self._snapshot = snapshot
 
-    def copy_of(self, scan: Scan) -> Scan | None:
+    def copy_of(self, scan: Scan, deadline: float) -> Scan | None:
         table = self._snapshot.tables.get(scan.name)
         if table is None or table.kind != "standard" or not table.files:
             return None
@@ -65,20 +66,26 @@ class Resident:
         is_due = table.rows <= _MOST_ROWS_AT_ONCE or self._uses[table.name] > 1
         fits = table.rows * len(table.columns) * 8 <= settings.memory() // _SHARE_OF_MEMORY
         if table.name not in self._copies and is_due and fits:
-            self._copies[table.name] = self._copy(table, scan)
+            with guarded(self._provide([]), deadline):
+                self._copies[table.name] = self._copy(table, scan)
         return self._copies.get(table.name)
 
-    def kept(self, table: Kept, query: Callable[[], str]) -> Scan | None:
+    def kept(self, table: Kept, query: Callable[[], str], deadline: float) -> Scan | None:
         """Its rows, which `query` gives the first time. They are dropped with the copies that they read."""
         if table not in self._kept and len(self._kept) < _MOST_KEPT:
             sql, name = query(), f"corpus#{len(self._kept)}"
             if all(each.name in self._copies for each in tables_in(table) if isinstance(each, Scan)):
-                self._provide([]).execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {sql}")
+                with guarded(connection := self._provide([]), deadline):
+                    connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {sql}")
                 self._kept[table] = Scan(name, tuple(f"c{at}" for at in range(len(table.types))), table.types)
         return self._kept.get(table)
 
     def keeps_matrix(self, scan: Scan, selection: Select) -> bool:
         return self.may_be_matrix(scan) and self.is_read_again(selection)
+
+    def has_seen(self, scan: Scan, selection: Select) -> bool:
+        """What `keeps_matrix` would say. Asking this does not count as reading the selection."""
+        return self.may_be_matrix(scan) and selection in self._selections
 
     def may_be_matrix(self, scan: Scan) -> bool:
         table = self._snapshot.tables.get(scan.name)

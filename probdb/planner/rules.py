@@ -19,7 +19,15 @@ from probdb.planner.lower.subjects import (
     Reduce,
     Statement,
 )
-from probdb.planner.optimize import cells, group_extremes, lifting, on_arrays, products, signed_sums
+from probdb.planner.optimize import (
+    cells,
+    group_extremes,
+    join_index,
+    lifting,
+    on_arrays,
+    products,
+    signed_sums,
+)
 from probdb.planner.programs import demand, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
@@ -72,6 +80,7 @@ RULES = (
     Rewrite(Reduce, products.matrix_product, Needs.MATRICES),
     # A join.
     Rewrite(Formula, normal_forms.exists_to_count, Needs.KERNELS),
+    Rewrite(Formula, join_index.join_index, Needs.MEMORY),
     Rewrite(Join, cells.join_on_cells),
     Rewrite(Negation, group_extremes.group_extremes),
     # The finished plan.

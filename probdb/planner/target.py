@@ -14,6 +14,7 @@ class Needs(Enum):
     KERNELS = auto()
     MATRICES = auto()
     RESAMPLING = auto()
+    MEMORY = auto()  # a connection that keeps things between queries
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Target:
 
     def allows(self, needs: Needs) -> bool:
         flags = {Needs.KERNELS: self.kernels, Needs.MATRICES: self.matrices, Needs.RESAMPLING: self.resampled}
-        return flags.get(needs, True)
+        return self.is_kept is not None if needs is Needs.MEMORY else flags.get(needs, True)
 
 
 SQL_ONLY = Target(kernels=False, matrices=False)

@@ -102,6 +102,26 @@ def test_a_constant_reaches_the_kernel(warm, monkeypatch):
     assert rows == [len(result)]
 
 
+@pytest.mark.parametrize(
+    ("rule", "is_indexed"),
+    [
+        ("ans(r, s) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z)", True),
+        ("ans(s) :- RegionVoxel('left_fusiform', x, y, z) & PeakReported(x, y, z, s)", True),
+        (
+            "ans(n, count(s)) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z) & NetworkRegion(n, r)",
+            True,
+        ),
+        ("ans(r, count()) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z)", False),
+        ("ans(r, s) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z) & x < 0", False),
+        ("ans(r, s) :- PeakReported(-x, y, z, s) & RegionVoxel(r, x, y, z)", False),
+        ("ans(r, s) :- PeakReported(x, z, y, s) & RegionVoxel(r, x, y, z)", False),
+    ],
+)
+def test_the_join_index_is_the_join(warm, rule, is_indexed):
+    assert_same(warm.query(rule), warm.query(rule, without_rules="join_index"))
+    assert ("join_index, in ans: Which" in warm.explain(rule)) == is_indexed
+
+
 def test_a_constant_never_hides_a_bad_probability():
     program = "W('a', 0.5) W('b', 7)\nR(x) :: w :- W(x, w)\nans(PROB) :- R('a')"
     with pytest.raises(probdb.Error, match=r"R\('b'\) gets 7") as caught:

@@ -37,6 +37,7 @@ def test_a_rule_changes_the_plan_and_keeps_the_answer(rule):
     text = EXAMPLES[rule.name].read_text(encoding="utf-8").partition(BEFORE)[0]
     is_resampled = rule.needs is Needs.RESAMPLING
     on = Target(eager=True, resampled=is_resampled, matrices=not is_resampled)
+    on = replace(on, is_kept=lambda *_: False) if rule.needs is Needs.MEMORY else on
     off, plain = (replace(on, without=frozenset(names)) for names in ([rule.name], RULE_NAMES))
     with database(0).session() as session:
         program = checked_program(session, Question(text))

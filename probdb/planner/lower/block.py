@@ -5,7 +5,7 @@ from typing import Literal
 
 from probdb.logic.formulas import TRUE, Atom, Equal, Formula, ordered
 from probdb.logic.terms import ANY, Const, Term, Var, cast
-from probdb.plan.nodes import Column, Select, Source, Table, Total, Values, VoxelMap
+from probdb.plan.nodes import Column, Kept, Select, Source, Table, Total, Values, VoxelMap
 from probdb.plan.properties import columns_of, is_row_by_row, is_selection, rewritten
 from probdb.plan.scalars import may_be_null, test
 from probdb.planner.context import Context
@@ -124,7 +124,9 @@ class Block:
 
     def _inlined(self, table: Table) -> tuple[Term, ...]:
         """The table's columns. A mere selection, or a quotient of sums, becomes part of this SELECT."""
-        if not (isinstance(table, Select) and (is_selection(table) or _is_quotient(table))):
+        if type(table) is Kept or not (
+            isinstance(table, Select) and (is_selection(table) or _is_quotient(table))
+        ):
             self._sources.append(Source(table))
             return columns_of(table, len(self._sources) - 1)
         moved: dict[Term, Term] = {}

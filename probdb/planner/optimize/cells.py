@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, gives, is_safe, ordered, variables_of
-from probdb.logic.terms import REAL, Aggregate, Const, Term, Var, cast
+from probdb.logic.terms import REAL, Aggregate, Const, Term, Var, cast, const
 from probdb.plan.distances import MASK, Point, has_distance, sides_of
 from probdb.plan.nodes import Scan, Select, Values
 from probdb.plan.scalars import added, real, test
@@ -97,6 +97,8 @@ def _cell_size(context: Context, bound: Bound, parts: list[Formula]) -> tuple[li
         largest = aggregated(context, conjoin(givers), [Aggregate("max", (radius,), REAL)])
         radius = context.fresh("radius", REAL)
         sized.append(Atom(largest, (radius,)))
+    if isinstance(radius, Const) and 1e-3 <= float(radius.value) <= 1e300:
+        return sized, const(float(radius.value) * _ROOM)
     return sized, real("*", real("least", real("greatest", radius, 1e-3), 1e300), _ROOM)
 
 
