@@ -11,15 +11,8 @@ from probdb.engine.stages import is_stage
 from probdb.errors import LimitError, warn
 from probdb.language import check_program
 from probdb.logic.program import Program
-from probdb.plan.nodes import (
-    Derived,
-    Fixpoint,
-    Lineage,
-    Plan,
-    Scan,
-    tables_in,
-)
-from probdb.plan.properties import StoredTable
+from probdb.plan.nodes import Fixpoint, Lineage, Plan, Scan, inputs, tables_in
+from probdb.plan.properties import StoredTable, is_non_linear
 from probdb.planner.pipeline import plan_program
 from probdb.planner.target import Target
 from probdb.question import Question
@@ -75,7 +68,7 @@ def require_sql_form(plan: Plan) -> None:
             raise table.span.error(
                 f"this has no SQL form: it has no safe plan, as {table.reason}", _ONLY_PROBDB
             )
-        if isinstance(table, Fixpoint) and (is_stage(table) or _is_non_linear(table)):
+        if isinstance(table, Fixpoint) and (is_stage(table) or any(map(is_non_linear, inputs(table)))):
             kind = "computes new values" if table.invents else "is mutual or non-linear"
             raise table.span.error(
                 f"this has no SQL form: the recursion of {table.name.partition('#')[0]} {kind}", _ONLY_PROBDB
@@ -108,10 +101,6 @@ def explanation(plan: Plan) -> str:
     return "\n\n".join(
         filter(None, [*plan.describe(), "\n".join(checks), "It all runs as one SQL statement." * is_sql])
     )
-
-
-def _is_non_linear(fixpoint: Fixpoint) -> bool:
-    return any(isinstance(table, Derived) and not table.recent for table in tables_in(fixpoint))
 
 
 class _StoredTables(Mapping[str, StoredTable]):

@@ -58,11 +58,11 @@ def _without_collecting() -> Iterator[None]:
 def read_text_columns(path: Path, sheet: str | None) -> TextColumns:
     if sheet is None and is_text(path):
         text, delimiter = delimited(path, read_text(path))
-        return _regular(path, text, delimiter) or _by_rows([split_text(path, text, delimiter)])
-    return _by_rows(read_sheets(path, sheet))
+        return _regular(path, text, delimiter) or by_rows([split_text(path, text, delimiter)])
+    return by_rows(read_sheets(path, sheet))
 
 
-def _by_rows(sheets: list[Sheet]) -> TextColumns:
+def by_rows(sheets: list[Sheet]) -> TextColumns:
     chosen = next(filter(_holds_table, sheets), max(sheets, key=lambda found: len(found.rows)))
     layout = find_layout(chosen)
     notes = list(layout.notes)

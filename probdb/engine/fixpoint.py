@@ -11,7 +11,7 @@ from functools import cache
 
 from probdb.engine.runner import Runner
 from probdb.errors import LimitError
-from probdb.logic.node import Node, walk
+from probdb.logic.node import Node
 from probdb.logic.terms import BOOL, INT, Aggregate, Call, Const, Term, const, null
 from probdb.plan.nodes import (
     Column,
@@ -25,6 +25,7 @@ from probdb.plan.nodes import (
     Union,
     Values,
 )
+from probdb.plan.properties import is_non_linear
 from probdb.settings import Limits
 
 _COUNTER = "#counter"
@@ -104,16 +105,11 @@ def _counted(steps: list[Select], packing: _Packing, recent: Derived, limits: Li
     allowed = Source(Select((counter,), (rounds,), within))
     guarded = [Select((*step.sources, allowed), step.outputs) for step in steps]
     # A non-linear rule may derive each tuple in very many ways, so its derivations count as rows too.
-    made = Union((recent, *filter(_is_non_linear, guarded)), False)
+    made = Union((recent, *filter(is_non_linear, guarded)), False)
     size = Source(Select((Source(made),), (Aggregate("count", (), INT),)))
     totals = Call("+", (rounds, const(1)), INT), Call("+", (rows, Call("-", (fresh, const(1)), INT)), INT)
     advance = Select((counter, size), totals, (Call(">", (fresh, const(1)), BOOL),))
     return [*guarded, packing.pack(_COUNTER, advance)]
-
-
-def _is_non_linear(step: Table) -> bool:
-    tables = walk(step, into=lambda node: not isinstance(node, Fixpoint))
-    return any(isinstance(table, Derived) and not table.recent for table in tables)
 
 
 def _at_most(term: Term, limit: int) -> Term:

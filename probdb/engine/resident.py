@@ -32,7 +32,7 @@ _DOMAINS = {
 _VOXEL = "voxel#"
 _MOST_ROWS_AT_ONCE = 3_000_000  # a larger table is copied when it is read again
 _SHARE_OF_MEMORY = 4
-_LEAST_MATRIX_ROWS = 1_000_000  # a shorter table is joined in less time than two more statements take
+LEAST_MATRIX_ROWS = 1_000_000  # a shorter table is joined in less time than two more statements take
 _BYTES_PER_MATRIX_ROW = 110  # with the copy, and what it takes to build
 _MOST_SELECTIONS = 100
 _MOST_KEPT = 8
@@ -91,7 +91,7 @@ class Resident:
         table = self._snapshot.tables.get(scan.name)
         if table is None or table.kind != "standard":
             return False
-        return _LEAST_MATRIX_ROWS <= table.rows <= settings.memory() // _BYTES_PER_MATRIX_ROW
+        return LEAST_MATRIX_ROWS <= table.rows <= settings.memory() // _BYTES_PER_MATRIX_ROW
 
     def is_read_again(self, selection: Select) -> bool:
         """A matrix takes longer to build than one join, so a threshold that changes each time gets none."""

@@ -25,7 +25,7 @@ _REAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\([\d, ]*\)")
 _ENUM = re.compile(r"ENUM\(.*\)", re.DOTALL)
 
 # These are known without DuckDB, whose list of functions takes 50 ms to read.
-_COMMON: dict[str, dict[tuple[str, ...], str]] = {
+COMMON_SIGNATURES: dict[str, dict[tuple[str, ...], str]] = {
     **{name: {(REAL,): REAL} for name in ("exp", "ln", "log", "log2", "log10", "sqrt", "cbrt", "lgamma")},
     **{name: {(REAL,): REAL} for name in ("sin", "cos", "tan", "atan", "tanh", "floor", "ceil")},
     **{name: {(INT,): INT, (REAL,): REAL} for name in ("abs", "round")},
@@ -39,7 +39,7 @@ _COMMON: dict[str, dict[tuple[str, ...], str]] = {
 }
 
 # So are these, but for their types, which its binder gives in a fraction of that time.
-_FAMILIAR = """
+FAMILIAR_FUNCTIONS = """
 acos acosh asin asinh atanh ceiling cosh cot degrees even factorial gamma gcd lcm pi radians sign sinh trunc
 xor ascii chr concat_ws format printf instr strpos left right len lpad rpad ltrim rtrim prefix suffix repeat
 replace reverse split_part strip_accents substr substring translate regexp_extract regexp_full_match
@@ -104,11 +104,11 @@ class DatabaseSchema:
         return {**self._snapshot.tables, **self._extra}.keys()
 
     def has_function(self, name: str) -> bool:
-        at_hand = self._own_functions, _COMMON, _FAMILIAR, _our_functions()
-        return any(name in names for names in at_hand) or name in _builtin_functions()
+        at_hand = self._own_functions, COMMON_SIGNATURES, FAMILIAR_FUNCTIONS, _our_functions()
+        return any(name in names for names in at_hand) or name in builtin_functions()
 
     def function_names(self) -> Iterable[str]:
-        return sorted({*_builtin_functions(), *_our_functions(), *self._own_functions})
+        return sorted({*builtin_functions(), *_our_functions(), *self._own_functions})
 
     def signature(self, name: str, types: Sequence[str], texts: Sequence[str | None]) -> Signature | None:
         if own := self._own_functions.get(name):
@@ -118,9 +118,9 @@ class DatabaseSchema:
             return _matching({(REAL,) * len(function.parameters): function.result_type}, types)
         types = tuple(types)
         return (
-            _matching(_COMMON.get(name, {}), types)
-            or _bound(name, types, (None,) * len(types))
-            or _bound(name, types, tuple(texts))  # a format or a pattern's flags must be constant
+            _matching(COMMON_SIGNATURES.get(name, {}), types)
+            or bound_signature(name, types, (None,) * len(types))
+            or bound_signature(name, types, tuple(texts))  # a format or a pattern's flags must be constant
         )
 
 
@@ -148,7 +148,7 @@ def _scratch() -> DuckDBPyConnection:
 
 
 @cache
-def _builtin_functions() -> frozenset[str]:
+def builtin_functions() -> frozenset[str]:
     """The scalar functions whose value depends on their arguments alone, and the macros made of those."""
     query = "SELECT lower(function_name), function_type, stability, macro_definition FROM duckdb_functions()"
     with _scratch().cursor() as cursor:
@@ -163,7 +163,7 @@ def _builtin_functions() -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _bound(name: str, types: tuple[str, ...], texts: tuple[str | None, ...]) -> Signature | None:
+def bound_signature(name: str, types: tuple[str, ...], texts: tuple[str | None, ...]) -> Signature | None:
     """Ask DuckDB's binder, which runs nothing."""
     import duckdb
 

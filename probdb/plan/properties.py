@@ -24,6 +24,7 @@ from probdb.plan.nodes import (
     Values,
     VoxelMap,
     Window,
+    tables_in,
 )
 from probdb.plan.scalars import has_aggregate, size
 
@@ -77,6 +78,12 @@ def is_selection(table: Table) -> bool:
 def is_row_by_row(select: Select) -> bool:
     is_light = all(size(term) <= _LARGEST_INLINED_TERM for term in select.outputs)
     return is_light and not (select.distinct or is_grouped(select))
+
+
+def is_non_linear(step: Table) -> bool:
+    """Whether a step of a recursion reads the tuples of all rounds, and not only those of the last."""
+    tables = tables_in(step, into=lambda table: not isinstance(table, Fixpoint))
+    return any(isinstance(table, Derived) and not table.recent for table in tables)
 
 
 def rewritten(terms: Iterable[Term], done: dict[Term, Term]) -> tuple[Term, ...]:

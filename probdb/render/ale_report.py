@@ -21,7 +21,11 @@ def report(summary: Mapping[str, Any], tables: Mapping[str, Mapping[str, list[An
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=_number, power=_power, counted=counted, log10=math.log10, name=lambda path: PurePath(path).name
+        number=_number,
+        power=power_of_ten,
+        counted=counted,
+        log10=math.log10,
+        name=lambda path: PurePath(path).name,
     )
     rows = {
         name: [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
@@ -52,7 +56,7 @@ def _number(value: float | None, form: str = ",g") -> str:
     return "" if value is None else format(value, form).replace("-", "−")
 
 
-def _power(log10_value: float) -> Markup:
+def power_of_ten(log10_value: float) -> Markup:
     """A probability from its logarithm, which is right even where the probability underflows."""
     if log10_value > -3.01:
         return Markup("{:.2g}").format(10**log10_value)

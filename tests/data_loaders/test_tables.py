@@ -54,7 +54,7 @@ def test_a_long_file_reads_as_a_short_one(tmp_path, form):
 
 
 def test_a_long_regular_file_is_not_split_row_by_row(tmp_path, monkeypatch):
-    monkeypatch.delattr(text_columns, "_by_rows")
+    monkeypatch.delattr(text_columns, "by_rows")
     assert read(tmp_path, "Seeds\n\n" + HEADER + BODY * 400)[0] == pa.concat_tables([EXPECTED] * 400)
 
 

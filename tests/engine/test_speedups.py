@@ -167,7 +167,7 @@ def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides
     touches = "Touches(n, s) :: 0.6 :- Reports(r, s) & NetworkRegion(n, r)"
     program = f"{REPORTS} {touches} ans({keys}, {head}) :- {sides} & SelectedStudy(s)"
     kept, run = [], products.run_product
-    monkeypatch.setattr(resident, "_LEAST_MATRIX_ROWS", 1)
+    monkeypatch.setattr(resident, "LEAST_MATRIX_ROWS", 1)
     monkeypatch.setattr(
         products, "run_product", lambda node, on: kept.append(node.keeps_right) or run(node, on)
     )
@@ -180,7 +180,7 @@ def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides
 
 
 def test_one_selection_is_kept_apart_for_each_way_of_summing_it(demo_folder, monkeypatch):
-    monkeypatch.setattr(resident, "_LEAST_MATRIX_ROWS", 1)
+    monkeypatch.setattr(resident, "LEAST_MATRIX_ROWS", 1)
     monkeypatch.setattr(resident.Resident, "is_read_again", lambda *_: True)
     rules = f"{REPORTS} Modelled(r, a, b) :- Reports(r, a) & topics(model: b)\n"
     body = "topic_loadings(study: a, model: b, topic: c)"

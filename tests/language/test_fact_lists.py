@@ -45,7 +45,7 @@ def meaning(text):
 def test_columns_give_the_same_facts_and_errors(monkeypatch):
     texts = [program(seed) for seed in range(300)]
     one_by_one = list(map(meaning, texts))
-    monkeypatch.setattr(lexer, "_LONG_LIST", 5)
+    monkeypatch.setattr(lexer, "LONG_LIST", 5)
     assert [meaning(f"{text}\n") for text in texts] == one_by_one  # a new text, as short ones are remembered
     assert 50 < sum(isinstance(first, str) for first, *_ in one_by_one) < 200
 

@@ -65,17 +65,17 @@ def test_types(text, types):
 
 
 def test_known_signatures_agree_with_duckdb():
-    from probdb.engine.schema import _COMMON, _bound
+    from probdb.engine.schema import COMMON_SIGNATURES, bound_signature
 
-    for name, overloads in _COMMON.items():
+    for name, overloads in COMMON_SIGNATURES.items():
         for types, gives in overloads.items():
-            assert _bound(name, types, (None,) * len(types)).gives == gives, name
+            assert bound_signature(name, types, (None,) * len(types)).gives == gives, name
 
 
 def test_familiar_functions_are_pure_ones_of_duckdb():
-    from probdb.engine.schema import _FAMILIAR, _builtin_functions
+    from probdb.engine.schema import FAMILIAR_FUNCTIONS, builtin_functions
 
-    assert set(_FAMILIAR) - _builtin_functions() == set()
+    assert set(FAMILIAR_FUNCTIONS) - builtin_functions() == set()
 
 
 IMPURE = """random uuid now current_date getenv current_setting getvariable error nextval assert_true sleep_ms

@@ -25,7 +25,7 @@ from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.activation import Experiment, activation, ale_of, bin_width, to_bins
 
-_SUMS_PER_CHUNK = 400_000_000
+SUMS_PER_CHUNK = 400_000_000
 _BYTES_PER_EXTREME = 64
 _BLOCK = 64
 _SMALL_SHARE = 0.0005  # of the mask: about the smallest cluster that survives in a whole brain
@@ -154,7 +154,7 @@ def _rank_voxels(
         return _rank(block, masks, first_count, rank, span.start)
 
     highest, parts = np.zeros(masks.shape[1]), []
-    spans = chunks(mask.size, max(1, _SUMS_PER_CHUNK // masks.size))
+    spans = chunks(mask.size, max(1, SUMS_PER_CHUNK // masks.size))
     for own_highest, *part in with_progress("Permuting experiments", mask.size, run, spans):
         highest = np.maximum(highest, own_highest)
         parts.append(part)

@@ -57,7 +57,7 @@ def leave_one_out(fit: Estimate, clusters: list[Cluster]) -> Floats:
     retained = np.zeros((len(clusters), len(experiments)))
     with progress("Leaving one out", len(experiments)) as advance:
         for index in range(len(experiments) if clusters else 0):
-            surviving = _surviving(fit, experiments[:index] + experiments[index + 1 :])
+            surviving = surviving_voxels(fit, experiments[:index] + experiments[index + 1 :])
             retained[:, index] = [surviving[cluster.voxels].mean() for cluster in clusters]
             advance(1)
     return retained
@@ -69,11 +69,11 @@ def fail_safe_n(fit: Estimate, clusters: list[Cluster], most: int) -> list[int]:
     A cluster withstands them if any of its voxels survives the whole analysis with them added. The number
     is found by bisection: the cluster survives with it, and not with one more.
     """
-    noise = _noise(fit, most)
+    noise = noise_experiments(fit, most)
 
     @cache
     def withstanding(added: int) -> list[bool]:
-        surviving = _surviving(fit, [*fit.experiments, *noise[:added]])
+        surviving = surviving_voxels(fit, [*fit.experiments, *noise[:added]])
         return [bool(surviving[cluster.voxels].any()) for cluster in clusters]
 
     found = []
@@ -88,7 +88,7 @@ def fail_safe_n(fit: Estimate, clusters: list[Cluster], most: int) -> list[int]:
     return found
 
 
-def _noise(fit: Estimate, count: int) -> list[Experiment]:
+def noise_experiments(fit: Estimate, count: int) -> list[Experiment]:
     """Experiments with random foci, whose kernels and numbers of foci are drawn from the real ones."""
     random = np.random.default_rng(np.random.SeedSequence(fit.method.seed).spawn(1)[0])
     places, real = fit.mask.grid.coordinates(), fit.experiments
@@ -100,6 +100,6 @@ def _noise(fit: Estimate, count: int) -> list[Experiment]:
     return noise
 
 
-def _surviving(fit: Estimate, experiments: Sequence[Experiment]) -> NDArray[np.bool_]:
+def surviving_voxels(fit: Estimate, experiments: Sequence[Experiment]) -> NDArray[np.bool_]:
     clusters = correct(estimate(experiments, fit.mask, fit.method)).clusters
     return numbered(clusters, fit.mask) > 0

@@ -18,7 +18,7 @@ _idle: list["subprocess.Popen[bytes]"] = []
 
 
 def compile_diagram(formula: Formula, budget: Budget) -> Diagram:
-    process = _idle_process() or _start()
+    process = _idle_process() or start_worker()
     diagram = None
     with ThreadPoolExecutor(1) as thread:
         try:
@@ -55,7 +55,7 @@ def _idle_process() -> "subprocess.Popen[bytes] | None":
     return None
 
 
-def _start() -> "subprocess.Popen[bytes]":
+def start_worker() -> "subprocess.Popen[bytes]":
     # Not multiprocessing: it would run an unguarded script again, and a daemonic process may not use it.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "probdb.engine.lineage.worker"],
@@ -72,7 +72,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 @atexit.register
-def _stop_idle() -> None:
+def stop_idle_workers() -> None:
     while _idle:
         _stop(_idle.pop())
 

@@ -33,7 +33,7 @@ _FACT = re.compile(
     re.VERBOSE,
 )
 _NEGATED = re.compile(rf"(?=\s){_SPACE}[\w(∃]")
-_LONG_LIST = 100
+LONG_LIST = 100
 _VERSUS = re.compile(rf"{_SPACE}(versus)\b")
 _BOUND = rf"{_SPACE}\({_SPACE}{_NAME}(?:{_SPACE},{_SPACE}{_NAME})*+{_SPACE}"
 _SUCH_THAT = re.compile(rf"{_BOUND}st\b")
@@ -192,7 +192,7 @@ def _facts(source: Source, end: int) -> Token | None:
 
 def _statements(source: Source, matches: list[re.Match[str]]) -> list[Statement]:
     """One for a long and sound list. Else one for each fact, in which the checks can point at a fault."""
-    if len(matches) >= _LONG_LIST:
+    if len(matches) >= LONG_LIST:
         first = _fact(source, matches[0])
         leaves = re.findall(rf"{_LEAF}|\)", "".join([match["arguments"] for match in matches]))
         weights = [match["weight"] or match["late_weight"] for match in matches] if first.weight else None

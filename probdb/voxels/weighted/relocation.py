@@ -16,8 +16,8 @@ from probdb.voxels.simd import add, load, maximum, repeat, store, subtract
 from probdb.voxels.weighted.activation import Experiment, bin_width, kernel_peak, to_bins
 
 LANES = 16
-_ROWS_PER_BLOCK = 5_000_000
-_SLAB_VOXELS = 45_000  # their sums and levels fit in a core's own cache
+ROWS_PER_BLOCK = 5_000_000
+SLAB_VOXELS = 45_000  # their sums and levels fit in a core's own cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Relocation:
         self._first_rows = (bounds[:-1, None] + before).astype(np.uint64)
         cost = int(foci @ np.diff(bounds)[kinds]) + len(self._box.inside) // LANES
         self.foci = len(self._experiments)
-        self.draws_per_block = max(1, _ROWS_PER_BLOCK // cost)
+        self.draws_per_block = max(1, ROWS_PER_BLOCK // cost)
 
     def maxima(self, drawn: Ints, threshold: int) -> Floats:
         """For each draw, the size and mass of the largest cluster from `threshold` up, and the top bin."""
@@ -74,7 +74,7 @@ class Relocation:
         size, plane = len(box.inside) + LANES, box.strides[0]
         total, levels = np.empty(size, self._sum_type), np.zeros(size, self._rows.dtype)
         stamps = self._experiments, self._kinds, self._rows, self._offsets, self._first_rows, self._top
-        thickness = max(1, _SLAB_VOXELS // plane)
+        thickness = max(1, SLAB_VOXELS // plane)
         for voxels in drawn:
             _stamp_all(box.positions[voxels], *stamps, plane, thickness, total, levels)
             yield total

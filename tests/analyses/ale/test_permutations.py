@@ -49,7 +49,7 @@ def near(cluster, centre):
 def test_a_permutation_is_the_ale_of_the_moved_foci(
     monkeypatch, union, step, radius, count, sigma, threshold
 ):
-    monkeypatch.setattr(relocation, "_SLAB_VOXELS", 2000)
+    monkeypatch.setattr(relocation, "SLAB_VOXELS", 2000)
     mask = mask_of(Grid.from_image(synthetic.sphere(step, radius)))
     made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
     draws = np.random.default_rng([5, 0]).integers(mask.size, size=(3, len(made), 6))
@@ -72,8 +72,8 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
 
 
 def test_a_seed_gives_one_result_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(relocation, "_ROWS_PER_BLOCK", 50_000)
-    monkeypatch.setattr(contrasts, "_SUMS_PER_CHUNK", 1_000_000)
+    monkeypatch.setattr(relocation, "ROWS_PER_BLOCK", 50_000)
+    monkeypatch.setattr(contrasts, "SUMS_PER_CHUNK", 1_000_000)
     made = synthetic.experiments()
 
     def run(threads, seed):
@@ -220,6 +220,8 @@ def test_a_cluster_of_few_experiments_is_the_less_robust():
 
     firm, frail = robustness.fail_safe_n(fit, clusters, 100)
     assert frail < firm == 100
-    noise = robustness._noise(fit, 100)
-    survives = [robustness._surviving(fit, made + noise[:n])[weak.voxels].any() for n in (frail, frail + 1)]
+    noise = robustness.noise_experiments(fit, 100)
+    survives = [
+        robustness.surviving_voxels(fit, made + noise[:n])[weak.voxels].any() for n in (frail, frail + 1)
+    ]
     assert survives == [True, False]

@@ -222,7 +222,7 @@ def test_a_conversion_from_talairach_leaves_a_trace(plain, tmp_path):
     [(-1, "0.1"), (-4.0001, "1.0 × 10<sup>−4</sup>"), (-1000.5, "3.2 × 10<sup>−1001</sup>")],
 )
 def test_small_probabilities_are_written_from_their_logarithm(log10_p, text):
-    assert ale_report._power(log10_p) == text
+    assert ale_report.power_of_ten(log10_p) == text
 
 
 @pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")

@@ -34,9 +34,9 @@ def assert_still_answers():
 
 @pytest.fixture
 def processes(monkeypatch):
-    started, start = [], compiler._start
-    compiler._stop_idle()
-    monkeypatch.setattr(compiler, "_start", lambda: started.append(start()) or started[-1])
+    started, start = [], compiler.start_worker
+    compiler.stop_idle_workers()
+    monkeypatch.setattr(compiler, "start_worker", lambda: started.append(start()) or started[-1])
     return started
 
 
