@@ -23,6 +23,7 @@ PROGRAMS = [
     "gaussian_prior",
 ]
 MOST_GROWTH, CAP_MEGABYTES = 12, 8000
+FIRST_TIMES_WARM, FIRST_MEGABYTES = 3, 4000
 
 
 def scale() -> Iterator[Row]:
@@ -44,6 +45,10 @@ def scale() -> Iterator[Row]:
     yield row("`probdb load`", loads)
     for program in PROGRAMS:
         yield row(f"`{program}.dl`", [warm(program, "--runs", 3, folder=folder) for folder in folders])
+    for program in ("vwfa", "network_segregation", "forward_map"):
+        first, later = (warm(program, "--runs", 3, *more, folder=folders[1]) for more in (["--first"], []))
+        work = f"`{program}.dl`, tenfold, the first in a process"
+        yield Row(work, first, "a warm one", later.seconds, 1 / FIRST_TIMES_WARM, FIRST_MEGABYTES)
     script = [sys.executable, HERE / "ale_speed.py", DATA, "permutations", "--studies"]
     yield row("20 ALE permutations", [reported(process(*script, size.studies)) for size in SIZES.values()])
     del os.environ["PROBDB_MEMORY"]

@@ -58,6 +58,7 @@ def main() -> None:
     parser.add_argument("--evidence", action="store_true")
     parser.add_argument("--subsamples", type=int)
     parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--first", action="store_true", help="print the time of the first run instead")
     options = parser.parse_args()
     text = (PROGRAMS / f"{options.program}.dl").read_text(encoding="utf-8")
     with probdb.connect(options.database) as db:
@@ -68,7 +69,7 @@ def main() -> None:
             timings.append(
                 timed(lambda params=params: query(params, subsamples=options.subsamples).to_arrow())
             )
-    print(json.dumps({"seconds": median_of(timings).seconds}))
+    print(json.dumps({"seconds": (timings[0] if options.first else median_of(timings)).seconds}))
 
 
 if __name__ == "__main__":

@@ -44,9 +44,11 @@ def answer(session: Session, question: Question, target: Target | None = None) -
         correcting = corrected.correcting(session, program, question)
 
     def run(target: Target, careful: bool) -> Result:
-        is_kept = session.resident.keeps_matrix if session.resident else None
         quick = replace(
-            target, matrices=target.matrices and not sampling, is_kept=is_kept, estimated=bool(worlds)
+            target,
+            matrices=target.matrices and not sampling,
+            is_kept=session.keeps_matrix,
+            estimated=bool(worlds),
         )
         plan = replace(planned(session, program, quick), careful=careful)
         record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})

@@ -55,6 +55,7 @@ class Execution:
         self._session = session
         self._plan = plan
         self._sample = sample
+        self._identity = object()
         self._cursor = session.connection.cursor()
         self._numbers = count()
         self._replaced: dict[Table, Scan] = {}  # where each table is that has been computed
@@ -165,12 +166,11 @@ class Execution:
         if time.monotonic() > self.deadline:
             raise out_of_time()
         self._use_kept(table)
-        scans = [each for each in self._to_compute(table) if isinstance(each, Scan)]
+        tables = self._to_compute(table)
+        scans = [each for each in tables if isinstance(each, Scan)]
         self._session.provide(scan.name for scan in scans)
         if scans and (resident := self._session.resident):
-            self._replaced.update(
-                (scan, copy) for scan in scans if (copy := resident.copy_of(scan, self.deadline))
-            )
+            self._replaced.update(resident.copies_for(tables, self._identity, self.deadline))
         names, careful = self._plan.names, self._plan.careful
         tree = statement(
             table, names, self._replaced, limit=limit, decode=decode, tuned=self._tuned, careful=careful

@@ -4,14 +4,13 @@ Joins and groups on codes are about three times as quick as on text from Parquet
 a faster way to read the same rows: they are dropped when one of those tables changes.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from duckdb import DuckDBPyConnection
 
 from probdb import settings
 from probdb.engine.failures import guarded
-from probdb.logic.terms import INT, Call, Term
+from probdb.logic.terms import INT, Call, Const, Term
 from probdb.plan.nodes import Column, Kept, Scan, Select, Source, Table, tables_in
 from probdb.plan.scalars import test
 from probdb.sql.quoting import identifier
@@ -30,7 +29,7 @@ _DOMAINS = {
     "network": "network_regions",
 }
 _VOXEL = "voxel#"
-_MOST_ROWS_AT_ONCE = 3_000_000  # a larger table is copied when it is read again
+_MOST_ROWS_AT_ONCE = 3_000_000  # a larger table is copied when a second query reads all of it
 _SHARE_OF_MEMORY = 4
 LEAST_MATRIX_ROWS = 1_000_000  # a shorter table is joined in less time than two more statements take
 _BYTES_PER_MATRIX_ROW = 110  # with the copy, and what it takes to build
@@ -45,7 +44,7 @@ class Resident:
         self._copies: dict[str, Scan] = {}
         self._kept: dict[Kept, Scan] = {}
         self._types: list[str] = []
-        self._uses: Counter[str] = Counter()
+        self._first_readers: dict[str, Hashable] = {}
         self._selections: set[Select] = set()
 
     def follow(self, snapshot: Snapshot) -> None:
@@ -58,12 +57,28 @@ class Resident:
             self._copies, self._kept, self._types = {}, {}, []
         self._snapshot = snapshot
 
-    def copy_of(self, scan: Scan, deadline: float) -> Scan | None:
+    def copies_for(self, tables: Sequence[Table], query: Hashable, deadline: float) -> dict[Table, Scan]:
+        """A copy for those stored tables of a statement that are worth one. `query` tells queries apart."""
+        read_whole = {
+            source.table
+            for select in tables
+            if isinstance(select, Select)
+            for at, source in enumerate(select.sources)
+            if not any(
+                _picks_features(condition, source.table, at) for condition in (*select.where, *source.on)
+            )
+        }
+        scans = (scan for scan in tables if isinstance(scan, Scan))
+        return {
+            scan: copy for scan in scans if (copy := self._copy_of(scan, query, scan in read_whole, deadline))
+        }
+
+    def _copy_of(self, scan: Scan, query: Hashable, is_read_whole: bool, deadline: float) -> Scan | None:
         table = self._snapshot.tables.get(scan.name)
         if table is None or table.kind != "standard" or not table.files:
             return None
-        self._uses[table.name] += 1
-        is_due = table.rows <= _MOST_ROWS_AT_ONCE or self._uses[table.name] > 1
+        is_read_again = is_read_whole and self._first_readers.setdefault(table.name, query) != query
+        is_due = table.rows <= _MOST_ROWS_AT_ONCE or is_read_again
         fits = table.rows * len(table.columns) * 8 <= settings.memory() // _SHARE_OF_MEMORY
         if table.name not in self._copies and is_due and fits:
             with guarded(self._provide([]), deadline):
@@ -151,6 +166,16 @@ class Resident:
             place = f"round(({axis} - '{origin!r}'::DOUBLE) / '{step!r}'::DOUBLE)"
             number = f"({number}) * {extent} + CASE WHEN {place} BETWEEN 0 AND {extent - 1} THEN {place} END"
         return f"({number})::INTEGER"
+
+
+def _picks_features(condition: Term, table: Table, at: int) -> bool:
+    """Whether it names topics or terms of this source. A file is sorted by those, so little of it is read."""
+    match condition:
+        case Call("or", parts):
+            return all(_picks_features(part, table, at) for part in parts)
+        case Call("==", (Column(source, index), Const())) if source == at and isinstance(table, Scan):
+            return table.columns[index] in ("topic", "term")
+    return False
 
 
 def _coded(column: str) -> str:

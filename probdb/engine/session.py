@@ -8,6 +8,8 @@ import duckdb
 from probdb.duck import new_instance, spill_folder
 from probdb.engine.own_functions import OwnFunction
 from probdb.engine.resident import Resident
+from probdb.engine.stored_loadings import cached_loadings
+from probdb.plan.nodes import Scan, Select
 from probdb.sql.functions import create_functions, with_dependencies
 from probdb.sql.quoting import identifier
 from probdb.store import Snapshot, TableInfo, parquet
@@ -53,6 +55,12 @@ class Session:
             self.snapshot.attach(self.connection, missing)
             self._attached |= missing
         return self.connection
+
+    def keeps_matrix(self, scan: Scan, selection: Select) -> bool:
+        """Whether a selection from a stored table is at hand as a matrix, or is worth making one."""
+        if cached_loadings(self.snapshot, selection):
+            return True
+        return bool(self.resident and self.resident.keeps_matrix(scan, selection))
 
     def provide_functions(self, names: Iterable[str]) -> None:
         if missing := set(names) - self._functions:

@@ -14,7 +14,7 @@ from probdb.data_loaders.corpus import Corpus, apart_from
 from probdb.data_loaders.sources import read_corpus
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error
-from probdb.loading.features import add_features
+from probdb.loading.features import add_features, index_topics
 from probdb.loading.report import Report, finish, source_rows
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
@@ -80,6 +80,7 @@ def store_corpus(
             from probdb.store.study_matrix import store_runs  # which imports numba
 
             store_runs(snapshot)
+    index_topics(snapshot)
     return finish(lines, counts, corpus.warnings)
 
 

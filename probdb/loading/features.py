@@ -8,7 +8,10 @@ import pyarrow.compute as pc
 
 from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus
+from probdb.progress import progress
+from probdb.store import Snapshot
 from probdb.store.change import Change
+from probdb.store.topic_matrix import store_topic_matrices
 
 
 def add_features(change: Change, corpus: Corpus, *, only_new: bool = False) -> dict[str, int]:
@@ -26,6 +29,12 @@ def add_features(change: Change, corpus: Corpus, *, only_new: bool = False) -> d
             change.put(name, " UNION ALL ".join([*stored, new]), (source,))
             counts[name] += rows.num_rows
     return dict(counts)
+
+
+def index_topics(snapshot: Snapshot) -> None:
+    """After a load, so that the first question about all topics of a large model is as quick as the next."""
+    with progress("Indexing the topics", None):
+        store_topic_matrices(snapshot)
 
 
 def _by_source(table: pa.Table) -> dict[str, list[pa.RecordBatch]]:

@@ -10,7 +10,7 @@ from probdb.data_loaders.corpus import PEAKS, STUDIES, Corpus
 from probdb.data_loaders.literature.abstracts import Texts, read_texts
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error, LimitError
-from probdb.loading.features import add_features
+from probdb.loading.features import add_features, index_topics
 from probdb.loading.report import Report, finish, source_rows
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
@@ -64,6 +64,7 @@ def load_terms(
         )
         keep_live(change)
         after = change.snapshot().sources
+    index_topics(store.snapshot())
     lines.append(
         f"Vocabulary {name}: {counted(made.terms, 'term')}, each in at least {made.least_texts} texts."
     )

@@ -1,7 +1,7 @@
-"""Files that can be rebuilt from the peaks and the grid. They are never a source of truth."""
+"""Files that can be rebuilt from the peaks, the loadings and the grid. They are never a source of truth."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +12,17 @@ from probdb.store.manifest import Manifest
 PARTIAL = ".partial"
 # With fewer peaks, a query builds the study-by-voxel matrix sooner than a load could import numba.
 CACHED_FROM_PEAKS = 50_000
+CACHED_FROM_LOADINGS = 1_000_000  # fewer are joined in less time than a matrix is read
 
 
 def worth_caching(manifest: Manifest) -> bool:
     return manifest.tables["reported_peaks"].rows >= CACHED_FROM_PEAKS
+
+
+def topic_matrix_names(manifest: Manifest) -> dict[str, str]:
+    """For each large topic model, the name that its matrix has in the cache."""
+    large = [file for file in manifest.tables["topic_loadings"].files if file.rows >= CACHED_FROM_LOADINGS]
+    return {file.part[0]: f"loadings-1-{file.sha256[:16]}.arrow" for file in large}
 
 
 def cache_key(manifest: Manifest) -> str:
@@ -52,6 +59,13 @@ class Cache:
             with suppress(OSError):
                 partial.unlink()
         return path
+
+    def keep_only(self, pattern: str, names: Collection[str]) -> None:
+        """Remove the other files that fit the pattern. A reader that has one open keeps it."""
+        for path in (self.root / layout.CACHE / self.key).glob(pattern) if self.root else ():
+            if path.name not in names:
+                with suppress(OSError):
+                    path.unlink()
 
     def _path(self, name: str) -> Path | None:
         return self.root and self.root / layout.CACHE / self.key / name

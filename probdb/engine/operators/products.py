@@ -8,13 +8,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb import settings
-from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.arrays.groups import Groups, group, reals
 from probdb.arrays.memory import recall, remember
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
+from probdb.engine.stored_loadings import cached_loadings
 from probdb.errors import LimitError
-from probdb.plan.nodes import MatMul, Scan, tables_in
+from probdb.plan.nodes import MatMul, Scan, Table, tables_in
+from probdb.store import Snapshot
+from probdb.store.topic_matrix import read_topic_matrix
 
 _LEAST_DENSE_SHARE = 0.2
 _BYTES_PER_RESULT = 40
@@ -29,10 +32,13 @@ class _Matrix:
     picks: Groups
     keys: Groups
     values: Any  # dense or sparse
-    filled: NDArray[Any]  # how many terms each row has
+    filled: NDArray[Any]  # how many terms each row has, at most
+    is_mapped: bool = False  # from a file, so that it takes no memory of ours
 
     @property
     def nbytes(self) -> int:
+        if self.is_mapped:
+            return self.filled.nbytes
         return int(self.values.nbytes if isinstance(self.values, np.ndarray) else 12 * self.values.nnz)
 
 
@@ -57,6 +63,8 @@ def run_product(product: MatMul, runner: Runner) -> pa.Table:
 
 def _right_side(product: MatMul, runner: Runner) -> _Matrix:
     def build() -> _Matrix:
+        if product.picks == 1 and (stored := _stored(product.right, runner.snapshot)):
+            return stored
         terms = runner.fetch_coded(product.right)
         return _matrix(terms, *_numbered(terms.columns[: product.picks], len(terms)))
 
@@ -66,6 +74,22 @@ def _right_side(product: MatMul, runner: Runner) -> _Matrix:
     key = product.right, product.picks, runner.snapshot.fingerprint(read)
     kept: _Matrix = recall(key) or remember(key, build())
     return kept
+
+
+def _stored(table: Table, snapshot: Snapshot) -> _Matrix | None:
+    found = cached_loadings(snapshot, table)
+    if not (found and (stored := read_topic_matrix(snapshot, found[0]))):
+        return None
+    height, width = len(stored.studies), len(stored.topics)
+    columns = {
+        "topic": (stored.topics, np.arange(width)),
+        "model": (from_values([found[0]], pa.string()), np.zeros(width, np.int64)),
+    }
+    values, codes = zip(*(columns[name] for name in found[1]), strict=True)
+    picks = Groups(height, (stored.studies,), (np.arange(height),))
+    return _Matrix(
+        picks, Groups(width, values, codes), stored.values, np.full(height + 1, width), is_mapped=True
+    )
 
 
 def _matrix(terms: pa.Table, picks: Groups, rows: NDArray[Any]) -> _Matrix:
