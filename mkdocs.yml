@@ -41,6 +41,7 @@ nav:
       - Test a question, and get intervals: evidence-queries.md
       - Correct for many tests: permutations.md
       - Run an ALE meta-analysis: ale.md
+      - Run a whole meta-analysis for a paper: meta-analysis.md
       - Download a corpus: fetch.md
       - Load your own studies: inputs.md
       - Make terms and topics: terms.md

@@ -1,6 +1,6 @@
 """Time ALE. The last line of output is JSON with the seconds of one warm run and the peak memory.
 
-`ale`, `subtraction` and `jackknife` do the work of NiMARE's workloads of those names on
+`ale`, `mkda`, `subtraction` and `jackknife` do the work of NiMARE's workloads of those names on
 finger_tapping_73.txt. `neurosynth` is a whole ALE of 3000 studies. `permutations` times 20 permutations
 of a synthetic corpus of `--studies` studies with 35 foci each.
 """
@@ -18,10 +18,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 import probdb
-from probdb.analyses.ale.contrast import contrast, correct_difference
-from probdb.analyses.ale.estimation import correct, estimate
-from probdb.analyses.ale.groups import group_of
-from probdb.analyses.ale.robustness import contributions
+from probdb.analyses.ale.inputs.groups import group_of
+from probdb.analyses.ale.methods.contrast import contrast
+from probdb.analyses.ale.methods.estimation import correct, estimate
+from probdb.analyses.ale.methods.robustness import contributions
 from probdb.arrays.threads import in_threads
 from probdb.data_loaders.sources import read_corpus
 from probdb.stats.correction import Method
@@ -40,7 +40,7 @@ def mask_file(options: argparse.Namespace) -> Path:
 def finger_tapping(options: argparse.Namespace) -> tuple[list[Experiment], Mask]:
     grid = Grid.from_image(mask_file(options))
     corpus = read_corpus([options.data / "gingerale" / "finger_tapping_73.txt"])
-    return group_of(corpus, grid, fwhm=None, sample_size=None, pool=False).experiments, mask_of(grid)
+    return group_of(corpus, grid).experiments, mask_of(grid)
 
 
 def warmed(job: Job) -> Job:
@@ -53,10 +53,16 @@ def ale(options: argparse.Namespace) -> Job:
     return warmed(lambda: probdb.ale(corpus, mask=mask_file(options), permutations=options.permutations).maps)
 
 
+def mkda(options: argparse.Namespace) -> Job:
+    corpus = read_corpus([options.data / "gingerale" / "finger_tapping_73.txt"])
+    chosen = {"mask": mask_file(options), "permutations": options.permutations, "kernel": "sphere"}
+    return warmed(lambda: probdb.ale(corpus, **chosen).maps)
+
+
 def subtraction(options: argparse.Namespace) -> Job:
     experiments, mask = finger_tapping(options)
     method = Method(permutations=options.permutations)
-    return warmed(lambda: correct_difference(contrast(experiments[0::2], experiments[1::2], mask, method)))
+    return warmed(lambda: contrast(experiments[0::2], experiments[1::2], mask, method).ranking.findings())
 
 
 def jackknife(options: argparse.Namespace) -> Job:
@@ -90,7 +96,7 @@ def permutations(options: argparse.Namespace) -> Job:
     return lambda: list(in_threads(run, drawn[:, None]))
 
 
-WORKLOADS = {job.__name__: job for job in (ale, subtraction, jackknife, neurosynth, permutations)}
+WORKLOADS = {job.__name__: job for job in (ale, mkda, subtraction, jackknife, neurosynth, permutations)}
 
 
 def main() -> None:

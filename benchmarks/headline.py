@@ -23,6 +23,8 @@ from harness import (
     reported,
 )
 
+from probdb.data_loaders.synthetic_paper import write_synthetic_paper
+
 MKDA = "NiMARE's MKDAChi2"
 
 
@@ -98,10 +100,25 @@ def ale() -> Iterator[Row]:
         return reported(process(sys.executable, HERE / "ale_speed.py", DATA, workload))
 
     alone, whole = peer("nimare", "ale")
-    yield Row("ALE, 1000 permutations, warm", script("ale"), "NiMARE", alone, 20)
+    yield Row("ALE, 1000 permutations, warm", script("ale"), "NiMARE", alone, 100)
+    yield Row("MKDA, 1000 permutations, warm", script("mkda"), "NiMARE", peer("nimare", "mkda")[0], 20)
     options = ("--mask", MASK, "--permutations", 1000)
     runs = (command("ale", FINGER_TAPPING, *options, "--seed", seed, "-o", fresh("ale")) for seed in range(4))
     yield Row("`probdb ale`, with its report", median_of(runs), "NiMARE", whole, 10, 1000)
     yield Row("ALE contrast, warm", script("subtraction"), "NiMARE", peer("nimare", "subtraction")[0], 20)
     yield Row("ALE contributions, warm", script("jackknife"), "NiMARE", peer("nimare", "jackknife")[0], 50)
-    yield Row("ALE of 3000 Neurosynth studies", script("neurosynth"), most_megabytes=3000)
+    yield Row("ALE of 3000 Neurosynth studies", script("neurosynth"), "probdb 0.1.0, on record", 58, 3, 3000)
+
+    write_synthetic_paper(paper := fresh("paper"), 150)
+    given = ("ale", paper / "synthetic_foci.txt", "--annotations", paper / "synthetic_studies.csv")
+    plain = median_of(command(*given, "-o", fresh("ale")) for _ in range(4))
+    whole_run = median_of(
+        command(*given, "--by", "task", "--covariate", "age", "-o", fresh("ale")) for _ in range(2)
+    )
+    yield Row(
+        "150 synthetic experiments in 4 groups, with a covariate",
+        whole_run,
+        "one `probdb ale`",
+        plain.seconds,
+        1 / 15,
+    )

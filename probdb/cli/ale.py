@@ -34,6 +34,24 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
     multiple=True,
     help="A second group, for a contrast and a conjunction. Repeatable.",
 )
+@click.option("--names", nargs=2, metavar="NAME NAME", help="The two groups' names.  [default: their files']")
+@click.option("--annotations", type=PATH, metavar="FILE", help="A sheet with a row for each experiment.")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    multiple=True,
+    help="Analyse each group of this column, and compare it with the rest. Repeatable.",
+)
+@click.option(
+    "--covariate", metavar="COLUMN", multiple=True, help="Test where activation varies with it. Repeatable."
+)
+@click.option("--decode", metavar="DB", help="Give each cluster's terms and topics in this literature.")
+@click.option("--balanced", is_flag=True, help="Contrasts allow for the groups' sizes and numbers of foci.")
+@click.option(
+    "--within-main-effects",
+    is_flag=True,
+    help="Keep of a contrast what lies in the favoured group's clusters.",
+)
 @click.option("--mask", type=PATH, metavar="IMAGE", help="The voxels to test.  [default: grey matter]")
 @click.option(
     "--correction",
@@ -43,8 +61,19 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
 )
 @click.option("--alpha", metavar="P", default=0.05, help="The corrected level.")
 @click.option("--cluster-p", type=float, metavar="P", help="The cluster-forming level.  [default: 0.001]")
-@click.option("--permutations", type=int, metavar="N", help="[default: 1000, and 10000 for two groups]")
+@click.option(
+    "--permutations", type=int, metavar="N", help="[default: 1000; 10000 for contrasts and covariates]"
+)
 @click.option("--seed", metavar="N", default=0, help="Fixes the permutations.")
+@click.option(
+    "--null",
+    type=click.Choice(["literature", "uniform"]),
+    help="Other studies of --database, or scattered foci.  [default: literature, if picked from one]",
+)
+@click.option(
+    "--kernel", type=click.Choice(["gaussian", "sphere"]), default="gaussian", help="A sphere gives MKDA."
+)
+@click.option("--radius", type=float, metavar="MM", help="The radius of the sphere.  [default: 10]")
 @click.option("--fwhm", type=float, metavar="MM", help="One kernel width for all experiments.")
 @click.option("--sample-size", type=int, metavar="N", help="The kernel of N subjects for all experiments.")
 @click.option("--union", is_flag=True, help="Take the union of an experiment's foci, not their maximum.")
@@ -59,6 +88,14 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
     metavar="MOST",
     help="Find each cluster's fail-safe N, with up to MOST noise experiments.",
 )
+@click.option("--stability", is_flag=True, help="Map how often each voxel survives in subsamples.")
+@click.option("--subsamples", type=int, metavar="N", help="How many, for --stability.  [default: 200]")
+@click.option(
+    "--subsample-size",
+    type=int,
+    metavar="N",
+    help="For --stability and --balanced.  [default: by the group's size]",
+)
 @click.option("--atlas", metavar="IMAGE|NAME", help="Name places by this atlas.  [default: the anatomy]")
 @click.option("--labels", type=PATH, metavar="FILE", help="The names of the atlas's regions.")
 @click.option("--space", metavar="MNI|TAL", help="The space, where the source names none.")
@@ -69,7 +106,7 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
     multiple=True,
     help="The column for study, contrast, subjects, x, y, z or space.",
 )
-@click.option("--database", metavar="DB", help="Take the studies from a database.")
+@click.option("--database", metavar="DB", help="Take the studies, or the literature of the null, from it.")
 @click.option(
     "--studies", metavar="PROGRAM", help="A Datalog file, or -, that chooses studies.  [default: all]"
 )
@@ -88,7 +125,7 @@ def ale(
     **method: Any,
 ) -> None:
     """Run an ALE meta-analysis, and write its maps, tables and report."""
-    from probdb.analyses.ale.folder import check_folder
+    from probdb.analyses.ale.results.folder import check_folder
 
     check_folder(output, replace)
     if studies == versus_studies == "-":
@@ -96,10 +133,14 @@ def ale(
 
     from probdb.analyses.ale import workflow
     from probdb.data_loaders.sources import parse_columns
-    from probdb.render.ale_report import outcome
+    from probdb.render.ale_report import outcome, title
     from probdb.render.anatomy import NO_ANATOMY
+    from probdb.render.text import printable
 
     programs = {name: read_program(name)[0] for name in (studies, versus_studies) if name is not None}
+    stems = [Path(name).stem for name in programs if name != "-"]
+    if len(set(stems)) == 2:
+        method["names"] = method["names"] or stems
     with _naming(programs):
         result = workflow.ale(
             list(foci) or None,
@@ -111,9 +152,13 @@ def ale(
             **method,
         )
     result.save(output, replace=replace)
-    for analysis in result.groups.values() or [result]:
-        for note in analysis.summary["notes"]:
+    summary = result.summary
+    for group in (summary["first"], summary["second"]) if "first" in summary else [summary]:
+        for note in group["notes"]:
             click.echo(note, err=True)
     if result.anatomy is None:
         click.echo(NO_ANATOMY, err=True)
-    click.echo(f"{outcome(result.summary)}\nSee {output / 'report.html'}.", err=True)
+    click.echo(outcome(summary), err=True)
+    for part in result.parts.values():
+        click.echo(printable(f"{title(part.summary)}: {outcome(part.summary)}"), err=True)
+    click.echo(f"See {output / 'report.html'}.", err=True)

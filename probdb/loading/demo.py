@@ -1,10 +1,12 @@
 """The demo database: a small synthetic corpus and atlas, made with no network."""
 
 import os
+from pathlib import Path
 
 from probdb.data_loaders.atlases.labels_table import Labels
 from probdb.data_loaders.synthetic import DEMO, NAME, synthetic_corpus
 from probdb.data_loaders.synthetic_anatomy import PLACES, synthetic_atlas
+from probdb.data_loaders.synthetic_paper import write_synthetic_paper
 from probdb.errors import Error
 from probdb.loading.atlas import load_atlas
 from probdb.loading.corpus import store_corpus
@@ -31,4 +33,5 @@ def build_demo(path: str | os.PathLike[str], seed: int = 0) -> Store:
             networks={"network": [place.network for place in PLACES.values()]},
         )
         load_atlas(store, synthetic_atlas(store.snapshot().grid), labels, NAME)
+    write_synthetic_paper(Path(path).expanduser() / "examples", seed=seed)
     return store

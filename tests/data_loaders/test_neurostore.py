@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import probdb
-from probdb.analyses.ale.sources import is_whole_literature
+from probdb.analyses.ale.inputs.sources import is_whole_literature
 from probdb.data_loaders.sources import read_corpus
 from probdb.errors import Error
 from probdb.loading.fetch import fetch

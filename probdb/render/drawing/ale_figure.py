@@ -40,10 +40,44 @@ class _Row:
 
 
 def draw(
-    grid: Grid, maps: Mapping[str, NDArray[Any]], tables: Mapping[str, Mapping[str, list[Any]]]
+    grid: Grid,
+    maps: Mapping[str, NDArray[Any]],
+    tables: Mapping[str, Mapping[str, list[Any]]],
+    summary: Mapping[str, Any],
+    brief: bool = False,
 ) -> bytes:
-    """A PNG of one group's result, or of a contrast and its conjunction."""
-    rows = _contrast_rows(maps) if "conjunction" in maps else _evidence_rows(maps)
+    """A PNG of an analysis. A `brief` one has only the row of what survives."""
+    label = "Experiments" if summary["radius"] else "ALE"
+    if summary["analysis"] == "contrast":
+        title = f"{summary['first']['name'][:40]} − {summary['second']['name'][:40]}"
+        rows = _signed_rows(maps, "ale", title, f"Δ {label}")
+        both = maps["conjunction"]
+        rows.append(
+            _Row(
+                "Conjunction" if both.any() else "The conjunction is empty",
+                both,
+                _scale(both, _warm()),
+                label,
+            )
+        )
+    elif summary["analysis"] == "covariate":
+        rows = _signed_rows(maps, "r", f"Correlation with {summary['covariate'][:60]}", "r")
+    else:
+        ale = maps["ale_thresholded"]
+        rows = [
+            _Row(
+                "Surviving clusters" if ale.any() else "No cluster survives", ale, _scale(ale, _warm()), label
+            )
+        ]
+        rows += [] if brief else _evidence_rows(maps)
+    rows = rows[:1] if brief else rows
+    if "stability" in maps:
+        title = (
+            f"Share of the subsamples of {summary['subsample_size']} experiments in which a voxel survives"
+        )
+        rows.append(
+            _Row(title, maps["stability"], ScalarMappable(Normalize(0, 1), colormaps["plasma"]), "Stability")
+        )
     heights = slice_heights(
         [z for name in ("clusters", "conjunction") for z in tables.get(name, {}).get("z", [])]
     )
@@ -54,8 +88,8 @@ def draw(
     for index, row in enumerate(rows):
         top = index * (tall + _TITLE_PIXELS) + _TITLE_PIXELS
         image.paste(Image.fromarray(_painted(anatomy, row, grid, heights)), (0, top))
-        _write(image, 8, top - 28, "ABCD"[index], points=9, font="DejaVuSans-Bold")
-        _write(image, 56, top - 28, row.title, points=8)
+        _write(image, 8, top - 28, "ABCD"[index] * (len(rows) > 1), points=9, font="DejaVuSans-Bold")
+        _write(image, 56 if len(rows) > 1 else 8, top - 28, row.title, points=8)
         _write(image, 8, top + 40, "L")
         _write(image, len(SLICE_X) - 36, top + 40, "R")
         if row.values.any():
@@ -69,31 +103,29 @@ def draw(
 
 def _evidence_rows(maps: Mapping[str, NDArray[Any]]) -> list[_Row]:
     surviving, grades = maps["clusters"] > 0, ScalarMappable(Normalize(0.5, 4.5), GRADE_COLOURS)
-    ale, decibans = maps["ale_thresholded"], np.where(surviving, 10 * maps["log10_bfb"], 0)
+    decibans = np.where(surviving, 10 * maps["log10_bfb"], 0)
     within = "Weight of evidence within the clusters (upper bound)"
     overlay = "Grade of evidence in all voxels (uncorrected), with the clusters outlined"
     return [
-        _Row("Surviving clusters" if ale.any() else "No cluster survives", ale, _scale(ale, _warm()), "ALE"),
         _Row(within, decibans, _scale(decibans, colormaps["viridis"]), "decibans"),
         _Row(overlay, maps["bfb_grade"], grades, "at most", GRADES[1:], surviving),
     ]
 
 
-def _contrast_rows(maps: Mapping[str, NDArray[Any]]) -> list[_Row]:
+def _signed_rows(maps: Mapping[str, NDArray[Any]], name: str, subject: str, label: str) -> list[_Row]:
     # Without its white middle, so that small differences still show their sign.
     colours = ListedColormap(colormaps["RdBu_r"](np.r_[np.linspace(0, 0.27, 128), np.linspace(0.7, 1, 128)]))
 
     def diverging(title: str, values: NDArray[Any], outline: NDArray[np.bool_] | None = None) -> _Row:
         scale = ScalarMappable(Normalize(-np.abs(values).max(), np.abs(values).max()), colours)
-        return _Row(title, values, scale, "Δ ALE", outline=outline)
+        return _Row(title, values, scale, label, outline=outline)
 
-    difference, both, surviving = maps["ale"], maps["conjunction"], maps["clusters"] > 0
+    difference, surviving = maps[name], maps["clusters"] > 0
     visible = np.where(surviving | (np.abs(difference) > 0.2 * np.abs(difference).max()), difference, 0)
     found = "surviving clusters" if surviving.any() else "no cluster survives"
     return [
-        diverging(f"First − second group: {found}", maps["ale_thresholded"]),
+        diverging(f"{subject}: {found}", maps[f"{name}_thresholded"]),
         diverging("The largest differences (uncorrected), with the clusters outlined", visible, surviving),
-        _Row("Conjunction" if both.any() else "The conjunction is empty", both, _scale(both, _warm()), "ALE"),
     ]
 
 

@@ -198,3 +198,9 @@ def nilearn_template(tissue: str) -> NDArray[np.float64]:
 
 def _template_brain() -> NDArray[np.bool_]:
     return nilearn_template("t1") > _BRAIN_THRESHOLD
+
+
+@cache
+def grey_matter() -> Grid:
+    """The default grid, with the voxels at which the template of grey matter is above 0.1 as its mask."""
+    return Grid(Grid.default().matrix, Grid.default().shape, lambda: nilearn_template("gm") > 0.1)

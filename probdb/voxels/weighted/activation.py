@@ -1,10 +1,13 @@
 """Modelled activation (MA) maps.
 
 They are kept as −ln(1 − MA), called a score: scores add over experiments, and ALE = 1 − exp(−sum).
+In MKDA the kernel is a sphere around the voxel of a focus. Its score is 1, so the sum is a count.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +20,37 @@ from probdb.voxels.jit import kernel
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 _NEGLIGIBLE = 1e-10
 _HIGHEST_PEAK = 0.25
+_ROUNDING = 1e-6  # mm²: a voxel on the surface of a sphere is inside
+
+
+class Shape(NamedTuple):
+    """A kernel: a Gaussian with the standard deviation `sigma`, or a sphere if there is a `radius` (mm)."""
+
+    sigma: float
+    radius: float | None
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """`foci` is n×3, in MNI mm. `sigma` is the kernel's standard deviation in mm."""
+    """`foci` is n×3, in MNI mm. `sigma` and `radius` are the shape of its kernel."""
 
     name: str
     foci: Floats
     sigma: float
     subjects: int | None = None
+    radius: float | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.sigma, self.radius)
+
+    def width(self, mask: Mask) -> float:
+        """Of the bins in which its scores are counted."""
+        return 1.0 if self.radius else bin_width(mask)
+
+    def statistic(self, scores: Floats) -> Floats:
+        """What the summed scores of such experiments stand for: an ALE value, or a count."""
+        return scores if self.radius else -np.expm1(-scores)
 
 
 def sigma_for(subjects: float) -> float:
@@ -46,17 +70,41 @@ def kernel_peak(sigma: float, mask: Mask) -> float:
     return mask.voxel_mm3 / width**3
 
 
+def profile(shape: Shape, mask: Mask) -> Ints:
+    """The bins of a kernel around a voxel's centre, in a cube that holds all that are not 0."""
+    sigma, radius = shape
+    peak, width = 1 if radius else kernel_peak(sigma, mask), bin_width(mask)
+    reach = radius or sigma * math.sqrt(2 * max(0.0, math.log(2 * peak / width)))
+    x, y, z = ((np.arange(-int(reach / step), int(reach / step) + 1) * step) ** 2 for step in mask.grid.step)
+    squares = x[:, None, None] + y[:, None] + z
+    if radius:
+        return np.asarray(squares <= radius**2 + _ROUNDING, np.int64)
+    return to_bins(-np.log1p(-peak * np.exp(-squares / (2 * sigma**2))).ravel(), width).reshape(squares.shape)
+
+
 def activation(experiment: Experiment, mask: Mask, union: bool) -> Floats:
     """The experiment's score at each voxel, from the maximum over its foci or from their union."""
-    scores = np.zeros(mask.size)
-    foci = np.ascontiguousarray(experiment.foci - mask.box.corner)
-    peak = kernel_peak(experiment.sigma, mask)
-    _spread(foci, experiment.sigma, peak, union, np.array(mask.grid.step), mask.box.numbers, scores)
-    return scores
+    return summed([experiment], mask, union)[0]
 
 
-def ale_of(scores: Floats) -> Floats:
-    return -np.expm1(-scores)
+def summed(experiments: Sequence[Experiment], mask: Mask, union: bool) -> tuple[Floats, list[Floats]]:
+    """The sum of the experiments' scores at each voxel, and each one's share of the voxels in each bin."""
+    total, own, histograms = np.zeros(mask.size), np.zeros(mask.size), []
+    lattice = np.array(mask.grid.step), mask.box.numbers
+    for experiment in experiments:
+        if radius := experiment.radius:
+            foci = mask.grid.snap(experiment.foci) - mask.box.corner
+            _spread(foci, 1.0, 0.0, math.sqrt(radius**2 + _ROUNDING), False, *lattice, own)
+        else:
+            peak, decay = kernel_peak(experiment.sigma, mask), -0.5 / experiment.sigma**2
+            reach = math.sqrt(max(0.0, math.log(_NEGLIGIBLE / peak) / decay))
+            foci = np.ascontiguousarray(experiment.foci - mask.box.corner)
+            _spread(foci, peak, decay, reach, union, *lattice, own)
+        width = experiment.width(mask)
+        highest = 1 if radius else -math.log1p(-peak) * (len(foci) if union else 1)
+        counts = np.zeros(int(highest / width) + 3, np.int64)
+        histograms.append(_drain(own, bool(radius), width, total, counts) / mask.size)
+    return total, histograms
 
 
 def bin_width(mask: Mask) -> float:
@@ -79,15 +127,14 @@ def _along(centre: float, reach: float, step: float, size: int) -> tuple[int, in
 @kernel
 def _spread(
     foci: Floats,
-    sigma: float,
     peak: float,
+    decay: float,
+    reach: float,
     union: bool,
     step: Floats,
     numbers: NDArray[np.int32],
     out: Floats,
 ) -> None:
-    decay = -0.5 / sigma**2
-    reach = math.sqrt(max(0.0, math.log(_NEGLIGIBLE / peak) / decay))
     along_z = np.empty(numbers.shape[2])
     for focus in range(len(foci)):
         x, y, z = foci[focus, 0], foci[focus, 1], foci[focus, 2]
@@ -104,8 +151,25 @@ def _spread(
                     if voxel >= 0:
                         old, new = out[voxel], height * along_z[k]
                         out[voxel] = old + new - old * new if union else max(old, new)
-    for voxel in range(len(out)):
-        value = out[voxel]
-        # Below 1e-3 the series is exact to 1e-12, and several times quicker.
-        series = value * (1 + value * (1 / 2 + value * (1 / 3 + value / 4)))
-        out[voxel] = series if value < 1e-3 else -math.log1p(-min(value, 1 - 1e-15))
+
+
+@kernel
+def _drain(own: Floats, are_scores: bool, width: float, total: Floats, counts: Ints) -> Ints:
+    """Add an experiment's MA values to `total` as scores, and clear them. Counts its voxels in each bin."""
+    top = reached = 0
+    for voxel in range(len(own)):
+        score = value = own[voxel]
+        if value == 0:
+            continue
+        if not are_scores:
+            # Below 1e-3 the series is exact to 1e-12, and several times quicker.
+            series = value * (1 + value * (1 / 2 + value * (1 / 3 + value / 4)))
+            score = series if value < 1e-3 else -math.log1p(-min(value, 1 - 1e-15))
+        total[voxel] += score
+        own[voxel] = 0
+        number = int(score * (1 / width) + 0.5)
+        if number > 0:
+            counts[number] += 1
+            top, reached = max(top, number), reached + 1
+    counts[0] = len(own) - reached
+    return counts[: top + 1]

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import probdb
-from probdb.analyses.ale.sources import database_name
+from probdb.analyses.ale.inputs.sources import database_name
 from probdb.cli.ale import ale
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK_IMAGE, RIGHT
@@ -61,6 +61,10 @@ def test_two_programs_give_a_contrast(folder):
     )
     expected = synthetic.ale_map(ON_LEFT) - synthetic.ale_map(ON_RIGHT)
     np.testing.assert_allclose(result.maps["ale"], expected, atol=1e-8)
+    whole, second = (
+        (result.save(folder / "two", replace=True) / own / "report.html") for own in ("", "second")
+    )
+    assert "$x" in whole.read_text("utf-8") and "$x" not in second.read_text("utf-8")
 
 
 @pytest.mark.parametrize(

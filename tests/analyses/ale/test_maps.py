@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from probdb.analyses.ale.estimation import uncorrected
+from probdb.analyses.ale.methods.estimation import uncorrected
 from probdb.stats.correction import Method
 from probdb.stats.null import log_survival
 from probdb.voxels.clusters import at_least, find_clusters, largest, numbered

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import probdb
-from probdb.analyses.ale.sources import is_whole_literature
+from probdb.analyses.ale.inputs.sources import is_whole_literature
 from tests.analyses.ale.synthetic import MASK_IMAGE
 
 pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
+import probdb
 from probdb import Error, LimitError
-from probdb.analyses.ale import contrast as contrasts
-from probdb.analyses.ale import robustness
-from probdb.analyses.ale.contrast import contrast, correct_difference, resolution_warnings
-from probdb.analyses.ale.estimation import correct, estimate
+from probdb.analyses.ale.methods import ranking, robustness
+from probdb.analyses.ale.methods.contrast import contrast, resolution_warnings
+from probdb.analyses.ale.methods.estimation import correct, estimate
 from probdb.stats.correction import Method, critical_value, permutation_p
 from probdb.stats.false_discovery import q_values
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
-from probdb.voxels.weighted import relocation
+from probdb.voxels.weighted import relocation, stamper
 from probdb.voxels.weighted.activation import Experiment, bin_width
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK, RIGHT
@@ -49,7 +49,7 @@ def near(cluster, centre):
 def test_a_permutation_is_the_ale_of_the_moved_foci(
     monkeypatch, union, step, radius, count, sigma, threshold
 ):
-    monkeypatch.setattr(relocation, "SLAB_VOXELS", 2000)
+    monkeypatch.setattr(stamper, "SLAB_VOXELS", 2000)
     mask = mask_of(Grid.from_image(synthetic.sphere(step, radius)))
     made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
     draws = np.random.default_rng([5, 0]).integers(mask.size, size=(3, len(made), 6))
@@ -72,15 +72,15 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
 
 
 def test_a_seed_gives_one_result_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(relocation, "ROWS_PER_BLOCK", 50_000)
-    monkeypatch.setattr(contrasts, "SUMS_PER_CHUNK", 1_000_000)
+    monkeypatch.setattr(relocation, "BRICKS_PER_BLOCK", 50_000)
+    monkeypatch.setattr(ranking, "SUMS_PER_CHUNK", 1_000_000)
     made = synthetic.experiments()
 
     def run(threads, seed):
         monkeypatch.setenv("PROBDB_THREADS", threads)
         method = Method(permutations=100, seed=seed, cluster_p=0.02)
         fit, difference = estimate(made, MASK, method), contrast(made[:9], made[9:], MASK, method)
-        return [fit.maxima.mass.tolist(), difference.maxima.mass.tolist(), fit.scores.tolist()]
+        return [fit.maxima.mass.tolist(), difference.ranking.maxima.mass.tolist(), fit.scores.tolist()]
 
     first = run("1", 1)
     assert first == run("2", 1) == run("5", 1)
@@ -141,21 +141,18 @@ def test_crowded_foci_neither_hide_a_cluster_nor_make_false_ones():
 def test_the_contrast_is_the_permutation_test_of_the_ale_difference(cluster_p):
     first, second = synthetic.experiments(9), synthetic.experiments(14, [RIGHT], seed=1)
     difference = contrast(first, second, MASK, Method(permutations=120, cluster_p=cluster_p, seed=3))
-    np.testing.assert_allclose(
-        difference.ale, synthetic.ale_map(first) - synthetic.ale_map(second), atol=1e-8
-    )
 
     observed = np.arange(23)[:, None] < 9
-    groupings = np.hstack([observed, np.random.default_rng(3).permuted(observed.repeat(120, 1), axis=0)])
+    groupings = ranking.shuffled(observed[:, 0], np.zeros(23, int), difference.ranking.method).T
     bins = np.array([bins_of(one) for one in first + second])
     differences = np.exp(-(~groupings.T @ bins) * 1e-5) - np.exp(-(groupings.T @ bins) * 1e-5)
     tails = [stats.rankdata(sign * differences, "max", axis=0) / 121 for sign in (-1, 1)]
-    np.testing.assert_allclose(difference.p, np.minimum(1, 2 * np.minimum(*tails)[0]))
-    np.testing.assert_array_equal(difference.forming, [tail[0] < cluster_p for tail in tails])
+    np.testing.assert_allclose(difference.ranking.p, np.minimum(1, 2 * np.minimum(*tails)[0]))
+    np.testing.assert_array_equal(difference.ranking.forming, [tail[0] < cluster_p for tail in tails])
     sizes = [
         max(largest_cluster(tail[row] < cluster_p, bins[0])[0] for tail in tails) for row in range(1, 121)
     ]
-    assert difference.maxima.size.tolist() == sizes
+    assert difference.ranking.maxima.size.tolist() == sizes
 
 
 @pytest.mark.parametrize("correction", CORRECTIONS)
@@ -165,20 +162,19 @@ def test_the_contrast_finds_each_groups_own_place(correction):
         synthetic.experiments(25, [at, shared], seed=seed) for seed, at in enumerate([LEFT, RIGHT])
     )
     method = Method(correction, permutations=2000)
-    more, less = correct_difference(contrast(first, second, MASK, method))
+    more, less = contrast(first, second, MASK, method).ranking.findings()
     assert near(more.clusters[0], LEFT) and near(less.clusters[0], RIGHT)
     assert not any(near(cluster, shared) for cluster in more.clusters + less.clusters)
 
 
 def test_a_contrast_that_could_find_nothing_or_is_too_large_is_refused(monkeypatch):
-    made = synthetic.experiments()
     with pytest.raises(Error, match="at least 1000 permutations"):
-        contrast(made[:10], made[10:], MASK, Method(permutations=999))
+        probdb.ale("never read", versus="nor this", permutations=999)
     with pytest.raises(Error, match="two-sided"):
-        contrast(made[:10], made[10:], MASK, Method("fdr", permutations=30))
+        probdb.ale("never read", covariate="age", correction="fdr", permutations=30)
     monkeypatch.setenv("PROBDB_MEMORY", "1MB")
     with pytest.raises(LimitError):
-        contrast(made[:10], made[10:], MASK, Method())
+        ranking.check_memory(20, MASK, Method())
 
 
 @pytest.mark.parametrize(
@@ -218,10 +214,13 @@ def test_a_cluster_of_few_experiments_is_the_less_robust():
     assert retained[0].min() > 0.6
     assert retained[1, :4].mean() < 0.6 < retained[1, 4:].mean()
 
-    firm, frail = robustness.fail_safe_n(fit, clusters, 100)
-    assert frail < firm == 100
-    noise = robustness.noise_experiments(fit, 100)
-    survives = [
-        robustness.surviving_voxels(fit, made + noise[:n])[weak.voxels].any() for n in (frail, frail + 1)
-    ]
-    assert survives == [True, False]
+    firm, frail = robustness.fail_safe_n(fit, clusters, 100).T
+    assert (firm == 100).all() and frail.min() < frail.max()
+    noise = robustness.noise(fit, 100, frail.argmin())
+    for added, survives in ((frail.min(), True), (frail.min() + 1, False)):
+        left = correct(estimate(made + noise[:added], MASK, fit.method)).clusters
+        assert any(np.isin(cluster.voxels, weak.voxels).any() for cluster in left) == survives
+
+    shares = robustness.stability(fit, 8, 30).shares
+    assert shares[strong.peaks[0]] == 1 and 0 < shares[weak.peaks[0]] < 0.9
+    assert (shares > 0.5).mean() < 0.05

@@ -17,6 +17,10 @@ from tests.analyses.ale.synthetic import LEFT, MASK_IMAGE, RIGHT
 HOSTILE = '=cmd()<script>alert("x")</script>'
 
 
+def page_of(result):
+    return ale_report.report([ale_report.Section("", result.summary, result.tables, b"")])
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     def analyse(made=None, **options):
@@ -74,7 +78,7 @@ def test_a_folder_is_only_overwritten_when_asked(run, tmp_path):
     folder = tmp_path / "out"
     folder.mkdir()
     run(versus=other, permutations=1000).save(folder)
-    assert "second &gt; first" in (folder / "report.html").read_text("utf-8")
+    assert "foci against other" in (folder / "report.html").read_text("utf-8")
     assert (folder / "first" / "report.html").exists()
     (folder / "notes.txt").write_text("mine")
 
@@ -214,7 +218,7 @@ def test_a_conversion_from_talairach_leaves_a_trace(plain, tmp_path):
         synthetic.sleuth(tmp_path / "tal.txt", made, "Talairach"), mask=MASK_IMAGE, permutations=19
     )
     np.testing.assert_allclose(result.maps["ale"], plain.maps["ale"], atol=1e-8)
-    assert "Talairach space (80) were converted" in ale_report.report(result.summary, result.tables, b"")
+    assert "Talairach space (80) were converted" in page_of(result)
 
 
 @pytest.mark.parametrize(

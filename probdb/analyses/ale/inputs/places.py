@@ -1,11 +1,9 @@
 """The atlas that names the places of an ALE."""
 
-import os
 from pathlib import Path
 from typing import Any
 
-import probdb
-from probdb.analyses.ale.sources import PathLike
+from probdb.analyses.ale.inputs.sources import PathLike
 from probdb.data_loaders.atlases.anatomy_files import BRODMANN, HARVARD_OXFORD, anatomy_files, is_fetched
 from probdb.data_loaders.atlases.atlas import read_atlas
 from probdb.data_loaders.wording import some
@@ -20,9 +18,6 @@ def anatomy_for(grid: Grid, atlas: Any, labels: PathLike | None, database: Any) 
     is_name = isinstance(atlas, str) and labels is None and not Path(atlas).expanduser().is_file()
     if atlas is not None and not (is_name and database is not None):
         return Anatomy(_read(atlas, labels, grid, Path(image_name(atlas) or "atlas").name))
-    if isinstance(database, str | os.PathLike):
-        with probdb.connect(database, resident=False) as connection:
-            return anatomy_for(grid, atlas, labels, connection)
     if database is not None:
         loaded = database.source_names()
         if atlas not in (None, *loaded["atlas"]):

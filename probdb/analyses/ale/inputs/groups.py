@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
-from probdb.analyses.ale.marks import rejoined, without_excluded
+from probdb.analyses.ale.inputs.codes import Codes, codes_by_study, joined
+from probdb.analyses.ale.inputs.marks import rejoined
+from probdb.analyses.ale.methods.estimation import ADVISED_EXPERIMENTS
 from probdb.arrays import arrow
 from probdb.arrays.types import Floats
 from probdb.data_loaders.corpus import Corpus
@@ -15,18 +17,23 @@ from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment, sigma_for
 
-# With fewer, a single experiment often carries a cluster (Eickhoff et al. 2016).
-ADVISED_EXPERIMENTS = 17
 _MANY_OUTSIDE = 1 / 3
 
 
-@dataclass(frozen=True)
+class TooFewExperiments(Error):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
 class Group:
     """The experiments of one ALE, with what their source and the checks had to say about them."""
 
+    name: str
     experiments: list[Experiment]
+    codes: list[Codes]
     subjects: int | None
     talairach_foci: int
+    brett_foci: int
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     files: tuple[str, ...]
@@ -36,21 +43,23 @@ def group_of(
     corpus: Corpus,
     grid: Grid,
     *,
-    fwhm: float | None,
-    sample_size: int | None,
-    pool: bool,
-    include_all: bool = False,
+    name: str = "",
+    fwhm: float | None = None,
+    sample_size: int | None = None,
+    radius: float | None = None,
+    pool: bool = False,
 ) -> Group:
-    corpus = rejoined(corpus if include_all else without_excluded(corpus))
+    """A `radius` makes the kernels spheres."""
+    corpus = rejoined(corpus)
     studies = {row["study"]: row for row in corpus.studies.to_pylist()}
-    foci = _foci_by_study(corpus)
-    if fwhm is None and sample_size is None:
-        _require_subjects({name: studies[name]["subjects"] for name in foci}, corpus)
+    foci, coded = foci_by_study(corpus), codes_by_study(corpus)
+    if not (fwhm or sample_size or radius):
+        _require_subjects({study: studies[study]["subjects"] for study in foci}, corpus)
     experiments = []
-    for name, own in foci.items():
-        subjects = studies[name]["subjects"]
-        sigma = fwhm / FWHM_PER_SIGMA if fwhm else sigma_for(sample_size or subjects)
-        experiments.append(Experiment(name, own, sigma, subjects))
+    for study, own in foci.items():
+        subjects = studies[study]["subjects"]
+        sigma = 0 if radius else fwhm / FWHM_PER_SIGMA if fwhm else sigma_for(sample_size or subjects)
+        experiments.append(Experiment(study, own, sigma, subjects, radius))
 
     warnings = [*corpus.warnings, *_outside_the_mask(experiments, grid), *_duplicates(experiments)]
     if empty := [name for name in studies if name not in foci]:
@@ -58,24 +67,36 @@ def group_of(
     # An experiment of no known subject group is a group of its own.
     by_subjects = _grouped(experiments, [studies[name]["subject_group"] or (name,) for name in foci])
     warnings += _shared_subjects([members for members in by_subjects if len(members) > 1], pool)
-    if pool:
-        experiments = [_pooled(members) for members in by_subjects]
+    units = by_subjects if pool else [[experiment] for experiment in experiments]
+    experiments = list(map(_pooled, units))
     if len(experiments) < 2:
-        raise Error(f"ALE needs at least 2 experiments with foci, and there is {len(experiments) or 'none'}")
-    if len(experiments) < ADVISED_EXPERIMENTS:
-        warnings.append(
-            f"There are only {len(experiments)} experiments. Below {ADVISED_EXPERIMENTS}, power is low and "
-            "one experiment can carry a cluster."
+        raise TooFewExperiments(
+            f"ALE needs at least 2 experiments with foci, and there is {len(experiments) or 'none'}"
         )
-    sizes = [experiment.subjects or 0 for experiment in experiments]
+    sizes, spaces = (
+        [experiment.subjects or 0 for experiment in experiments],
+        corpus.peaks["space"].to_pylist(),
+    )
     return Group(
+        name=name,
         experiments=experiments,
+        codes=[joined(coded[member.name] for member in members) for members in units],
         subjects=sum(sizes) if all(sizes) else None,
-        talairach_foci=corpus.peaks["space"].to_pylist().count("TAL"),
+        talairach_foci=spaces.count("TAL"),
+        brett_foci=spaces.count("BRETT"),
         notes=corpus.notes,
-        warnings=tuple(warnings),
+        warnings=(*warnings, *size_warnings(experiments)),
         files=tuple(map(str, corpus.files)),
     )
+
+
+def size_warnings(experiments: list[Experiment]) -> list[str]:
+    if len(experiments) >= ADVISED_EXPERIMENTS:
+        return []
+    return [
+        f"There are only {len(experiments)} experiments. Below {ADVISED_EXPERIMENTS}, power is low and "
+        "one experiment can carry a cluster."
+    ]
 
 
 def in_both(first: Group, second: Group) -> list[str]:
@@ -90,12 +111,12 @@ def in_both(first: Group, second: Group) -> list[str]:
     ]
 
 
-def _foci_by_study(corpus: Corpus) -> dict[str, Floats]:
+def foci_by_study(corpus: Corpus) -> dict[str, Floats]:
     """The foci of each study that has any, in the order of the studies."""
     names = corpus.studies["study"]
     owners = arrow.to_numpy(pc.index_in(corpus.peaks["study"], value_set=names.combine_chunks()))
     ends = np.cumsum(np.bincount(owners, minlength=len(names)))
-    parts = np.split(arrow.points(corpus.peaks)[np.argsort(owners, kind="stable")], ends[:-1])
+    parts = np.split(arrow.points(corpus.peaks)[np.argsort(owners, kind="stable")], ends)[:-1]
     return {name: part for name, part in zip(names.to_pylist(), parts, strict=True) if len(part)}
 
 

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import probdb
+from probdb.analyses.ale.inputs.codes import RELATIONS
 from probdb.arrays import arrow
 from probdb.data_loaders.corpus import INCLUDED, Corpus
 from probdb.data_loaders.sources import read_corpus
@@ -23,7 +24,8 @@ PathLike = str | os.PathLike[str]
 Foci = PathLike | Sequence[PathLike] | Corpus
 
 
-def from_files(foci: Foci, space: str | None, sheet: str | None, columns: Mapping[str, str] | None) -> Corpus:
+def from_files(foci: Foci, **reading: Any) -> Corpus:
+    """`reading` are the options of `read_corpus`."""
     if isinstance(foci, Corpus):
         return foci
     sources: list[Any] = list(foci) if isinstance(foci, list | tuple) else [foci]
@@ -32,15 +34,13 @@ def from_files(foci: Foci, space: str | None, sheet: str | None, columns: Mappin
     for source in sources:
         if Path(source, "catalog.duckdb").is_file():
             raise Error("this is a database, not foci", file=str(source), hint="Name it after --database.")
-    return read_corpus(sources, space=space, sheet=sheet, columns=columns)
+    return read_corpus(sources, **reading)
 
 
 def from_database(
-    database: Any, programs: list[str | None], params: Mapping[str, Any] | None
-) -> list[Corpus]:
-    if isinstance(database, str | os.PathLike):
-        with probdb.connect(database, resident=False) as connection:
-            return from_database(connection, programs, params)
+    database: Any, programs: list[str | None], params: Mapping[str, Any] | None, with_codes: bool
+) -> tuple[Corpus, list[Corpus]]:
+    """All studies of a database, and those that each Datalog program gives. No program gives all."""
 
     def uses(program: str | None, name: str) -> bool:
         return bool(re.search(rf"\${re.escape(name)}\b", program or ""))
@@ -53,7 +53,24 @@ def from_database(
             if uses(program, name) or not any(uses(other, name) for other in programs)
         }
 
-    return [_chosen_studies(database, program, own_params(program)) for program in programs]
+    whole, chosen = _all_studies(database, with_codes), []
+    known = whole.studies["study"].to_pylist()
+    loaded = database.sql("SELECT DISTINCT name FROM sources WHERE kind = 'corpus' ORDER BY ALL").to_arrow()
+    origin = some(loaded["name"].to_pylist())
+    for program in programs:
+        names = (
+            known
+            if program is None
+            else _study_names(database.query(program, params=own_params(program)), known)
+        )
+        chosen.append(_described(only(whole, names), origin))
+    return _described(whole, origin), chosen
+
+
+def only(corpus: Corpus, studies: Collection[str]) -> Corpus:
+    wanted = arrow.from_values(list(studies), pa.string())
+    kept, peaks = (table.filter(pc.is_in(table["study"], wanted)) for table in (corpus.studies, corpus.peaks))
+    return replace(corpus, studies=kept, peaks=peaks)
 
 
 def database_name(database: Any) -> str | None:
@@ -64,8 +81,14 @@ def database_name(database: Any) -> str | None:
     return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}" if address.netloc else name
 
 
-def _chosen_studies(database: Any, program: str | None, params: Mapping[str, Any] | None) -> Corpus:
-    """The studies of a database that a Datalog program gives, or all of them."""
+def _described(corpus: Corpus, origin: str) -> Corpus:
+    notes = [f"{counted(len(corpus.studies), 'study', 'studies')} from a database of {origin}."]
+    if unknown := pc.match_substring(corpus.peaks["space"].combine_chunks(), "UNKNOWN").true_count:
+        notes.append(f"Of UNKNOWN space, and taken as MNI: {counted(unknown, 'focus', 'foci')}.")
+    return replace(corpus, notes=tuple(notes))
+
+
+def _all_studies(database: Any, with_codes: bool) -> Corpus:
     studies = database.sql("SELECT study, subjects, subject_group FROM studies ORDER BY study").to_arrow()
     marks = _marks(database)
     flags = "SELECT NULL::VARCHAR"
@@ -78,22 +101,14 @@ def _chosen_studies(database: Any, program: str | None, params: Mapping[str, Any
     ).to_arrow()
     if not len(studies):
         raise Error("the database has no studies", hint="Load some with `probdb load DB corpus`.")
-    if program is not None:
-        names = _study_names(database.query(program, params=params), studies["study"].to_pylist())
-        wanted = arrow.from_values(names, pa.string())
-        studies, peaks = (table.filter(pc.is_in(table["study"], wanted)) for table in (studies, peaks))
-    loaded = database.sql("SELECT DISTINCT name FROM sources WHERE kind = 'corpus' ORDER BY ALL").to_arrow()
-    origin = some(loaded["name"].to_pylist())
-    notes = [f"{counted(len(studies), 'study', 'studies')} from a database of {origin}."]
-    if unknown := peaks["space"].to_pylist().count("UNKNOWN"):
-        notes.append(f"Of UNKNOWN space, and taken as MNI: {counted(unknown, 'focus', 'foci')}.")
     queries = {
         "SplitFrom": "FROM SplitFrom",
         "Annotation": f"FROM Annotation WHERE key IN ({', '.join(map(literal, INCLUDED))})",
+        **{name: f"FROM {name}" for name in RELATIONS if with_codes},
     }
     relations = {name: database.sql(query).to_arrow() for name, query in queries.items() if name in marks}
     unit: Literal["article", "experiment"] = "article" if is_whole_literature(database) else "experiment"
-    return Corpus(studies, peaks, unit, relations=relations, notes=tuple(notes))
+    return Corpus(studies, peaks, unit, relations=relations)
 
 
 def is_whole_literature(database: Any) -> bool:

@@ -62,7 +62,8 @@ def rejoined(corpus: Corpus) -> Corpus:
     if len(first_row) < len(keys):
         notes += (f"With the parts of split experiments joined again, there are {len(first_row):,}.",)
     studies = renamed(corpus.studies).take(arrow.from_values(list(first_row.values()), pa.int64()))
-    return replace(corpus, studies=studies, peaks=renamed(corpus.peaks), notes=notes)
+    relations = {name: renamed(rows) for name, rows in corpus.relations.items() if name != "SplitFrom"}
+    return replace(corpus, studies=studies, peaks=renamed(corpus.peaks), relations=relations, notes=notes)
 
 
 def _rows(corpus: Corpus, relation: str) -> list[dict[str, str]]:

@@ -4,9 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb.analyses.ale.robustness import Contributions
+from probdb.analyses.ale.inputs.codes import columns_of, numbers, texts
+from probdb.analyses.ale.inputs.groups import Group
+from probdb.analyses.ale.methods.robustness import Contributions
+from probdb.arrays import arrow
 from probdb.arrays.types import Floats
 from probdb.render.anatomy import Anatomy
 from probdb.voxels.clusters import Cluster
@@ -16,6 +20,7 @@ from probdb.voxels.geometry.talairach import mni_to_talairach
 from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment
 
 Table = dict[str, list[Any]]
+_LEAST_SHARE = 0.001
 
 
 def cluster_table(
@@ -51,7 +56,7 @@ def peak_table(
 
 
 def contribution_table(
-    experiments: Sequence[Experiment], parts: Contributions, retained: Floats | None
+    experiments: Sequence[Experiment], parts: Contributions, retained: Floats | None, first: int = 1
 ) -> Table:
     """One row per cluster and experiment, with a cluster's largest shares first."""
     order = np.argsort(-parts.share, axis=1, kind="stable")
@@ -62,7 +67,7 @@ def contribution_table(
         "retained_without": retained,
     }
     return {
-        "cluster": np.repeat(np.arange(1, len(order) + 1), len(experiments)).tolist(),
+        "cluster": np.repeat(np.arange(len(order)) + first, len(experiments)).tolist(),
         "experiment": [experiments[index].name for index in order.ravel().tolist()],
         **{
             name: np.take_along_axis(matrix, order, axis=1).ravel().tolist()
@@ -72,14 +77,48 @@ def contribution_table(
     }
 
 
-def experiment_table(experiments: Sequence[Experiment], grid: Grid) -> Table:
-    return {
-        "experiment": [experiment.name for experiment in experiments],
-        "subjects": [experiment.subjects for experiment in experiments],
-        "fwhm_mm": [experiment.sigma * FWHM_PER_SIGMA for experiment in experiments],
-        "foci": [len(experiment.foci) for experiment in experiments],
-        "foci_outside_mask": [int((~grid.contains(experiment.foci)).sum()) for experiment in experiments],
+def experiment_table(group: Group, grid: Grid) -> Table:
+    """With the columns of the sheet of studies after its own."""
+    experiments, written = group.experiments, list(map(texts, group.codes))
+    table: Table = {
+        "experiment": [one.name for one in experiments],
+        "subjects": [one.subjects for one in experiments],
+        "fwhm_mm": [None if one.radius else one.sigma * FWHM_PER_SIGMA for one in experiments],
+        "foci": [len(one.foci) for one in experiments],
+        "foci_outside_mask": [int((~grid.contains(one.foci)).sum()) for one in experiments],
     }
+    for column in columns_of(group.codes):
+        cells, values = [own.get(column) for own in written], numbers(group.codes, column)
+        if values != table["subjects"]:
+            name = f"{column} (sheet)" if column in (*table, "analysis") else column
+            table[name] = values if values.count(None) == cells.count(None) else cells
+    return table
+
+
+def table_of(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
+    return {name: [row[index] for row in rows] for index, name in enumerate(columns)}
+
+
+def stacked(tables: Mapping[str, Table]) -> pa.Table:
+    """Tables of one kind below each other, with the name of each row's analysis, for a workbook.
+
+    Contributions that are next to nothing are left out, as they could pass the rows that a sheet holds.
+    """
+    rows = [
+        {"analysis": name, **dict(zip(table, row, strict=True))}
+        for name, table in tables.items()
+        for row in zip(*table.values(), strict=True)
+    ]
+    rows = [row for row in rows if "ale_drop" not in row or row["foci"] or row["share"] >= _LEAST_SHARE]
+    names = dict.fromkeys(["analysis", *(name for table in tables.values() for name in table)])
+    return pa.table({name: _column([row.get(name) for row in rows]) for name in names})
+
+
+def _column(values: list[Any]) -> pa.Array:
+    kinds = set(map(type, values))
+    if str in kinds:
+        return arrow.from_values([None if value is None else str(value) for value in values], pa.string())
+    return arrow.from_values(values, pa.float64() if float in kinds else pa.int64())
 
 
 def _at_voxels(voxels: list[int], mask: Mask, maps: Mapping[str, NDArray[Any]]) -> Table:

@@ -1,0 +1,1 @@
+"""The statistics of an ALE, on experiments and a mask."""

@@ -1,0 +1,1 @@
+"""What `probdb.ale` returns: maps, tables and summaries, and the folder that they become."""

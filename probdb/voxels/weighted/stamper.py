@@ -1,0 +1,215 @@
+"""Whole maps of many experiments whose foci lie at voxel centres, quickly enough for permutations.
+
+The volume is stored in bricks of 2 × 4 × 4 voxels, each of which is one aligned vector. A kernel is cut into
+bricks once for each place that its centre can have within a brick, so a focus takes about 90 vector steps.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from probdb.arrays.types import Floats, Ints
+from probdb.voxels.geometry.mask import Mask
+from probdb.voxels.jit import kernel
+from probdb.voxels.simd import add, load, maximum, multiply, repeat, store, subtract
+from probdb.voxels.weighted.activation import Experiment, Shape, profile
+
+LANES = 32
+_BRICK = np.array([2, 4, 4])
+SLAB_VOXELS = 140_000  # their sums and levels fit in a core's own cache
+
+
+class Foci(NamedTuple):
+    """For each focus: its position in the volume, its experiment's number, and its kernel's number."""
+
+    positions: Ints
+    owners: Ints
+    kinds: Ints
+
+
+class _Stamps(NamedTuple):
+    """`first[kind · LANES + lane, margin + step]` is the first brick `step` or more planes from the focus."""
+
+    bricks: NDArray[Any]
+    offsets: Ints  # from the brick of the focus, in the volume
+    first: NDArray[np.uint64]
+    top: int  # the highest value of any brick
+    plane: int  # the length of a plane of bricks in the volume
+
+
+class Stamper:
+    """`kinds` has each experiment's kernel. With `beyond`, foci may also lie outside the mask's box."""
+
+    def __init__(self, experiments: Sequence[Experiment], mask: Mask, *, beyond: bool = False) -> None:
+        numbers = {shape: kind for kind, shape in enumerate(dict.fromkeys(one.shape for one in experiments))}
+        self.kinds = np.array([numbers[one.shape] for one in experiments])
+        cut = [_cut(shape, mask) for shape in numbers]
+        self._mask, self._reach = mask, np.max([reach for reach, _, _, _ in cut], axis=0)
+        margin = -(-int(self._reach[0]) // 2)
+        self._before = np.array([2 * margin + 2, *(self._reach[1:] * beyond)])
+        self._extent = -(-(self._before + mask.box.numbers.shape + self._reach) // _BRICK)
+        self._strides = LANES * np.array([self._extent[1] * self._extent[2], self._extent[2], 1])
+        self._planes = margin + 1, margin + 1 - (-len(mask.box.numbers) // 2)
+        self.size = int((self._extent[0] + margin + 1) * self._strides[0])
+        self.positions = _positions(mask, tuple(self._before), tuple(self._strides))
+
+        lanes = np.concatenate([kind * LANES + own for kind, (_, own, _, _) in enumerate(cut)])
+        steps, bricks = (np.concatenate([part[index] for part in cut]) for index in (2, 3))
+        wide = 2 * margin + 2
+        edges = np.arange(len(cut) * LANES * wide).reshape(-1, wide)
+        first = np.searchsorted(lanes * wide + steps[:, 0] + margin, edges).astype(np.uint64)
+        self.top = int(bricks.max(initial=0))
+        values = _aligned(bricks.size, np.uint16 if 16 * self.top < 2**16 else np.uint32)
+        values[:] = bricks.ravel()
+        self._stamps = _Stamps(values, steps @ self._strides, first, self.top, int(self._strides[0]))
+        # For each experiment: the sum of the values of one focus, and its number of bricks.
+        self.masses = np.array([own.sum() / LANES for _, _, _, own in cut])[self.kinds]
+        self.costs = np.array([len(own) // LANES for _, _, _, own in cut])[self.kinds]
+
+    def positions_of(self, points: Floats) -> Ints:
+        """The nearest voxel of each point (mm), or −1 where no kernel reaches the mask's box from there."""
+        grid, box = self._mask.grid, self._mask.box
+        steps = grid.steps(np.clip(points, -1e6, 1e6)) - grid.steps(box.corner)
+        near = ((steps >= -self._reach) & (steps < self._reach + box.numbers.shape)).all(axis=1)
+        return np.where(near, _position(steps + self._before, self._strides), -1)
+
+    def volumes(
+        self, draws: Iterable[Foci], sum_type: type[np.unsignedinteger[Any]]
+    ) -> Iterator[NDArray[Any]]:
+        """For each draw, the sum over its experiments of the maximum of their kernels, in bins.
+
+        It is one array that is filled anew, and it is right at `positions` only.
+        """
+        total, levels = _aligned(self.size, sum_type), _aligned(self.size, self._stamps.bricks.dtype)
+        thickness = max(1, SLAB_VOXELS // self._stamps.plane)
+        for foci in draws:
+            _stamp_all(foci, self._stamps, self._planes, thickness, total, levels)
+            yield total
+
+    def powers(self, foci: Foci, union: bool) -> Floats:
+        """The sums over the experiments of their bins, and of the squares and cubes, as three maps."""
+        sums = _aligned(3 * self.size, np.float32)
+        stamps = self._stamps._replace(bricks=self._stamps.bricks.astype(np.float32))
+        _add_powers(foci, stamps, self._planes, union, _aligned(self.size, np.float32), sums)
+        return np.take(sums.reshape(3, -1), self.positions, axis=1).astype(np.float64)
+
+
+def _aligned(size: int, dtype: Any) -> NDArray[Any]:
+    """Zeros that start at a cache line."""
+    room = np.zeros(size + 64, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
+
+
+def _position(steps: Ints, strides: Any) -> Ints:
+    bricks, within = np.divmod(steps, _BRICK)
+    return np.asarray(bricks @ strides + within @ [16, 4, 1])
+
+
+@lru_cache(maxsize=8)
+def _positions(mask: Mask, before: tuple[int, ...], strides: tuple[int, ...]) -> Ints:
+    return _position(np.argwhere(mask.box.numbers >= 0) + before, strides)
+
+
+@lru_cache(maxsize=64)
+def _cut(shape: Shape, mask: Mask) -> tuple[Ints, Ints, Ints, NDArray[np.uint32]]:
+    """A kernel's reach in voxels and, for each of its bricks, the focus's lane, the steps and the values."""
+    cube = profile(shape, mask).astype(np.uint32)
+    reach = np.array(cube.shape) // 2
+    around = -(-reach // _BRICK)
+    counts = 2 * around + 1
+    padded = np.pad(cube, np.column_stack([around * _BRICK - reach + _BRICK - 1] * 2))
+    lanes, steps, bricks = [], [], []
+    for lane, within in enumerate(product(*map(range, _BRICK))):
+        window = padded[tuple(map(slice, _BRICK - 1 - within, _BRICK - 1 - within + counts * _BRICK))]
+        split = window.reshape(np.column_stack([counts, _BRICK]).ravel())
+        own = split.transpose(0, 2, 4, 1, 3, 5).reshape(math.prod(counts), LANES)
+        kept = np.flatnonzero(own.any(axis=1))
+        lanes.append(np.full(len(kept), lane))
+        steps.append(np.column_stack(np.unravel_index(kept, counts)) - around)
+        bricks.append(own[kept])
+    return reach, np.concatenate(lanes), np.concatenate(steps), np.concatenate(bricks)
+
+
+@kernel
+def _stamp_all(
+    foci: Foci,
+    stamps: _Stamps,
+    planes: tuple[int, int],
+    thickness: int,
+    total: NDArray[Any],
+    levels: NDArray[Any],
+) -> None:
+    """Fill `total`, a slab of planes at a time.
+
+    `levels` holds the current experiment's maximum plus a floor. The next experiment's floor is higher by
+    `top`. That hides the earlier values without the cost of clearing them.
+    """
+    (positions, owners, kinds), (bricks, offsets, first_bricks, top, plane) = foci, stamps
+    margin, own_planes = first_bricks.shape[1] // 2 - 1, positions // plane
+    highest_floor = (1 << 8 * levels.itemsize) - 1 - top  # with np.iinfo, loading this would import SciPy
+    near = np.empty(len(positions) + 1, np.int64)
+    for slab in range(planes[0], planes[1], thickness):
+        end, count = min(slab + thickness, planes[1]), 0
+        for focus in range(len(positions)):
+            near[count] = focus
+            count += (own_planes[focus] >= slab - margin) & (own_planes[focus] < end + margin)
+        total[slab * plane : end * plane] = 0
+        owner, floor = -1, highest_floor + 1
+        for focus in near[:count]:
+            if owners[focus] != owner:
+                owner, floor = owners[focus], floor + top
+            if floor > highest_floor:
+                levels[slab * plane : end * plane] = 0
+                floor = 0
+            lane, shift = positions[focus] & (LANES - 1), margin - own_planes[focus]
+            centre, row = positions[focus] - lane, kinds[focus] * LANES + lane
+            first, stop = max(slab + shift, 0), min(end + shift, 2 * margin + 1)
+            floors = repeat(levels.dtype.type(floor), LANES)
+            for brick in range(first_bricks[row, first], first_bricks[row, stop]):
+                at = centre + offsets[brick]
+                old = maximum(load(levels, at, LANES), floors)
+                new = maximum(old, add(floors, load(bricks, np.int64(brick) * LANES, LANES)))
+                store(total, at, add(load(total, at, LANES), subtract(new, old)))
+                store(levels, at, new)
+
+
+@kernel
+def _add_powers(
+    foci: Foci,
+    stamps: _Stamps,
+    planes: tuple[int, int],
+    union: bool,
+    levels: NDArray[np.float32],
+    sums: NDArray[np.float32],
+) -> None:
+    """An experiment's bricks are stamped, and then each is added and cleared, so that none counts twice."""
+    (positions, owners, kinds), (bricks, offsets, first_bricks, _, plane) = foci, stamps
+    margin, size, zeros = first_bricks.shape[1] // 2 - 1, len(levels), repeat(np.float32(0), LANES)
+    is_listed, listed, count = np.zeros(size // LANES, np.uint8), np.empty(size // LANES + 1, np.int64), 0
+    for focus in range(len(positions)):
+        lane, shift = positions[focus] & (LANES - 1), margin - positions[focus] // plane
+        centre, row = positions[focus] - lane, kinds[focus] * LANES + lane
+        first, stop = max(planes[0] + shift, 0), min(planes[1] + shift, 2 * margin + 1)
+        if first < stop:
+            for brick in range(first_bricks[row, first], first_bricks[row, stop]):
+                at = centre + offsets[brick]
+                old, new = load(levels, at, LANES), load(bricks, np.int64(brick) * LANES, LANES)
+                store(levels, at, add(old, new) if union else maximum(old, new))
+                listed[count] = at
+                count += 1 - is_listed[at // LANES]
+                is_listed[at // LANES] = 1
+        if focus + 1 < len(positions) and owners[focus + 1] == owners[focus]:
+            continue
+        for at in listed[:count]:
+            level = power = load(levels, at, LANES)
+            for place in range(at, at + 3 * size, size):
+                store(sums, place, add(load(sums, place, LANES), power))
+                power = multiply(power, level)
+            store(levels, at, zeros)
+            is_listed[at // LANES] = 0
+        count = 0
