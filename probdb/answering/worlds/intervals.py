@@ -113,7 +113,8 @@ def _aligned(other: pa.Table, table: pa.Table, keys: list[int], places: list[int
     groups, examples = rank_rows(both, size + len(other))
     sides = (groups[:size], _numbers(table, places)), (groups[size:], theirs := _numbers(other, places))
     own_sizes, other_sizes = (np.bincount(own, minlength=len(examples)) for own, _ in sides)
-    orders = [(np.lexsort([*numbers, own]), own) for own, numbers in sides]
+    has_ties = own_sizes.max() > 1
+    orders = [(np.lexsort([*numbers, own]) if has_ties else np.argsort(own), own) for own, numbers in sides]
     here, there = (order[(own_sizes == other_sizes)[own[order]]] for order, own in orders)
     aligned = np.full((len(places), size), np.nan)
     aligned[:, here] = theirs[:, there]

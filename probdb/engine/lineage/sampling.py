@@ -93,6 +93,8 @@ class Sampler:
             if not len(met):
                 raise node.span.error(message, _UNMET)
             warn(f"line {node.span.line}: for {unmet:,} of its rows, which are left out, {message}. {_UNMET}")
+        if self.reading == "estimate" and not node.given and len(met) and not counts.hits[:, 0].any():
+            warn(f"line {node.span.line}: a part of this rule holds in no sampled world. {_UNMET}")
         p = self._read(node, counts, met)
         arguments = [column.take(from_numpy(met)) for column in counts.arguments]
         return result_table([*arguments, from_numpy(p), from_numpy(1 - p)])

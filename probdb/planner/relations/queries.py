@@ -18,7 +18,7 @@ from probdb.plan.nodes import Table
 from probdb.plan.scalars import ZERO, at_most_one, may_be_null, positive, real, test
 from probdb.planner.context import Context, remembered
 from probdb.planner.evidence.counts import evidence_table
-from probdb.planner.lifted.circuit import Circuit, Counted, is_counted
+from probdb.planner.lifted.circuit import Circuit, Counted, is_counted, spatial_atoms
 from probdb.planner.lifted.coins import possible
 from probdb.planner.lower.block import Block, selected
 from probdb.planner.lower.bodies import closed, typed_head
@@ -81,6 +81,13 @@ def _estimates(
     circuits = [circuit_of(context, formula, "") for formula in (both, given)]
     if not any(map(is_counted, circuits)) or not gives(bindings).issuperset(head):
         return None
+    is_map = any(variables_of(atom.args[:3]).intersection(head) for atom in spatial_atoms(circuits[0]))
+    if is_map and not any(
+        spatial_atoms(part.formula) for part in walk(*circuits) if isinstance(part, Counted)
+    ):
+        return (
+            None  # It has too many ground rules, so it keeps its kernel and only its hard parts are sampled.
+        )
     both, given = (outline_for(context, each, Counted(each, "")) or each for each in (both, given))
     table = conditional_lineage(context, Counted(both, _reason(circuits)), given, bindings, head)
     p, q = context.fresh("p", REAL), context.fresh("q", REAL)

@@ -67,6 +67,21 @@ def test_many_worlds_come_close_to_the_exact_answer(db, rules):
     assert (width < 0.02).all() and (abs(found[name] - exact[name]) <= width).all()
 
 
+def test_a_map_keeps_its_kernel_and_samples_its_condition(demo_folder):
+    program = """
+        Leads(t, u) :: 0.5 :- Topic(t) & Topic(u) & t < u & length(u) > 7
+        About(t, s) :- TopicAssociation(t, s) & AboutTopic(t, s) & starts_with(t, 'f')
+        About(u, s) :- About(t, s) & Leads(t, u)
+        ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & z == 0
+            // About(t, s) & t > 'l' & SelectedStudy(s)"""
+    with probdb.connect(demo_folder) as db:
+        exact = db.query(program).to_pandas()
+        both = exact.merge(db.query(program, worlds=2000).to_pandas(), on=["x", "y", "z"])
+    width = both.prob_high - both.prob_low
+    assert len(both) == len(exact) > 100 and width.max() < 0.02
+    assert (abs(both.prob_x - both.prob_y) <= width + 1e-12).all()
+
+
 def test_the_result_says_what_is_an_estimate(db):
     result = db.query(FROM_A, worlds=500, seed=3)
     assert "Estimate: from 500 sampled worlds with seed 3" in repr(result)
