@@ -16,8 +16,9 @@ from probdb.answering.worlds.options import worlds_of
 from probdb.compilation import checked_program, planned, tables_read
 from probdb.engine.execution import Execution
 from probdb.engine.session import Session
-from probdb.errors import Error, LimitError
+from probdb.errors import Error, LimitError, warn
 from probdb.language.blame import at_its_rule
+from probdb.language.source import located
 from probdb.logic.program import Program
 from probdb.plan.nodes import CANCELLED, Plan
 from probdb.planner.target import SQL_ONLY, Target
@@ -51,6 +52,8 @@ def answer(session: Session, question: Question, target: Target | None = None) -
             estimated=bool(worlds),
         )
         plan = replace(planned(session, program, quick), careful=careful)
+        for span, reason in plan.slow_rules().items() if not careful and target.subtraction else ():
+            warn(located(span, f"this rule may take long, as it {reason}. `explain` shows the step."))
         record = provenance(session, question, program, plan) | (asdict(sampling) if sampling else {})
         record |= {"atlas": program.atlas} if program.atlas else {}
         roles = roles_of(session, program)

@@ -1,4 +1,4 @@
-"""Guesses which steps of a plan are slow, for an explanation or a refusal to name."""
+"""Guesses which steps of a plan are slow, for an explanation, a warning or a refusal to name."""
 
 import math
 from collections.abc import Mapping
@@ -20,26 +20,36 @@ from probdb.plan.nodes import (
     tables_in,
 )
 from probdb.plan.properties import Properties, columns_in
+from probdb.plan.sizes import Sizes
 
 _RECURSION = 1e300  # more than any other step, except for pairing a recursion's tuples with each other
-_MANY_PAIRS = 1e8
-_PAIRS = "it pairs every row of one relation with every row of another"
+_MANY_PAIRS = 1e9  # DuckDB compares so many in a few seconds
+_VOXELS, _PEAKS = {MASK, "region_voxels"}, {CORPUS_PEAKS, "peaks"}
+_PAIRS = "pairs every row of one relation with every row of another"
 
 
-def why_slow(table: Table, properties: Properties) -> str | None:
+def why_slow(table: Table, sizes: Sizes) -> str | None:
     if isinstance(table, Lineage):
         return "has no safe plan, so its time can grow exponentially with the number of coins"
     if _joins_voxels_with_peaks(table):
         return "lists the voxels near each peak in SQL, which takes long if there are many of both"
-    cost, reason = _cost(table, properties)
-    conditions = table.where if isinstance(table, Select) else ()
-    compares = any(
-        len({column.source for column in columns_in(condition)}) > 1
-        for condition in conditions
-        if isinstance(condition, Call) and condition.function != "=="
-    )
-    is_slow = compares and reason == _PAIRS and cost >= _MANY_PAIRS
-    return "compares every row of one relation with every row of another" if is_slow else None
+    return why_surely_slow(table, sizes)
+
+
+def why_surely_slow(table: Table, sizes: Sizes) -> str | None:
+    """A reason only if the stored tables are so large that the step is likely to take many seconds."""
+    if not isinstance(table, Select) or len(table.sources) < 2:
+        return None
+    rows = sizes.of_sources(table)
+    if math.prod(rows.values()) < _MANY_PAIRS:
+        return None
+    if _joins_voxels_with_peaks(table):
+        read = {at: _listed_from(table.sources[at].table) for at in rows}
+        sides = (min((rows[at] for at in rows if read[at] & names), default=1) for names in (_VOXELS, _PEAKS))
+        if math.prod(sides) >= 10 * _MANY_PAIRS:  # Only the pairs that are near get listed.
+            return "lists the voxels near each peak in SQL"
+    apart = _unlinked(table, rows)
+    return _PAIRS if math.prod(apart) >= _MANY_PAIRS and len(apart) > 1 else None
 
 
 def makes_pairs(plan: Plan) -> bool:
@@ -52,18 +62,31 @@ def makes_pairs(plan: Plan) -> bool:
 def _joins_voxels_with_peaks(table: Table) -> bool:
     if not (isinstance(table, Select) and any(map(has_distance, table.where))):
         return False
+    read = _listed_from(table)
+    return bool(read & _VOXELS and read & _PEAKS)
+
+
+def _listed_from(table: Table) -> set[str]:
+    """The stored tables whose rows reach this one without being summed."""
     below = tables_in(table, into=lambda each: not isinstance(each, NearestJoin | RegionOverlap | Total))
-    read = {each.name for each in below if isinstance(each, Scan)}
-    return bool(read & {MASK, "region_voxels"} and read & {CORPUS_PEAKS, "peaks"})
+    return {each.name for each in below if isinstance(each, Scan)}
 
 
 def heaviest(root: Table, spans: Mapping[Table, Span], properties: Properties) -> tuple[Span, str]:
     """The rule that is likely to cost most, and why. `spans` lists each rule's table after those it reads."""
-    tables = tables_in(root)
-    costs = {table: _cost(table, properties) for table in tables}
-    worst = max(tables, key=lambda table: costs[table][0])
-    holder = next(table for table in spans if worst in tables_in(table))
-    return worst.span if isinstance(worst, Fixpoint) else spans[holder], costs[worst][1]
+    costs = {table: _cost(table, properties) for table in tables_in(root)}
+    worst = max(costs, key=lambda table: costs[table][0])
+    return worst.span if isinstance(worst, Fixpoint) else _span_of(worst, spans), costs[worst][1]
+
+
+def slow_rules(root: Table, spans: Mapping[Table, Span], sizes: Sizes) -> dict[Span, str]:
+    """Each rule that is likely to take many seconds, and why."""
+    reasons = {table: why_surely_slow(table, sizes) for table in tables_in(root)}
+    return {_span_of(table, spans): reason for table, reason in reasons.items() if reason}
+
+
+def _span_of(step: Table, spans: Mapping[Table, Span]) -> Span:
+    return next(span for table, span in spans.items() if step in tables_in(table))
 
 
 def _cost(table: Table, properties: Properties) -> tuple[float, str]:
@@ -72,15 +95,19 @@ def _cost(table: Table, properties: Properties) -> tuple[float, str]:
     if not isinstance(table, Select):
         return 0, "it reads many rows"
     sizes = {at: properties.rows(each.table) for at, each in enumerate(table.sources) if each.join == "inner"}
+    if len(apart := _unlinked(table, sizes)) > 1:
+        pairs = math.inf if any(isinstance(each, Fixpoint) for each in tables_in(table)) else math.prod(apart)
+        return pairs, f"it {_PAIRS}"
+    return sum(sizes.values()), "it joins many rows"
+
+
+def _unlinked(select: Select, sizes: Mapping[int, float]) -> list[float]:
+    """The size of each set of sources that equalities link, if it has more than one row."""
     sides = [
         [{column.source for column in columns_in(arg)} & sizes.keys() for arg in condition.args]
-        for condition in table.where
+        for condition in select.where
         if isinstance(condition, Call) and condition.function == "=="
     ]
     links = [left | right for left, right in sides if len(left) == len(right) == 1]
     joined = [set[int]().union(*group) for group in sharing([*({at} for at in sizes), *links], set)]
-    apart = [rows for sources in joined if (rows := max(sizes[at] for at in sources)) > 1]
-    if len(apart) > 1:
-        pairs = math.inf if any(isinstance(each, Fixpoint) for each in tables_in(table)) else math.prod(apart)
-        return pairs, _PAIRS
-    return sum(sizes.values()), "it joins many rows"
+    return [rows for sources in joined if (rows := max(sizes[at] for at in sources)) > 1]

@@ -403,6 +403,7 @@ class Plan:
     rules: frozenset[str] = frozenset()  # the names of the planner's rules that fired
     describe: Callable[[], list[str]] = list  # the paragraphs of an explanation
     heaviest: Callable[[], tuple[Span, str]] | None = None  # the rule that is likely to cost most, and why
+    slow_rules: Callable[[], dict[Span, str]] = dict  # those that are likely to take many seconds, and why
 
 
 @per_node

@@ -9,6 +9,7 @@ from probdb.logic.node import Node
 from probdb.plan.costs import why_slow
 from probdb.plan.nodes import Table
 from probdb.plan.printing import Names, printed
+from probdb.plan.sizes import Sizes
 from probdb.planner.context import Context
 from probdb.planner.lifted import circuit as c
 from probdb.planner.spheres import InSphere, has_sphere, unfolded
@@ -26,7 +27,7 @@ def explained(context: Context, result: Table, names: Mapping[Table, str]) -> li
         paragraphs.append(_paragraph(heading, list(_lines(labels, circuit, 0, set()))))
     labels[result] = context.program.result
     headings = {name: relation.columns for name, relation in context.program.relations.items()}
-    steps = printed(result, labels, headings, partial(why_slow, properties=context.properties))
+    steps = printed(result, labels, headings, partial(why_slow, sizes=Sizes(context.properties.stored)))
     return [
         *(paragraphs or ["The result is deterministic: no probability is computed."]),
         _paragraph("Steps:", steps),

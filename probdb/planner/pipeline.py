@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from probdb.errors import Error, did_you_mean
 from probdb.logic.formulas import Defined
 from probdb.logic.program import Kind, Program
-from probdb.plan.costs import heaviest
+from probdb.plan.costs import heaviest, slow_rules
 from probdb.plan.nodes import Choice, Plan
 from probdb.plan.properties import StoredTable
+from probdb.plan.sizes import Sizes
 from probdb.planner.context import Context
 from probdb.planner.explanation import explained
 from probdb.planner.lifted.coins import Coin, is_spatial
@@ -33,6 +34,7 @@ def plan_program(program: Program, stored: Mapping[str, StoredTable], target: Ta
     columns = (*result.columns, "prob") if result.probabilistic else result.columns
     names = {t: r.name for r, t in reversed(context.tables.items()) if isinstance(r, Defined | Coin)}
     spans = {each: span for each, span in context.spans.items() if span.file == result.span.file}
+    spans.setdefault(table, result.span)
     return Plan(
         table,
         columns,
@@ -43,5 +45,6 @@ def plan_program(program: Program, stored: Mapping[str, StoredTable], target: Ta
         choices={c.name: Choice(context.table(c), c.uniform) for c in context.coins if c.choice_keys == 0},
         rules=frozenset(attempt.rule.name for attempt in context.trace if not attempt.declined),
         describe=lambda: explained(context, table, names),
-        heaviest=lambda: heaviest(table, spans | {table: spans.get(table, result.span)}, context.properties),
+        heaviest=lambda: heaviest(table, spans, context.properties),
+        slow_rules=lambda: slow_rules(table, spans, Sizes(stored)),
     )

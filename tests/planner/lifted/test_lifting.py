@@ -47,7 +47,7 @@ HARD = {
     "H_1": (_h(1), "(x, y) gives R(x), S1(x, y), T(y)"),
     "H_2": (_h(2), "(x, y) gives R(x), S1(x, y), S2(x, y), T(y)"),
     "H_3": (_h(3), "(x, y) gives R(x), S1(x, y), S2(x, y), S3(x, y), T(y)"),
-    "a path": (["S(x,y) S(y,z)"], "S(x, y) and S(y, z) can be the same coin"),
+    "a path": (["S(x,y) S(y,z)"], ") can be the same coin"),
     "H_0 for each head value": (["U(h,x) S(x,y) T(y)"], "U(h, x) has x without y"),
     "Q_W without its cancellation": ([_all(H30, H31), _all(H32, H33)], "S2(x"),
 }

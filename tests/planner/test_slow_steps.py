@@ -1,0 +1,44 @@
+"""A query that will take long says why before it starts. Only the sizes of the synthetic tables matter."""
+
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import probdb
+from probdb.compilation import Question, checked_program, planned
+from probdb.planner.target import Target
+
+PAIRS = "pairs every row"
+
+
+@pytest.fixture(scope="module")
+def db(demo_folder):
+    with probdb.connect(demo_folder) as opened:
+        opened.add_table("Long", pa.table({"k": np.arange(100_000) % 7, "v": np.arange(100_000.0)}))
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("rules", "reason"),
+    [
+        ("ans(count()) :- Long(_, a) & Long(_, b) & a * b > 7", PAIRS),
+        ("ans(x, y, z, count(s)) :- Voxel(x, y, z) & Peak(a, b, c, s) & abs(x - a) + abs(y - b) < 5", PAIRS),
+        ("Mean(k, mean(v)) :- Long(k, v)  ans(k, j) :- Mean(k, a) & Mean(j, b) & a * b > 7", None),
+        ("ans(count()) :- Long(k, a) & Long(j, a) & k < j", None),
+        ("ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)", None),
+        ("ans(s, median(x)) :- VoxelReported(x, y, z, s) & RegionVoxel('left_fusiform', x, y, z)", None),
+    ],
+)
+def test_a_slow_rule_is_named(db, rules, reason):
+    with db.session() as session:
+        slow = planned(session, checked_program(session, Question(f"A(1)\n{rules}")), Target()).slow_rules()
+    assert [(span.line, reason in words) for span, words in slow.items()] == [(2, True)] * bool(reason)
+    assert not reason or reason in db.explain(rules).partition("Slow:")[2]
+
+
+def test_the_warning_comes_before_the_work(db):
+    words = f"line 1: this rule may take long, as it {PAIRS}"
+    with pytest.raises(probdb.ProbdbWarning, match=words), warnings.catch_warnings(action="error"):
+        db.query("ans(count()) :- Long(_, a) & Long(_, b) & a * b > 7")
