@@ -1,7 +1,7 @@
 """Questions as a researcher first spells them, in seconds of CPU on Neurosynth through every way in.
 
-Each file in natural/ has several programs with blank lines between them. `first_spellings.dl` has questions of
-many shapes, and each of the others has spellings of one kind of question that a rule of the planner is for.
+Each file in natural/ has several programs with blank lines between them. `first_spellings.dl` has questions
+of many shapes, and each of the others has spellings of one kind, which a rule of the planner is for.
 Name some files, or a program such as `rank:3`, to run only those.
 """
 
@@ -35,6 +35,12 @@ def programs(wanted: Sequence[str] = ()) -> dict[str, str]:
 
 def database() -> Path:
     folder = shutil.copytree(harness.database("neurosynth"), harness.fresh("natural"))
+    atlas = harness.DATA / "atlases" / "harvard_oxford"
+    harness.command(
+        "load", folder, "atlas", f"{atlas}.nii.gz", "--labels", f"{atlas}_labels.csv", "--anatomy"
+    )
+    harness.command("load", folder, "terms")  # from the titles
+    harness.command("load", folder, "ontology", harness.DATA / "ontologies")
     return folder
 
 
@@ -69,7 +75,9 @@ def rows(wanted: Sequence[str] = ()) -> Iterator[Row]:
                 "SQL": cpu_seconds(lambda text=text: db.sql("FROM datalog(?)", [text]).to_arrow()),
                 "HTTP": cpu_seconds(lambda text=text: remote.query(text).to_arrow(), server),
             }
-            whole = cpu_seconds(lambda: harness.command("run", folder, file, "-o", file.with_suffix(".parquet")))
+            whole = cpu_seconds(
+                lambda: harness.command("run", folder, file, "-o", file.with_suffix(".parquet"))
+            )
             ways = ", ".join(f"{way} {seconds:.2f}" for way, seconds in (warm | {"command": whole}).items())
             mixed += [max(warm.values())] * name.startswith(MIXED)
             limit = SLOWEST if name.startswith(MIXED) else QUICK

@@ -12,6 +12,7 @@ from pathlib import Path
 import dashboards
 import functions
 import headline
+import natural
 import neurostore
 import problog_speed
 import questions
@@ -78,6 +79,7 @@ GROUPS = {
     "http": table(lambda: serving.measure(database("neurosynth"))),
     "soak": soak,
     "questions": questions.report,
+    "natural": table(natural.rows),
     "scale": table(scale.scale),
     "neurostore": table(neurostore.releases),
 }

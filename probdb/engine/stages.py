@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from probdb.engine.operators import run_overlap, run_totals
 from probdb.engine.runner import Runner
-from probdb.plan.arrays import ArraySelect, Axis, MaskVoxels
+from probdb.plan.arrays import ArraySelect, Axis, BestCells, MapProduct, MaskVoxels
 from probdb.plan.nodes import (
     FalseDiscovery,
     Fixpoint,
@@ -37,7 +37,7 @@ def is_stage(table: Table) -> bool:
         return table.invents or len(table.relations) > 1
     if isinstance(table, FalseDiscovery):
         return any(isinstance(each, VoxelMap) for each in tables_in(table))
-    return isinstance(
+    return reads_its_own_inputs(table) or isinstance(
         table,
         _OF_ARRAYS | Lineage | MatMul | NearestJoin | Precise | RegionOverlap | SpatialSemiJoin | VoxelMap,
     )
@@ -45,7 +45,7 @@ def is_stage(table: Table) -> bool:
 
 def reads_its_own_inputs(table: Table) -> bool:
     """Whether the stage takes its inputs as arrays, so that the engine must not make their rows first."""
-    return isinstance(table, Axis)
+    return isinstance(table, Axis | BestCells | MapProduct)
 
 
 def run_stages(
@@ -80,6 +80,10 @@ def run_stages(
                 from probdb.engine.operators.products import run_product
 
                 yield stage, run_product(stage, runner)
+            case BestCells() | MapProduct():
+                from probdb.engine.array_executor.matrices import on_matrices
+
+                yield stage, on_matrices(stage, runner)
             case Precise():
                 from probdb.engine.precise import run_precise
 

@@ -46,6 +46,32 @@ class ArraySelect(Table):
         return tuple(term.type for term in (*self.row_labels, *self.voxel_labels, *self.values))
 
 
+class MapProduct(Table):
+    """A `MatMul` over the voxels of two grouped arrays, whose values are sums and whose rows are the keys."""
+
+    left: ArraySelect
+    right: ArraySelect
+    pairs: tuple[tuple[int, int], ...]
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        keys = (label.type for side in (self.left, self.right) for label in side.row_labels)
+        return (*keys, *[REAL] * len(self.pairs))
+
+
+class BestCells(Table):
+    """The rows of `cells` that one `value` ranks among the first `most`, `along` ROWS or VOXELS."""
+
+    cells: ArraySelect
+    value: int
+    along: int
+    most: int
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return self.cells.types
+
+
 class QValues(Node):
     """An array of each draw's q-values. `tests` computes p-values from an `ArraySelect` of the same shape."""
 

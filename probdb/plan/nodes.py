@@ -258,17 +258,23 @@ class SpatialSemiJoin(Table):
 class MatMul(Table):
     """A matrix product: for each left key and right key, the sum over the picks of their values' product.
 
-    Each side has `picks` columns, then its keys, then one positive value.
+    Each side has `picks` columns, then its keys, then its values, of which the first is positive.
+    There is a sum for each of `pairs`: the places of a left and a right value, starting with (0, 0).
     """
 
     left: Table
     right: Table
     picks: int
     keeps_right: bool = False  # whether `right` only selects from a stored table, and is worth keeping
+    pairs: tuple[tuple[int, int], ...] = ((0, 0),)
+
+    def keys(self, side: int) -> slice:
+        """The columns of the left (0) or the right (1) side that are its keys."""
+        return slice(self.picks, -1 - max(pair[side] for pair in self.pairs))
 
     @property
     def types(self) -> tuple[str, ...]:
-        return (*self.left.types[self.picks : -1], *self.right.types[self.picks :])
+        return (*self.left.types[self.keys(0)], *self.right.types[self.keys(1)], *[REAL] * len(self.pairs))
 
 
 class Derived(Table):

@@ -95,8 +95,8 @@ class _Printer:
         match table:
             case n.Total(terms, picks):
                 return _VOXEL * isinstance(table, n.VoxelMap) + columns[terms][picks:]
-            case n.MatMul(left, right, picks):
-                return columns[left][picks:-1] + columns[right][picks:]
+            case n.MatMul(left, right):
+                return columns[left][table.keys(0)] + columns[right][table.picks :]
             case n.RegionOverlap(spheres, voxels, keys):
                 group, regions = columns[spheres.centres][: spheres.keys], columns[voxels][3:]
                 return (*group, *regions[:keys], "voxels", *regions[keys:])

@@ -125,7 +125,9 @@ class Properties:
                 return columns.issuperset(range(table.keys + 3 * isinstance(table, VoxelMap)))
             case RegionOverlap():
                 return columns.issuperset(range(table.spheres.keys + table.keys))
-            case MatMul() | NearestJoin():
+            case MatMul(pairs=pairs):
+                return columns.issuperset(range(width - len(pairs)))
+            case NearestJoin():
                 return columns.issuperset(range(width - 1))
             case Lineage():
                 return columns.issuperset(range(width - 2))
@@ -205,6 +207,9 @@ class Properties:
     def has_many_values(self, table: Table, index: int) -> bool:
         origin, (at,) = _origin(table, (index,))
         return isinstance(origin, Scan) and at not in self.stored[origin.name].coarse
+
+    def has_few_values(self, table: Table, index: int) -> bool:
+        return isinstance(_origin(table, (index,))[0], Scan) and not self.has_many_values(table, index)
 
     def is_within(self, table: Table, index: int, members: Table) -> bool:
         """Whether each value of a column is sure to be in a table of one column."""

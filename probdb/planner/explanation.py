@@ -83,6 +83,10 @@ def _step(labels: Names, circuit: c.Circuit) -> tuple[str, tuple[c.Circuit, ...]
         case c.Some(bound, inner):
             labelled = ", ".join(variable.label for variable in bound)
             return f"noisy-or over {labelled}, as each value has its own coins", (inner,)
+        case c.HowMany((variable,), inner, accepted):
+            numbers = " or ".join(str(number) for number, counts in enumerate(accepted) if counts)
+            words = f"for {numbers}{' or more' * accepted[-1]} values of {variable.label}"
+            return f"{words}, as each value has its own coins", (inner,)
         case c.Choose(_, atom, picked, c.ZERO):
             return f"sum over the choice {spell(atom)}, as its tuples exclude each other", (picked,)
         case c.Choose(_, atom, picked, otherwise):

@@ -28,6 +28,7 @@ from probdb.planner.optimize import (
     products,
     signed_sums,
 )
+from probdb.planner.pairs import orderings, semi_joins, sums
 from probdb.planner.programs import demand, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
@@ -57,9 +58,13 @@ RULES = (
     Rewrite(Statement, statements.coin_as_spheres, Needs.KERNELS),
     Rewrite(Statement, statements.aggregate_as_spheres, Needs.KERNELS),
     Rewrite(Query, resampling.mark_estimates, Needs.RESAMPLING),
-    Rewrite(GroupBy, products.count_by_matrices, Needs.MATRICES),
+    Rewrite(GroupBy, sums.inner_products, Needs.MATRICES),
+    Rewrite(GroupBy, sums.aggregate_before_join, Needs.KERNELS),
     Rewrite(GroupBy, aggregates.split_aggregates, Needs.KERNELS),
+    Rewrite(GroupBy, semi_joins.nearest_match, Needs.KERNELS),
+    Rewrite(GroupBy, orderings.running_aggregate),
     # A probability.
+    Rewrite(Circuit, lifting.at_least_k),
     Rewrite(Circuit, lifting.lift),
     Rewrite(Circuit, seeds.coins_at_seeds, Needs.KERNELS),
     Rewrite(NoneOf, group_extremes.leave_one_out),
@@ -81,6 +86,8 @@ RULES = (
     # A join.
     Rewrite(Formula, normal_forms.exists_to_count, Needs.KERNELS),
     Rewrite(Formula, join_index.join_index, Needs.MEMORY),
+    Rewrite(Formula, semi_joins.spatial_semi_join, Needs.KERNELS),
+    Rewrite(Formula, orderings.exceeds_extreme),
     Rewrite(Join, cells.join_on_cells),
     Rewrite(Negation, group_extremes.group_extremes),
     # The finished plan.

@@ -101,15 +101,15 @@ def test_a_product_of_three_keys_is_the_join_and_sum(db, sides):
         ("ans(a, b, count(s)) :- Reports(a, s) & Reports(b, s)", True),
         ("ans(count(), b, a) :- Reports(a, s) & Reports(b, s) & a < b & Heat(s)", True),
         ("ans(a, b, count(s)) :- TopicLoading(a, s, w) & w > 0.1 & Reports(b, s)", True),
-        ("ans(a, b, count(s)) :- studies(study: s, year: a) & Reports(b, s)", True),
+        ("ans(a, b, count(s)) :- studies(study: s, year: a) & Reports(b, s)", False),
         ("ans(a, b, count(s)) :- Topic(a) & Reports(b, s)", False),
-        ("ans(a, b, count()) :- TopicLoading(a, s, w) & Reports(b, s)", False),
+        ("ans(a, b, count()) :- TopicLoading(a, s, w) & Reports(b, s)", True),
         ("ans(a, b, count(a)) :- Reports(a, s) & Reports(b, s)", False),
         ("ans(a, b, count(s), max(s)) :- Reports(a, s) & Reports(b, s)", False),
     ],
 )
 def test_a_count_by_a_product_is_the_join_and_count(db, rule, applies):
-    compare(db, RULES + rule, "count_by_matrices", applies=applies)
+    compare(db, RULES + rule, "inner_products", applies=applies)
 
 
 @pytest.mark.filterwarnings("ignore:.*matches no g")

@@ -101,8 +101,8 @@ class ArrayExecutor:
                     yield out
                     out = []
 
-    def rows(self, node: ArraySelect, draws: Draws | None = None) -> pa.Table:
-        """The cells that are present. With draws, a last column has the draw."""
+    def rows(self, node: ArraySelect, draws: Draws | None = None, maps: Sequence[Map] = ()) -> pa.Table:
+        """The cells that are present, in the node or in these `maps` of it. Draws add a last column."""
         cells = self._prepared(node)
 
         def piece(number: int, arrays: Map) -> pa.Table:
@@ -115,7 +115,7 @@ class ArrayExecutor:
             ]
             return result_table([*labels, *values, *([from_numpy(drawn)] if draws else [])])
 
-        found = (piece(number, arrays) for number, arrays in enumerate(self.maps(node, draws)))
+        found = (piece(number, arrays) for number, arrays in enumerate(maps or self.maps(node, draws)))
         table = within_memory(chain([piece(0, cells.blank(0, 0))], found), "the maps", HINT)
         return table.combine_chunks() if len(table) < _SMALL_CHUNK * (cells.outer.count - 1) else table
 

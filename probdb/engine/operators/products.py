@@ -1,5 +1,6 @@
 """Runs a `MatMul` as a matrix product, which is about ten times as quick as joining and grouping."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from probdb import settings
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.arrays.groups import Groups, group, reals
 from probdb.arrays.memory import recall, remember
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.engine.stored_loadings import cached_loadings
@@ -31,7 +33,7 @@ class _Matrix:
 
     picks: Groups
     keys: Groups
-    values: Any  # dense or sparse
+    values: list[Any]  # a dense or a sparse matrix for each
     filled: NDArray[Any]  # how many terms each row has, at most
     is_mapped: bool = False  # from a file, so that it takes no memory of ours
 
@@ -39,34 +41,56 @@ class _Matrix:
     def nbytes(self) -> int:
         if self.is_mapped:
             return self.filled.nbytes
-        return int(self.values.nbytes if isinstance(self.values, np.ndarray) else 12 * self.values.nnz)
+        return sum(each.nbytes if isinstance(each, np.ndarray) else 12 * each.nnz for each in self.values)
 
 
 def run_product(product: MatMul, runner: Runner) -> pa.Table:
     right, terms = _right_side(product, runner), runner.fetch_coded(product.left)
-    left = _matrix(terms, right.picks, right.picks.find(terms.columns[: product.picks], len(terms)))
+    rows = right.picks.find(terms.columns[: product.picks], len(terms))
+    left = _matrix(terms, product.keys(0), right.picks, rows)
     most = min(int(left.filled @ right.filled), left.keys.count * right.keys.count)
-    if most * _BYTES_PER_RESULT > settings.memory():
+    if most * len(product.pairs) * _BYTES_PER_RESULT > settings.memory():
         hint = "Ask for fewer of them at once, or raise PROBDB_MEMORY."
         raise LimitError(
             f"the query has up to {most:,} pairs of keys, which need more memory than it may use", hint=hint
         )
-    sums = left.values.T @ right.values
-    if isinstance(sums, np.ndarray):
-        rows, columns = sums.nonzero()
-        values = sums[rows, columns]
+    rows, columns, sums = multiplied(left.values, right.values, product.pairs)
+    return result_table([*left.keys.columns(rows), *right.keys.columns(columns), *sums])
+
+
+def multiplied(
+    left: Sequence[Any], right: Sequence[Any], pairs: Sequence[tuple[int, int]]
+) -> tuple[Ints, Ints, list[pa.Array]]:
+    """The left and right keys that share a pick, and their sum for each pair. Matrices are [pick, key]."""
+    first = left[0].T @ right[0]
+    if isinstance(first, np.ndarray):
+        rows, columns = first.nonzero()
+        sums = [first[rows, columns]]
     else:
-        sums = sums.tocoo()
-        rows, columns, values = sums.row, sums.col, sums.data
-    return result_table([*left.keys.columns(rows), *right.keys.columns(columns), from_numpy(values)])
+        first = first.tocoo()
+        rows, columns, sums = first.row, first.col, [first.data]
+    for one, other in pairs[1:]:
+        with np.errstate(all="ignore"):
+            found = (left[one].T @ right[other])[rows, columns] if len(rows) else sums[0]
+        if not np.isfinite(found).all():  # An infinity times the 0 of a missing term must not give NaN.
+            found = (_only_terms(left[one], left[0]).T @ _only_terms(right[other], right[0]))[rows, columns]
+        sums.append(found)
+    return rows, columns, list(map(from_numpy, sums))
+
+
+def _only_terms(values: Any, positive: Any) -> Any:
+    from scipy import sparse
+
+    cells = positive.nonzero()
+    return sparse.csr_array((values[cells], cells), shape=values.shape)
 
 
 def _right_side(product: MatMul, runner: Runner) -> _Matrix:
     def build() -> _Matrix:
-        if product.picks == 1 and (stored := _stored(product.right, runner.snapshot)):
+        if product.picks == len(product.pairs) == 1 and (stored := _stored(product.right, runner.snapshot)):
             return stored
         terms = runner.fetch_coded(product.right)
-        return _matrix(terms, *_numbered(terms.columns[: product.picks], len(terms)))
+        return _matrix(terms, product.keys(1), *_numbered(terms.columns[: product.picks], len(terms)))
 
     if not product.keeps_right:
         return build()
@@ -88,23 +112,28 @@ def _stored(table: Table, snapshot: Snapshot) -> _Matrix | None:
     values, codes = zip(*(columns[name] for name in found[1]), strict=True)
     picks = Groups(height, (stored.studies,), (np.arange(height),))
     return _Matrix(
-        picks, Groups(width, values, codes), stored.values, np.full(height + 1, width), is_mapped=True
+        picks, Groups(width, values, codes), [stored.values], np.full(height + 1, width), is_mapped=True
     )
 
 
-def _matrix(terms: pa.Table, picks: Groups, rows: NDArray[Any]) -> _Matrix:
-    keys, columns = _numbered(terms.columns[len(picks.values) : -1], len(terms))
-    values, (height, width) = reals(terms.columns[-1]), (picks.count + 1, keys.count)
-    if len(terms) < _LEAST_DENSE_SHARE * height * width:
-        from scipy import sparse
+def _matrix(terms: pa.Table, key_columns: slice, picks: Groups, rows: NDArray[Any]) -> _Matrix:
+    keys, columns = _numbered(terms.columns[key_columns], len(terms))
+    height, width = picks.count + 1, keys.count
 
-        matrix = sparse.csr_array((values, (rows, columns)), shape=(height, width))
-    else:
-        matrix = np.zeros((height, width))
+    def matrix_of(values: Floats) -> Any:
+        if len(terms) < _LEAST_DENSE_SHARE * height * width:
+            from scipy import sparse
+
+            return sparse.csr_array((values, (rows, columns)), shape=(height, width))
+        matrix = np.zeros(height * width)
         for start in range(0, len(terms), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
-            np.add.at(matrix.reshape(-1), rows[part].astype(np.int64) * width + columns[part], values[part])
-    return _Matrix(picks, keys, matrix, np.bincount(rows, minlength=height))
+            with np.errstate(all="ignore"):
+                np.add.at(matrix, rows[part].astype(np.int64) * width + columns[part], values[part])
+        return matrix.reshape(height, width)
+
+    matrices = [matrix_of(reals(column)) for column in terms.columns[key_columns.stop :]]
+    return _Matrix(picks, keys, matrices, np.bincount(rows, minlength=height))
 
 
 def _numbered(columns: list[pa.ChunkedArray], length: int) -> tuple[Groups, NDArray[Any]]:

@@ -15,7 +15,7 @@ class Circuit(Node):
     def variables(self) -> frozenset[Var]:
         parts = (child.variables for child in self.children() if isinstance(child, Circuit | Formula))
         inside = frozenset[Var]().union(*parts)
-        return inside.difference(self.bound) if isinstance(self, Some | Choose) else inside
+        return inside.difference(self.bound) if isinstance(self, Some | HowMany | Choose) else inside
 
 
 class Leaf(Circuit):
@@ -45,6 +45,17 @@ class Some(Circuit):
 
     bound: tuple[Var, ...]
     inner: Circuit
+
+
+class HowMany(Circuit):
+    """Of the independent events that `inner` is for the values of a variable, n happen with `accepted[n]`.
+
+    The last entry stands for all greater numbers too. The first is false, so that some event must happen.
+    """
+
+    bound: tuple[Var, ...]
+    inner: Circuit
+    accepted: tuple[bool, ...]
 
 
 class Choose(Circuit):
@@ -167,6 +178,12 @@ def some(bound: tuple[Var, ...], inner: Circuit) -> Circuit:
     if isinstance(inner, Some):
         return Some(bound + inner.bound, inner.inner)
     return ZERO if inner is ZERO else Some(bound, inner)
+
+
+def how_many(variable: Var, inner: Circuit, accepted: tuple[bool, ...]) -> Circuit:
+    if accepted[0]:
+        return complement(how_many(variable, inner, tuple(not each for each in accepted)))
+    return HowMany((variable,), inner, accepted) if any(accepted) and inner is not ZERO else ZERO
 
 
 def assuming(circuit: Circuit, literal: Formula, holds: bool) -> Circuit:

@@ -32,7 +32,7 @@ from probdb.logic.formulas import (
 from probdb.logic.node import Node
 from probdb.logic.terms import Call, Term, Var
 from probdb.planner.lifted import circuit as c
-from probdb.planner.lifted import splitting
+from probdb.planner.lifted import splitting, tallies
 from probdb.planner.lifted.coins import Coin, Opaque, is_choice, is_random, key_of, size_of
 from probdb.planner.lifted.hardness import tangle, why_hard
 from probdb.planner.lifted.inclusion_exclusion import signed_unions
@@ -74,12 +74,16 @@ class Lifter:
     def __init__(self, types_of: Callable[[Coin], tuple[str, ...]], *, subtract: bool) -> None:
         self._types_of = types_of
         self._subtract = subtract
+        self._counting = False
         self._steps = 0  # those left
         self._choices: list[Node] = []
         self._trying: list[tuple[Formula, Facts]] = []
         self._done: dict[tuple[Formula, Facts], c.Circuit] = {}
 
-    def circuit(self, formula: Formula) -> c.Circuit:
+    def circuit(self, formula: Formula, *, counting: bool = False) -> c.Circuit:
+        """With `counting`, a part that says how many values meet a condition becomes a `HowMany`."""
+        if counting != self._counting:
+            self._counting, self._done = counting, {}
         is_short_union = size_of(formula) <= _LARGEST_SHORT_UNION and _is_union(formula)
         self._steps = _MOST_STEPS_FOR_A_UNION if is_short_union else _MOST_STEPS
         return self._lift(formula, ())
@@ -214,6 +218,8 @@ class Lifter:
             return None
         if circuit := self._rewritten(formula, pruned(formula, facts), facts):
             return circuit
+        if self._counting and (circuit := self._how_many(formula, facts) or self._shannon(formula, facts)):
+            return circuit
         if tangle(formula):
             return self._normalised(formula, facts) or self._inclusion_exclusion(formula, facts)
         return (
@@ -225,6 +231,12 @@ class Lifter:
             or self._rewritten(formula, splitting.ranked(formula, facts), facts)
             or self._inclusion_exclusion(formula, facts)
         )
+
+    def _how_many(self, formula: Formula, facts: Facts) -> c.Circuit | None:
+        found = tallies.as_tally(formula, self._spend)
+        if found is None or dependent(found.condition, found.condition, facts, found.variable):
+            return None
+        return c.how_many(found.variable, self._lift(found.condition, facts), found.accepted)
 
     def _normalised(self, formula: Formula, facts: Facts) -> c.Circuit | None:
         return self._rewritten(formula, splitting.distributed(formula), facts) or self._rewritten(

@@ -30,9 +30,12 @@ def precise(
             case c.Leaf(formula):
                 drawn, chances = (formula, (ONE, ZERO)) if c.is_sure(circuit) else with_chances(formula)
                 return Step("coin", (), rows(context, conjoin([within, drawn]), [*kept, *chances]), kept)
-            case c.Some(bound, inner):
+            case c.Some(bound, inner) | c.HowMany(bound, inner):
                 table = rows(context, conjoin([within, support(inner)]), kept + bound)
-                return Step("some", (step(inner, Atom(table, kept + bound)),), table, kept, bound)
+                each = (step(inner, Atom(table, kept + bound)),)
+                if isinstance(circuit, c.HowMany):
+                    return Step("count", each, table, kept, bound, circuit.accepted)
+                return Step("some", each, table, kept, bound)
             case c.Choose(bound, atom, picked, otherwise):
                 drawn, chances = with_chances(atom)
                 table = rows(context, conjoin([within, drawn]), [*kept, *bound, *chances])

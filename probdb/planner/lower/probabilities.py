@@ -176,7 +176,7 @@ def support(context: Context, circuit: c.Circuit, happens: bool = True) -> Formu
             return conjoin(support(context, part) for part in parts)
         case c.Either(parts):
             return disjoin(support(context, part) for part in parts)
-        case c.Some(bound, inner):
+        case c.Some(bound, inner) | c.HowMany(bound, inner):
             return exists(bound, support(context, inner))
         case c.Choose(bound, atom, picked, otherwise):
             return disjoin(
@@ -188,7 +188,7 @@ def support(context: Context, circuit: c.Circuit, happens: bool = True) -> Formu
 def _table(context: Context, circuit: c.Circuit, happens: bool) -> Table | None:
     """The table of a quantifier, a sum or a lineage, if it can list its own variables' values."""
     match circuit:
-        case c.Some(_, inner) if is_limited(context, inner):
+        case c.Some(_, inner) | c.HowMany(_, inner) if is_limited(context, inner):
             return _projected(context, circuit, TRUE, happens)
         case c.Choose(picked=picked) if _stands_alone(context, circuit):
             return _picked(context, circuit, picked, TRUE)
@@ -201,7 +201,9 @@ def _table(context: Context, circuit: c.Circuit, happens: bool) -> Table | None:
     return None
 
 
-def _projected(context: Context, some: c.Some, bindings: Formula, happens: bool) -> Table:
+def _projected(context: Context, some: c.Some | c.HowMany, bindings: Formula, happens: bool) -> Table:
+    if isinstance(some, c.HowMany):
+        return _tallied(context, some, bindings, happens)
     node = Reduce("noisy_or" if happens else "none", c.both([c.Leaf(bindings), some.inner]), some.bound)
     if found := context.choose(node):
         return found
@@ -209,6 +211,17 @@ def _projected(context: Context, some: c.Some, bindings: Formula, happens: bool)
     return _any_row(
         context, probability_table(context, node.event, variables, happens), variables, kept, happens
     )
+
+
+def _tallied(context: Context, tally: c.HowMany, bindings: Formula, happens: bool) -> Table:
+    variables, block = (*(kept := ordered(tally.variables)), *tally.bound), Block(context)
+    require(block, conjoin([bindings, support(context, tally.inner)]))
+    numbers = [_Arithmetic(block).number(tally.inner, side) for side in (True, False)]
+    events = block.select([*variables, *numbers], distinct=_repeats(block, variables))
+    chances = context.fresh("p", REAL), context.fresh("q", REAL)
+    reduced = Aggregate("prob_count", (*chances, *(const(each == happens) for each in tally.accepted)), REAL)
+    result = reduced if kept else real("coalesce", reduced, ZERO if happens else ONE)
+    return selected(context, events, [*variables, *chances], [*kept, result], group=kept)
 
 
 def _united(context: Context, either: c.Either, happens: bool) -> Table:
@@ -300,7 +313,7 @@ class _Arithmetic:
                 return self._chosen(circuit, happens)
             case c.Some() if not happens and (found := context.choose(NoneOf(block, circuit))):
                 return found
-            case c.Some():
+            case c.Some() | c.HowMany():
                 table = _table(context, circuit, happens) or _projected(
                     context, circuit, block.bindings(kept), happens
                 )

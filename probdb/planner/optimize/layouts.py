@@ -110,7 +110,7 @@ def with_q_values(layout: Layout, p_value: int) -> Layout:
 def as_select(layout: Layout, outputs: Sequence[Term], labels: Sequence[Term] = ()) -> Select:
     """The outputs, from an `ArraySelect` of their labels and numbers. What NumPy lacks is left to SQL."""
     in_sql = [condition for condition in layout.present if not layout.is_numeric(condition)]
-    where = _all_of(condition for condition in layout.present if condition not in in_sql)
+    where = all_of(condition for condition in layout.present if condition not in in_sql)
 
     def is_ready(node: object) -> bool:
         return not isinstance(node, Call) or layout.is_label(node) or layout.is_numeric(node)
@@ -134,7 +134,7 @@ def _reduced(layout: Layout, group: Sequence[Term], outputs: Sequence[Term]) -> 
     nodes = walk(*forms.values(), into=lambda node: isinstance(node, Call))
     steps = tuple(node for node in nodes if isinstance(node, Aggregate))
     by_row, by_voxel = _by_side(group)
-    node = ArraySelect(layout.rows, layout.voxels, _all_of(layout.present), by_row, by_voxel, steps, True)
+    node = ArraySelect(layout.rows, layout.voxels, all_of(layout.present), by_row, by_voxel, steps, True)
     axes, entry = _over(node, node, layout.drawn)
     entries: dict[Term, Term] = {step: entry(n, step.type) for n, step in enumerate(steps, 1)}
     names = dict(zip((*by_row, *by_voxel), axes.columns, strict=True))
@@ -179,7 +179,7 @@ def _by_side(labels: Iterable[Term]) -> tuple[tuple[Term, ...], tuple[Term, ...]
     return by_row, _POINT if set(by_voxel) == set(_POINT) else by_voxel
 
 
-def _all_of(conditions: Iterable[Term]) -> Term:
+def all_of(conditions: Iterable[Term]) -> Term:
     parts = list(dict.fromkeys(conditions))
     return test("and", *parts) if len(parts) > 1 else next(iter(parts), ALWAYS)
 
@@ -237,9 +237,9 @@ class _Join:
             else:
                 self._parts[last] = replace(self._parts[last], on=(*self._parts[last].on, condition))
         if source.join == "left":
-            self._columns |= {column: _only_if(_all_of(found), self._columns[column]) for column in own}
+            self._columns |= {column: _only_if(all_of(found), self._columns[column]) for column in own}
         else:
-            self._present += [test("not", _all_of(found))] if source.join == "anti" else found
+            self._present += [test("not", all_of(found))] if source.join == "anti" else found
 
     def layout(self, drawn: bool, may_repeat: bool) -> Layout:
         """Its columns are the SELECT's outputs, and then its group."""
@@ -288,7 +288,7 @@ class _Join:
 
     def _resolved(self, terms: Sequence[Term], drawn: bool) -> list[Term]:
         """In a draw, a function that checks its arguments is given NULL for the cells that are absent."""
-        plain, present = dict(self._columns), _all_of(self._present)
+        plain, present = dict(self._columns), all_of(self._present)
         guarded = {c: _only_if(present, t) if drawn and ENTRIES in reads(t) else t for c, t in plain.items()}
         return [substituted([term], guarded if may_fail(term) else plain)[0] for term in terms]
 

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
-from probdb.plan.arrays import ENTRIES, reads
-from probdb.plan.nodes import Select, Source, Table, VoxelSum, inputs, tables_in, with_inputs
+from probdb.logic.node import walk
+from probdb.logic.terms import ORDERINGS, Call
+from probdb.plan.arrays import ENTRIES, ROWS, reads
+from probdb.plan.nodes import MatMul, Select, Source, Table, VoxelSum, inputs, tables_in, with_inputs
 from probdb.plan.properties import Properties, columns_in, columns_of, is_grouped
 from probdb.planner.context import Context, Declined
 from probdb.planner.optimize.layouts import Layout, NoLayout, as_select, of_select, of_total
+from probdb.planner.optimize.whole_arrays import map_product, with_best_cells
 
 
 def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
@@ -44,7 +47,12 @@ class _Maps:
         self.rewritten[table] = new = with_inputs(table, self.rewritten.__getitem__) if is_changed else table
         if isinstance(new, VoxelSum):
             self.layouts[table] = of_total(new, drawn=False)
+        elif isinstance(table, MatMul):
+            self.rewritten[table] = (
+                map_product(table, *map(self.layouts.get, (table.left, table.right))) or new
+            )
         elif isinstance(table, Select) and isinstance(new, Select):
+            self.rewritten[table] = new = with_best_cells(table, new, self.layouts)
             try:
                 self._add_select(table, new)
             except NoLayout as reason:
@@ -66,7 +74,7 @@ class _Maps:
             raise NoLayout("a condition links keys to voxels")
         if not is_reduced and (is_widened or self._widened.intersection(maps)):
             self._widened.add(select)
-        elif is_reduced or len(maps) > 1 or self._worthwhile.intersection(maps):
+        elif is_reduced or len(maps) > 1 or self._worthwhile.intersection(maps) or _picks_cells(layout):
             self._worthwhile.add(select)
             self.rewritten[select] = replace(as_select(layout, layout.columns), distinct=layout.may_repeat)
         terms = (*layout.columns, *layout.present)
@@ -106,3 +114,13 @@ class _Maps:
         return len(found) == 1 or any(
             self._properties.unique(join, frozenset(range(len(join.types)))) for join in joins
         )
+
+
+def _picks_cells(layout: Layout) -> bool:
+    """Whether the values of many maps are compared with a number for each map, such as its maximum."""
+    has_keys = any(reads(column) == {ROWS} for column in layout.columns)
+    calls = (node for node in walk(*layout.present, into=lambda node: isinstance(node, Call)))
+    tests = (call for call in calls if isinstance(call, Call) and call.function in ("==", *ORDERINGS))
+    return has_keys and any(
+        ENTRIES in reads(test) and any(reads(arg) == {ROWS} for arg in test.args) for test in tests
+    )

@@ -11,21 +11,17 @@ from probdb.logic.formulas import (
     Not,
     Test,
     conjoin,
-    keeping,
     negate,
     ordered,
-    variables_of,
 )
 from probdb.logic.graphs import sharing
 from probdb.logic.node import walk
-from probdb.logic.terms import INT, REAL, Var, cast
+from probdb.logic.terms import REAL, Var
 from probdb.plan.nodes import MatMul, Scan, Select, Source, Table
 from probdb.plan.properties import is_selection
 from probdb.plan.scalars import may_fail
 from probdb.planner.context import Context, Declined, remembered
 from probdb.planner.lifted import circuit as c
-from probdb.planner.lifted.coins import is_random
-from probdb.planner.lifted.simplify import simplify
 from probdb.planner.lower.joins import rows, union
 from probdb.planner.lower.probabilities import (
     group_sum,
@@ -33,7 +29,7 @@ from probdb.planner.lower.probabilities import (
     probability_table,
     support,
 )
-from probdb.planner.lower.subjects import GroupBy, Reduce, Summand
+from probdb.planner.lower.subjects import Reduce, Summand
 from probdb.planner.target import Needs
 
 # Between smaller tables, a join is quicker than taking them out of DuckDB.
@@ -48,7 +44,9 @@ def split_diagonal(context: Context, node: Reduce) -> Table | Declined | None:
     """
     if node.op != "sum" or len(node.keep) < 2:
         return None
-    inside = walk(node.event, into=lambda part: not isinstance(part, Atom | c.Some | c.Choose | c.Counted))
+    inside = walk(
+        node.event, into=lambda part: not isinstance(part, Atom | c.Some | c.HowMany | c.Choose | c.Counted)
+    )
     same = next((p for p in inside if isinstance(p, Equal) and {p.left, p.right} <= set(node.keep)), None)
     if same is None:
         return None
@@ -65,28 +63,6 @@ def split_diagonal(context: Context, node: Reduce) -> Table | Declined | None:
     return union(
         [found, group_sum(context, replace(node, event=diagonal, choice=None))], found.types, distinct=False
     )
-
-
-def count_by_matrices(context: Context, node: GroupBy) -> Table | Declined | None:
-    """A count of what two wide sets of keys have in common is a matrix product.
-
-    Before: ans(a, b, count(s)) :- Reports(a, s) & Reports(b, s)
-    After:  MatMul of Reports with itself, over s
-    """
-    (count, *more), keys = node.aggregates, variables_of(node.group)
-    if more or count.function != "count" or len(keys) < 2 or is_random(node.body):
-        return None
-    counted = variables_of(count.args) if count.args else node.body.variables - keys
-    if not all(isinstance(term, Var) for term in (*count.args, *node.group)) or not counted or counted & keys:
-        return None
-    formula = simplify(keeping(node.body, keys | counted))
-    if formula.variables != keys | counted or not c.may_be_reordered(formula):
-        return None if c.spatial_atoms(formula) else Declined("a condition may fail, or always holds")
-    table = matrix_product(context, Reduce("sum", c.Leaf(formula), ordered(counted)))
-    if not isinstance(table, Table):
-        return table
-    columns = (*ordered(keys), total := context.fresh("count", REAL))
-    return rows(context, Atom(table, columns), [*node.group, cast(total, INT)])
 
 
 def matrix_product(context: Context, node: Reduce) -> Table | Declined | None:

@@ -45,6 +45,7 @@ _FUNCTIONS = {
     "/": operator.truediv,
     "abs": abs,
     "least": min,
+    "EUCLIDEAN": lambda *axes: math.sqrt(sum((a - b) ** 2 for a, b in zip(axes[:3], axes[3:], strict=True))),
     "nullif": lambda value, other: None if value == other else value,
     "==": operator.eq,
     "!=": operator.ne,

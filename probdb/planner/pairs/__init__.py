@@ -1,0 +1,1 @@
+"""Rules for questions about pairs of rows, which answer them without listing the pairs."""

@@ -1,0 +1,126 @@
+"""Aggregates over a join on equal values, taken before the join (Yan and Larson, 1995) or as a product."""
+
+from probdb.logic.formulas import Atom, Equal, Formula, conjoin, conjuncts, ordered, variables_of
+from probdb.logic.graphs import sharing
+from probdb.logic.terms import INT, REAL, Aggregate, Call, Const, Term, Var, cast
+from probdb.plan.distances import has_distance
+from probdb.plan.nodes import MatMul, Select, Source, Table
+from probdb.plan.properties import columns_of
+from probdb.plan.scalars import ONE, may_fail, product, real
+from probdb.planner.context import Context, Declined
+from probdb.planner.lifted.circuit import may_be_reordered
+from probdb.planner.lifted.simplify import flattened
+from probdb.planner.lower.joins import rows
+from probdb.planner.lower.subjects import GroupBy
+from probdb.planner.pairs.readings import determined, over_bindings
+from probdb.planner.pairs.sides import Sides, make_many_pairs, two_sides
+from probdb.planner.spatial.aggregates import split_aggregates
+from probdb.planner.spatial.atoms import nears_in
+from probdb.planner.spheres import has_sphere
+
+_LEAST_ROWS = 50_000  # between smaller tables, a join is quicker than taking them out of DuckDB
+
+
+def aggregate_before_join(context: Context, node: GroupBy) -> Table | None:
+    """A value that both a voxel and a study determine becomes a key of the sum, and is matched afterwards.
+
+    Before: count(x, y, z) by s of First(x, y, z, k) & InSphere(x, y, z, s) & Year(s, k)
+    After:  Year(s, k) & count() by s and k of First(x, y, z, k) & InSphere(x, y, z, s)
+    """
+    for flat in over_bindings(context, node) if _ties_voxel_to_study(node.body) else ():
+        known = [term for term in flat.group if isinstance(term, Var)]
+        more = ordered(determined(context, conjuncts(flat.body), known).difference(known))
+        group = tuple(dict.fromkeys([*flat.group, *more]))
+        aggregates = tuple(dict.fromkeys(flat.aggregates))
+        if known and isinstance(
+            table := split_aggregates(context, GroupBy(flat.body, group, aggregates)), Table
+        ):
+            column = dict(zip([*group, *aggregates], columns_of(table), strict=True))
+            return Select((Source(table),), tuple(column[term] for term in (*flat.group, *flat.aggregates)))
+    return None
+
+
+def _ties_voxel_to_study(body: Formula) -> bool:
+    """Whether anything but spheres and distances links their voxel with their group."""
+    parts = flattened([], body)[1] if has_sphere(body) else []
+    linked = sharing(
+        [p for p in parts if not (has_sphere(p) or has_distance(p))], lambda part: part.variables
+    )
+    return any(
+        variables & set(near.point) and variables & variables_of(near.group)
+        for near in nears_in(parts)
+        for variables in map(variables_of, linked)
+    )
+
+
+def inner_products(context: Context, node: GroupBy) -> Table | Declined | None:
+    """Counts or sums of products for every two keys, such as two maps' inner product, are matrix products.
+
+    Before: sum(a * b) by t and u of Map(t, x, a) & Map(u, x, b)
+    After:  MatMul of Map with itself, over x
+    """
+    if len(node.group) < 2 or not all(isinstance(term, Var) for term in node.group):
+        return None
+    for flat in over_bindings(context, node):
+        keys = ordered(variables_of(flat.group))
+        for key in keys[1:]:
+            sides = two_sides(conjuncts(flat.body), frozenset(keys[:1]), frozenset([key]))
+            if not (sides and sides.shared and set(keys).isdisjoint(sides.shared)):
+                continue
+            if may_be_reordered(flat.body) and make_many_pairs(context, sides, _LEAST_ROWS):
+                return _multiplied(context, flat, sides)
+    return None
+
+
+def _multiplied(context: Context, node: GroupBy, sides: Sides) -> Table | Declined:
+    keys = variables_of(node.group)
+    if not variables_of(sides.links) <= keys or any(isinstance(link, Equal) for link in sides.links):
+        return Declined("a condition reads both sides")
+    factors = {each: _factors(each, sides) for each in node.aggregates}
+    pairs = list(dict.fromkeys([(ONE, ONE), *filter(None, factors.values())]))
+    if not all(factors.values()):
+        return Declined("an aggregate is no count, nor a sum or mean of a real product of the two sides")
+    tables, own, places = [], list[Var](), []
+    for side, terms in zip(sides[:2], zip(*pairs, strict=True), strict=True):
+        values, named = list(dict.fromkeys(terms)), ordered(keys & side.variables)
+        if not variables_of(values) <= determined(context, conjuncts(side), [*sides.shared, *named]):
+            return Declined("a key may have several values in one place")
+        columns = [*sides.shared, *named, *values]
+        bindings = rows(context, side, [*columns, *ordered(side.variables)])
+        is_narrow = len(named) == 1 and context.properties.has_few_values(bindings, len(sides.shared))
+        if is_narrow and not context.target.eager:
+            return Declined(f"{named[0].label} has so few values that a join is quicker")
+        tables.append(Select((Source(bindings),), columns_of(bindings)[: len(columns)]))
+        own += named
+        places.append(list(map(values.index, terms)))
+    table = MatMul(tables[0], tables[1], len(sides.shared), pairs=tuple(zip(*places, strict=True)))
+    sums = {pair: context.fresh("sum", REAL) for pair in pairs}
+
+    def value(aggregate: Aggregate) -> Term:
+        total = sums[factors[aggregate] or pairs[0]]
+        return (
+            real("/", total, sums[pairs[0]]) if aggregate.function == "mean" else cast(total, aggregate.type)
+        )
+
+    body = conjoin([Atom(table, (*own, *sums.values())), *sides.links])
+    return rows(context, body, [*node.group, *map(value, node.aggregates)], distinct=False)
+
+
+def _factors(aggregate: Aggregate, sides: Sides) -> tuple[Term, Term] | None:
+    """What the left side and the right side each give to the aggregate's argument."""
+    if aggregate.function not in ("count", "sum", "mean") or (aggregate.args and aggregate.type == INT):
+        return None
+    parts = [cast(part, REAL) for arg in aggregate.args for part in _multiplicands(arg)]
+    left = [part for part in parts if part.variables <= sides.left.variables]
+    right = [part for part in parts if part not in left]
+    is_safe = not any(map(may_fail, parts)) and variables_of(right) <= sides.right.variables
+    return (product(left), product(right)) if is_safe else None
+
+
+def _multiplicands(term: Term) -> list[Term]:
+    match term:
+        case Call("*", (one, other)) if term.type == REAL:
+            return [*_multiplicands(one), *_multiplicands(other)]
+        case Call("**", (base, Const(2))):
+            return _multiplicands(cast(base, REAL)) * 2
+    return [term]
