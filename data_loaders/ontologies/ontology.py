@@ -1,6 +1,7 @@
 """An ontology as a file states it, and as the tables of a database."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -79,7 +80,7 @@ def known_relation(spelling: str) -> tuple[str, bool] | None:
 
 
 def entry_name(text: str) -> str:
-    return " ".join(text.lower().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("_", " ").split()).removesuffix(".")
 
 
 def ontology_of(stated: Statements, name: str) -> Ontology:

@@ -38,7 +38,7 @@ TABLE = """Our taxonomy
 Concept;Relation;Target;Synonyms
 Long term memory;is a;memory;
 recall;;long term memory;Retrieval
-memory;hasPart;recall;
+Memory.;hasPart;recall;
 Quiz;measures;recall;
 """
 WIDE_TABLE = "term,parent,part_of,measured by,alias\nrecall,long_term_memory,Memory,quiz,retrieval\n"
