@@ -51,7 +51,9 @@ def report(sections: Sequence[Section]) -> str:
 
     summaries = [section.summary for section in sections]
     sides = [own[side] for own in summaries if own["analysis"] == "contrast" for side in ("first", "second")]
-    main_effects = {id(own): own for own in (*summaries, *sides) if own["analysis"] == "ale"}
+    main_effects = {
+        (own.get("by"), own["name"]): own for own in (*summaries, *sides) if own["analysis"] == "ale"
+    }
     return (
         _environment()
         .get_template("ale/page.html")
@@ -93,7 +95,7 @@ def outcome(summary: Mapping[str, Any]) -> str:
     against = summary["analysis"] == "ale" and summary["null"] == "literature"
     survive = f"survive{'' if count > 1 else 's'} {level} at {summary['alpha']:g}"
     survive += ", against the literature." if against else "."
-    if summary["analysis"] != "contrast":
+    if summary["analysis"] != "contrast" or "by" in summary:
         return f"{found} {survive}"
     shared = counted(summary["conjunction_clusters"], "cluster")
     return f"{found} of the contrast {survive} The conjunction has {shared}."

@@ -1,11 +1,10 @@
 """Clusters of face-connected voxels, and their peaks.
 
-Observed and permuted maps go through the same comparison, `at_least`, and the same labelling, `label`.
+Observed and permuted maps go through the same labelling, `label`.
 """
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,6 @@ from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
 
 PEAK_DISTANCE_MM = 8.0
-_BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,29 +66,6 @@ def _apart(summits: Ints, heights: Floats, mask: Mask) -> Ints:
         places = mask.grid.coordinates()[remaining]
         remaining = remaining[np.linalg.norm(places - places[0], axis=1) >= PEAK_DISTANCE_MM]
     return np.array(kept)
-
-
-@kernel
-def at_least(volume: NDArray[Any], inside: NDArray[np.bool_], threshold: int) -> tuple[Ints, int]:
-    """The positions inside the mask whose bin is `threshold` or more, and the highest bin there."""
-    positions = np.empty(1024, np.int64)
-    count, top = 0, 0
-    keep = inside.view(np.uint8)
-    for start in range(0, len(keep), _BLOCK):
-        values, kept = volume[start : start + _BLOCK], keep[start : start + _BLOCK]
-        highest = volume.dtype.type(0)
-        for index in range(len(kept)):
-            highest = max(highest, volume.dtype.type(values[index] * kept[index]))
-        top = max(top, int(highest))
-        if highest < threshold:
-            continue
-        if count + _BLOCK > len(positions):
-            positions = np.concatenate((positions, positions))
-        for index in range(len(kept)):
-            if values[index] >= threshold and kept[index]:
-                positions[count] = start + index
-                count += 1
-    return positions[:count], top
 
 
 @kernel

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 
@@ -91,6 +92,21 @@ maximum = _lanewise(
     lambda builder, a, b: builder.select(builder.icmp_unsigned(">", b, a), b, a),
     lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a),
 )
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def highest_lane(_typing: Any, vector: Any) -> Any:
+    """The highest of a vector's unsigned integers."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        lanes = arguments[0].type
+        name = f"llvm.vector.reduce.umax.v{lanes.count}i{lanes.element.width}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(lanes.element, [lanes]), name
+        )
+        return builder.call(function, arguments)
+
+    return vector.dtype(vector), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -102,7 +102,7 @@ class Run:
         ):
             parts[f"{folder}/{name}"] = main
             if rest := split.rests.get(group.name):
-                other = mains.get(rest) or self._plain(rest)
+                other = mains.get(rest) or self._plain(rest, by=split.column)
                 parts[f"{folder}/{name}/versus_rest"] = self._contrast(
                     main, other, ("group", "rest"), by=split.column
                 )

@@ -43,19 +43,17 @@ class Plane:
 class Box:
     """The mask's bounding box. `numbers` has each voxel's number, or −1 outside the mask.
 
-    The box is also padded and flattened. In that flat volume, up to `margin` steps along each axis from a
-    voxel of the mask stay in the volume, and never wrap around to another part of the mask.
+    The box is also padded and flattened. In that flat volume, a step along each axis from a voxel of the
+    mask stays in the volume, and never wraps around to another part of the mask.
     """
 
     numbers: NDArray[np.int32]
     corner: Floats  # the centre of the first voxel, in mm
-    margin: int = 1
 
     @cached_property
     def inside(self) -> Flags:
         """Which positions of the flat volume are in the mask."""
-        margin = self.margin
-        return np.pad(self.numbers >= 0, [(margin + 1, margin + 1), (0, margin), (0, margin)]).ravel()
+        return np.pad(self.numbers >= 0, [(2, 2), (0, 1), (0, 1)]).ravel()
 
     @cached_property
     def positions(self) -> Ints:
@@ -64,7 +62,7 @@ class Box:
 
     @cached_property
     def strides(self) -> Ints:
-        _, rows, columns = (size + self.margin for size in self.numbers.shape)
+        _, rows, columns = (size + 1 for size in self.numbers.shape)
         return np.array([rows * columns, columns, 1])
 
     def volume(self, values: NDArray[Any]) -> NDArray[Any]:

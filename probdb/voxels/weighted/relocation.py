@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.arrays.types import Flags, Floats, Ints
-from probdb.voxels.clusters import at_least, largest
+from probdb.arrays.types import Floats, Ints
+from probdb.voxels.clusters import largest
 from probdb.voxels.geometry.mask import Mask
-from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.activation import Experiment
 from probdb.voxels.weighted.stamper import LANES, Foci, Stamper
 
@@ -33,30 +32,23 @@ class Relocation:
         # 16 bits are twice as quick. By Chernoff's bound a sum passes `ceiling` with probability exp(−40).
         ceiling = (math.e - 1) * (foci @ stamper.masses) / mask.size + 40 * stamper.top
         self._sum_type = np.uint16 if ceiling < 2**16 else np.uint32
-        self._strides, self._in_box = mask.box.strides, np.zeros(stamper.size, np.int32)
-        self._in_box[stamper.positions] = mask.box.positions
-        self._inside = self._in_box > 0
+        self._box = mask.box
         self.foci = len(self._owners)
         self.draws_per_block = draws_per_block(stamper, foci)
 
     def maxima(self, drawn: Ints, threshold: int) -> Floats:
         """For each draw, the size and mass of the largest cluster from `threshold` up, and the top bin."""
-        layout = self._inside, self._in_box, self._strides
-        return np.array([_maxima(total, threshold, *layout) for total in self._volumes(drawn)])
+        summits, box = self._stamper.summits(self._foci(drawn), self._sum_type, threshold), self._box
+        return np.array(
+            [
+                (*largest(box.positions[above], bins - (threshold - 1), box.strides), top)
+                for above, bins, top in summits
+            ]
+        )
 
     def maps(self, drawn: Ints) -> NDArray[Any]:
-        return np.array([total[self._stamper.positions] for total in self._volumes(drawn)])
+        volumes = self._stamper.volumes(self._foci(drawn), self._sum_type)
+        return np.array([total[self._stamper.positions] for total in volumes])
 
-    def _volumes(self, drawn: Ints) -> Iterator[NDArray[Any]]:
-        draws = (Foci(self._stamper.positions[voxels], self._owners, self._kinds) for voxels in drawn)
-        return self._stamper.volumes(draws, self._sum_type)
-
-
-@kernel
-def _maxima(
-    total: NDArray[Any], threshold: int, inside: Flags, in_box: NDArray[np.int32], strides: Ints
-) -> tuple[float, float, float]:
-    above, top = at_least(total, inside, threshold)
-    above = above[np.argsort(in_box[above])]
-    size, mass = largest(in_box[above].astype(np.int64), total[above] - (threshold - 1.0), strides)
-    return size, mass, float(top)
+    def _foci(self, drawn: Ints) -> Iterator[Foci]:
+        return (Foci(positions, self._owners, self._kinds) for positions in self._stamper.positions[drawn])

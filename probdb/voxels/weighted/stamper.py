@@ -4,24 +4,24 @@ The volume is stored in bricks of 2 × 4 × 4 voxels, each of which is one align
 bricks once for each place that its centre can have within a brick, so a focus takes about 90 vector steps.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import product
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.simd import add, load, maximum, multiply, repeat, store, subtract
+from probdb.voxels.simd import add, highest_lane, load, maximum, multiply, repeat, store, subtract
 from probdb.voxels.weighted.activation import Experiment, Shape, profile
 
 LANES = 32
+_SCANNED = 256
 _BRICK = np.array([2, 4, 4])
-SLAB_VOXELS = 140_000  # their sums and levels fit in a core's own cache
+SLAB_VOXELS = 130_000  # their sums and levels fit in a core's own cache
 
 
 class Foci(NamedTuple):
@@ -40,6 +40,19 @@ class _Stamps(NamedTuple):
     first: NDArray[np.uint64]
     top: int  # the highest value of any brick
     plane: int  # the length of a plane of bricks in the volume
+
+
+class _Room(NamedTuple):
+    """Where a slab of `thickness` planes is summed, with a spare plane on either side.
+
+    `levels` holds the current experiment's maximum plus `floor[0]`. The next experiment's floor is higher by
+    the top of the stamps. That hides the earlier values without the cost of clearing them.
+    """
+
+    sums: NDArray[Any]
+    levels: NDArray[Any]
+    floor: Ints
+    thickness: int
 
 
 class Stamper:
@@ -78,18 +91,38 @@ class Stamper:
         near = ((steps >= -self._reach) & (steps < self._reach + box.numbers.shape)).all(axis=1)
         return np.where(near, _position(steps + self._before, self._strides), -1)
 
-    def volumes(
-        self, draws: Iterable[Foci], sum_type: type[np.unsignedinteger[Any]]
-    ) -> Iterator[NDArray[Any]]:
+    def volumes(self, draws: Iterable[Foci], sum_type: Any) -> Iterator[NDArray[Any]]:
         """For each draw, the sum over its experiments of the maximum of their kernels, in bins.
 
         It is one array that is filled anew, and it is right at `positions` only.
         """
-        total, levels = _aligned(self.size, sum_type), _aligned(self.size, self._stamps.bricks.dtype)
-        thickness = max(1, SLAB_VOXELS // self._stamps.plane)
+        total, room = np.zeros(self.size, sum_type), self._room(sum_type)
         for foci in draws:
-            _stamp_all(foci, self._stamps, self._planes, thickness, total, levels)
+            _volume(foci, self._stamps, self._planes, room, total)
             yield total
+
+    def summits(
+        self, draws: Iterable[Foci], sum_type: Any, threshold: int
+    ) -> Iterator[tuple[Ints, Floats, int]]:
+        """Of the same maps: the voxels from `threshold` up, in order; their bins; and the top bin."""
+        room = self._room(sum_type)
+        return (_summits(foci, self._stamps, self._planes, room, self._numbers, threshold) for foci in draws)
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.int32]:
+        numbers = np.full(self.size, -1, np.int32)
+        numbers[self.positions] = self._mask.numbers
+        return numbers
+
+    def _room(self, sum_type: Any) -> _Room:
+        thickness = max(1, SLAB_VOXELS // self._stamps.plane)
+        size = (thickness + 2) * self._stamps.plane
+        return _Room(
+            _aligned(size, sum_type),
+            _aligned(size, self._stamps.bricks.dtype),
+            np.zeros(1, np.int64),
+            thickness,
+        )
 
     def powers(self, foci: Foci, union: bool) -> Floats:
         """The sums over the experiments of their bins, and of the squares and cubes, as three maps."""
@@ -112,7 +145,12 @@ def _position(steps: Ints, strides: Any) -> Ints:
 
 @lru_cache(maxsize=8)
 def _positions(mask: Mask, before: tuple[int, ...], strides: tuple[int, ...]) -> Ints:
-    return _position(np.argwhere(mask.box.numbers >= 0) + before, strides)
+    """A position is a sum of one part for each axis."""
+    x, y, z = (
+        _position(np.outer(np.arange(size) + start, axis), strides)
+        for size, start, axis in zip(mask.box.numbers.shape, before, np.eye(3, dtype=np.int64), strict=True)
+    )
+    return np.asarray((x[:, None, None] + y[:, None] + z)[mask.box.numbers >= 0])
 
 
 @lru_cache(maxsize=64)
@@ -123,59 +161,92 @@ def _cut(shape: Shape, mask: Mask) -> tuple[Ints, Ints, Ints, NDArray[np.uint32]
     around = -(-reach // _BRICK)
     counts = 2 * around + 1
     padded = np.pad(cube, np.column_stack([around * _BRICK - reach + _BRICK - 1] * 2))
-    lanes, steps, bricks = [], [], []
-    for lane, within in enumerate(product(*map(range, _BRICK))):
-        window = padded[tuple(map(slice, _BRICK - 1 - within, _BRICK - 1 - within + counts * _BRICK))]
-        split = window.reshape(np.column_stack([counts, _BRICK]).ravel())
-        own = split.transpose(0, 2, 4, 1, 3, 5).reshape(math.prod(counts), LANES)
-        kept = np.flatnonzero(own.any(axis=1))
-        lanes.append(np.full(len(kept), lane))
-        steps.append(np.column_stack(np.unravel_index(kept, counts)) - around)
-        bricks.append(own[kept])
-    return reach, np.concatenate(lanes), np.concatenate(steps), np.concatenate(bricks)
+    windows = sliding_window_view(padded, tuple(counts * _BRICK))[::-1, ::-1, ::-1]  # one for each lane
+    split = windows.reshape(LANES, *np.column_stack([counts, _BRICK]).ravel())
+    bricks = split.transpose(0, 1, 3, 5, 2, 4, 6).reshape(LANES, -1, LANES)
+    lanes, kept = np.nonzero(bricks.any(axis=2))
+    return reach, lanes, np.column_stack(np.unravel_index(kept, counts)) - around, bricks[lanes, kept]
 
 
 @kernel
-def _stamp_all(
+def _volume(foci: Foci, stamps: _Stamps, planes: tuple[int, int], room: _Room, total: NDArray[Any]) -> None:
+    own_planes = foci.positions // stamps.plane
+    for slab in range(planes[0], planes[1], room.thickness):
+        sums = _slab(foci, own_planes, stamps, slab, min(slab + room.thickness, planes[1]), room)
+        target = total[slab * stamps.plane :]
+        for index in range(len(sums)):
+            target[index] = sums[index]
+
+
+@kernel
+def _summits(
     foci: Foci,
     stamps: _Stamps,
     planes: tuple[int, int],
-    thickness: int,
-    total: NDArray[Any],
-    levels: NDArray[Any],
-) -> None:
-    """Fill `total`, a slab of planes at a time.
+    room: _Room,
+    numbers: NDArray[np.int32],
+    threshold: int,
+) -> tuple[Ints, Floats, int]:
+    """Each slab is searched while it is in the cache."""
+    own_planes, found, count, top = foci.positions // stamps.plane, np.empty(1024, np.int64), 0, 0
+    for slab in range(planes[0], planes[1], room.thickness):
+        sums = _slab(foci, own_planes, stamps, slab, min(slab + room.thickness, planes[1]), room)
+        for start in range(0, len(sums), _SCANNED):
+            if _highest(sums[start : start + _SCANNED]) < min(threshold, top + 1):
+                continue
+            if count + _SCANNED > len(found):
+                found = np.concatenate((found, found))
+            for brick in range(start, min(start + _SCANNED, len(sums)), LANES):
+                if _highest(sums[brick : brick + LANES]) < min(threshold, top + 1):
+                    continue
+                for at in range(brick, brick + LANES):
+                    value, voxel = np.int64(sums[at]), np.int64(numbers[slab * stamps.plane + at])
+                    top = max(top, int(value * (voxel >= 0)))
+                    found[count] = voxel << 32 | value
+                    count += int((voxel >= 0) & (value >= threshold))
+    ordered = np.sort(found[:count])
+    return ordered >> 32, (ordered & 0xFFFFFFFF).astype(np.float64), top
 
-    `levels` holds the current experiment's maximum plus a floor. The next experiment's floor is higher by
-    `top`. That hides the earlier values without the cost of clearing them.
-    """
+
+@kernel
+def _highest(values: NDArray[Any]) -> int:
+    """Their number is a multiple of LANES."""
+    highest = load(values, 0, LANES)
+    for at in range(LANES, len(values), LANES):
+        highest = maximum(highest, load(values, at, LANES))
+    return int(highest_lane(highest))
+
+
+@kernel
+def _slab(foci: Foci, own_planes: Ints, stamps: _Stamps, slab: int, end: int, room: _Room) -> NDArray[Any]:
+    """The sums of the planes from `slab` to `end`. `own_planes` has the plane of each focus."""
     (positions, owners, kinds), (bricks, offsets, first_bricks, top, plane) = foci, stamps
-    margin, own_planes = first_bricks.shape[1] // 2 - 1, positions // plane
+    sums, levels, margin = room.sums, room.levels, first_bricks.shape[1] // 2 - 1
     highest_floor = (1 << 8 * levels.itemsize) - 1 - top  # with np.iinfo, loading this would import SciPy
-    near = np.empty(len(positions) + 1, np.int64)
-    for slab in range(planes[0], planes[1], thickness):
-        end, count = min(slab + thickness, planes[1]), 0
-        for focus in range(len(positions)):
-            near[count] = focus
-            count += (own_planes[focus] >= slab - margin) & (own_planes[focus] < end + margin)
-        total[slab * plane : end * plane] = 0
-        owner, floor = -1, highest_floor + 1
-        for focus in near[:count]:
-            if owners[focus] != owner:
-                owner, floor = owners[focus], floor + top
-            if floor > highest_floor:
-                levels[slab * plane : end * plane] = 0
-                floor = 0
-            lane, shift = positions[focus] & (LANES - 1), margin - own_planes[focus]
-            centre, row = positions[focus] - lane, kinds[focus] * LANES + lane
-            first, stop = max(slab + shift, 0), min(end + shift, 2 * margin + 1)
-            floors = repeat(levels.dtype.type(floor), LANES)
-            for brick in range(first_bricks[row, first], first_bricks[row, stop]):
-                at = centre + offsets[brick]
-                old = maximum(load(levels, at, LANES), floors)
-                new = maximum(old, add(floors, load(bricks, np.int64(brick) * LANES, LANES)))
-                store(total, at, add(load(total, at, LANES), subtract(new, old)))
-                store(levels, at, new)
+    near, count = np.empty(len(positions) + 1, np.int64), 0
+    for focus in range(len(positions)):
+        near[count] = focus
+        count += (own_planes[focus] >= slab - margin) & (own_planes[focus] < end + margin)
+    owner, floor, inner = -1, room.floor[0], sums[plane : (end - slab + 1) * plane]
+    inner[:] = 0
+    for focus in near[:count]:
+        if owners[focus] != owner:
+            owner, floor = owners[focus], floor + top
+        if floor > highest_floor:
+            levels[:] = 0
+            floor = 0
+        lane, shift = positions[focus] & (LANES - 1), margin - own_planes[focus]
+        centre, row = positions[focus] - lane - (slab - 1) * plane, kinds[focus] * LANES + lane
+        first, stop = max(slab + shift, 0), min(end + shift, 2 * margin + 1)
+        floors = repeat(levels.dtype.type(floor), LANES)
+        for brick in range(first_bricks[row, first], first_bricks[row, stop]):
+            at = centre + offsets[brick]
+            old = maximum(load(levels, at, LANES), floors)
+            new = maximum(old, add(floors, load(bricks, np.int64(brick) * LANES, LANES)))
+            store(sums, at, add(load(sums, at, LANES), subtract(new, old)))
+            store(levels, at, new)
+    room.floor[0] = floor
+    return inner
 
 
 @kernel

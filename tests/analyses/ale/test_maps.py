@@ -8,7 +8,7 @@ from scipy import ndimage, stats
 from probdb.analyses.ale.methods.estimation import uncorrected
 from probdb.stats.correction import Method
 from probdb.stats.null import log_survival
-from probdb.voxels.clusters import at_least, find_clusters, largest, numbered
+from probdb.voxels.clusters import find_clusters, largest, numbered
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
 from probdb.voxels.weighted.activation import Experiment
@@ -85,8 +85,7 @@ def test_one_labelling_serves_permutations_and_tables(share):
     assert len(clusters) == count
     assert len(set(zip(numbered(clusters, mask), expected.ravel(), strict=True))) == count + 1
 
-    above, top = at_least(mask.box.volume(values), mask.box.inside, threshold)
-    assert (len(above), top) == ((values >= threshold).sum(), values.max())
+    above = mask.box.positions[values >= threshold]
     assert largest(above, np.ones(len(above)), mask.box.strides) == (len(clusters[0].voxels),) * 2
 
 
