@@ -40,6 +40,7 @@ nav:
       - Map a term, or decode a place: everyday.md
       - Test a question, and get intervals: evidence-queries.md
       - Correct for many tests: permutations.md
+      - Use, decode and divide images: images.md
       - Run an ALE meta-analysis: ale.md
       - Run a whole meta-analysis for a paper: meta-analysis.md
       - Download a corpus: fetch.md

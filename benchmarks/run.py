@@ -12,6 +12,7 @@ from pathlib import Path
 import dashboards
 import functions
 import headline
+import images
 import natural
 import neurostore
 import problog_speed
@@ -71,6 +72,7 @@ GROUPS = {
     "evidence": table(headline.evidence),
     "commands": table(headline.commands),
     "ale": table(headline.ale),
+    "images": table(images.images),
     "functions": table(sql_functions),
     "inference": table(inference),
     "sampling": table(sampling),

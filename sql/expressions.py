@@ -138,6 +138,9 @@ def _aggregate(term: Aggregate, args: list[Tree]) -> Tree:
         case "percentile":
             share = exp.Div(this=exp.Paren(this=args[1]), expression=literal(100.0, REAL))
             return function("quantile_cont", typed(args[0], REAL), share)
+        case "corr":  # DuckDB gives NaN where a side is constant
+            r = function("corr", *(typed(arg, REAL) for arg in args))
+            return function("nullif", r, literal(float("nan"), REAL))
         case "prob_count":
             return _prob_count(args[0], args[1], [arg is const(True) for arg in term.args[2:]])
     return function(_AGGREGATES.get(term.function, term.function), *args)

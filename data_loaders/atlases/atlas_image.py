@@ -42,9 +42,9 @@ class Sample:
 
 def sample_atlas(image: Any, grid: Grid, *, labelled: bool) -> Sample:
     """Sample by nearest neighbour. A labels file (`labelled`) vouches that whole numbers are labels."""
-    affine, count, volumes = _read_volumes(image)
+    affine, count, volumes = read_volumes(image)
     first = next(volumes)
-    voxels, positions = _nearest_voxels(grid, affine, first.shape)
+    voxels, positions = nearest_voxels(grid, affine, first.shape)
     if count > 1:
         return _sample_maps(chain([first], volumes), count, voxels, positions)
     image_labels, volume = _as_labels(first, labelled, image_name(image))
@@ -56,11 +56,11 @@ def sample_atlas(image: Any, grid: Grid, *, labelled: bool) -> Sample:
 
 def mask_voxels(image: Any, grid: Grid) -> NDArray[np.float64]:
     """The centres (n×3, mm) of the grid's voxels at which an image is finite and not zero."""
-    affine, count, volumes = _read_volumes(image)
+    affine, count, volumes = read_volumes(image)
     if count > 1:
         raise Error(f"a mask is one volume, but this image has {count}", file=image_name(image))
     volume = next(volumes)
-    voxels, positions = _nearest_voxels(grid, affine, volume.shape)
+    voxels, positions = nearest_voxels(grid, affine, volume.shape)
     values = volume.ravel("F")[positions]
     present = _present(values)
     if not present.any():
@@ -99,7 +99,7 @@ def outside_the_mask(image: Any) -> Error:
     )
 
 
-def _read_volumes(source: Any) -> tuple[NDArray[np.float64], int, Iterator[NDArray[Any]]]:
+def read_volumes(source: Any) -> tuple[NDArray[np.float64], int, Iterator[NDArray[Any]]]:
     """The affine, the number of volumes, and each in turn: a thousand soft maps would fill the memory."""
     import nibabel as nib
 
@@ -120,7 +120,7 @@ def _stored_volumes(stack: Any, path: Path) -> Iterator[NDArray[Any]]:
             yield stack[..., volume]
 
 
-def _nearest_voxels(
+def nearest_voxels(
     grid: Grid, affine: NDArray[np.float64], shape: tuple[int, ...]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The grid's voxels that an image covers, and where the nearest of its own is in its flat volume."""

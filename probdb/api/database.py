@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from probdb.results.result import Result
 from probdb.store import Store
 
 if TYPE_CHECKING:
+    from probdb.analyses.images.parts import Parcellation
     from probdb.api.remote import RemoteDatabase
     from probdb.loading.report import Report
     from probdb.publishing.objects import Listing
@@ -177,6 +178,28 @@ class Database(EverydayQuestions):
         with self.session() as session:
             return studies_behind(session, result, row)
 
+    def _decode_image(self, image: Any, source: str | None, min_studies: float) -> Result:
+        from probdb.analyses.everyday.subjects import sources
+        from probdb.analyses.images.decoding import decode_image
+
+        with self.session() as session:
+            return decode_image(session, sources(self, source), image, min_studies)
+
+    def parcellate(
+        self,
+        region: str | None = None,
+        *,
+        mask: Any = None,
+        atlas: str | None = None,
+        parts: int | Iterable[int] = range(2, 7),
+        seed: int = 0,
+    ) -> "Parcellation":
+        """Divide a region, or the voxels of a `mask`, by their coactivation, into each number of `parts`."""
+        from probdb.analyses.images.parcellation import parcellate
+
+        with self.session() as session:
+            return parcellate(self, session, {"region": region, "mask": mask, "atlas": atlas}, parts, seed)
+
     def add_table(
         self,
         name: str,
@@ -275,6 +298,12 @@ class Database(EverydayQuestions):
         from probdb.loading.atlas import load_atlas
 
         return load_atlas(self.store, image, None if labels is None else Path(labels), name, replace, anatomy)
+
+    def load_image(self, image: Any, name: str | None = None, *, replace: bool = False) -> "Report":
+        """Store a file or a nibabel image as the relation that `add_image` describes."""
+        from probdb.loading.image import load_image
+
+        return load_image(self.store, image, name, replace)
 
     def load_table(
         self,

@@ -1,9 +1,11 @@
 """The methods that a local and a remote database share."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from probdb.analyses.connection import Connection
+from probdb.errors import Error
 from probdb.results.result import Result
 
 if TYPE_CHECKING:
@@ -51,10 +53,33 @@ class EverydayQuestions(Connection):
 
         Options: atlas, source, radius, min_studies, negative, strata;
         and permutations, correction, alpha and seed for family-wise p-values.
+
+        With an `image` (a file or a nibabel image, 3D or 4D) in place of a seed, they are ranked by the
+        correlation `r` of their maps with it. Its only options are source and min_studies.
         """
+        if (image := options.pop("image", None)) is not None:
+            source, least = options.pop("source", None), options.pop("min_studies", 0)
+            for name in ["at"] * (at is not None) + [name for name in options if options[name] is not None]:
+                raise Error(
+                    f"{name} is no option for decoding an image", hint="It has source and min_studies."
+                )
+            return self._decode_image(image, source, least)
         from probdb.analyses.everyday import questions
 
         return questions.answer_decode(self, questions.decode_recipe(self, at, **options))
+
+    def add_image(self, name: str, image: Any) -> None:
+        """Make a file or a nibabel image a relation (x, y, z, value) on the grid, for this connection only.
+
+        A 4D image gives (volume, x, y, z, value), with volumes counted from 0.
+        """
+        from probdb.data_loaders.value_images import image_table
+
+        self.add_table(name, image_table(image, self.space.grid()))
+
+    @abstractmethod
+    def _decode_image(self, image: Any, source: str | None, min_studies: float) -> Result:
+        """The one question that is no Datalog program."""
 
     def search(self, text: str) -> Result:
         """The terms, topics, regions and networks whose name has the text."""

@@ -129,8 +129,8 @@ class RemoteDatabase(EverydayQuestions):
         raise Error("this needs a connection to the database's folder", hint=hint)
 
     load_corpus = load_terms = load_atlas = load_table = publish = refresh = drop = _refuse_to_write
-    load_ontology = _refuse_to_write
-    studies = published = _refuse_as_local
+    load_ontology = load_image = _refuse_to_write
+    studies = published = parcellate = _decode_image = _refuse_as_local
 
     @cached_property
     def _grid(self) -> Grid:

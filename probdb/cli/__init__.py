@@ -24,6 +24,7 @@ COMMANDS = {
     "map": "everyday.map_command",
     "coactivation": "everyday.coactivation",
     "decode": "everyday.decode",
+    "parcellate": "parcellate.parcellate",
     "search": "everyday.search",
     "studies": "everyday.studies",
     "sql": "console.sql",

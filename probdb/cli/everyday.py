@@ -124,6 +124,9 @@ def coactivation(**arguments: Any) -> None:
 @click.command()
 @options.db
 @_seed
+@click.option(
+    "--image", type=PATH, metavar="IMAGE", help="In place of a seed: rank by correlation with a map."
+)
 @_source
 @_test
 @options.output
@@ -133,9 +136,12 @@ def coactivation(**arguments: Any) -> None:
 def decode(
     db: str, output: Path | None, value: str | None, name: str | None, program: bool, **question: Any
 ) -> None:
-    """Find the terms and topics that go with a point, a region or a mask."""
+    """Find the terms and topics that go with a point, a region, a mask or a whole image."""
     from probdb.analyses.everyday.questions import answer_decode, decode_recipe
 
+    if question["image"] is not None:
+        _decode_image(db, output, value, **question, studies=name, program=program)
+        return
     _check_seed(question)
     _check_program(program, output, value, name)
     check_output(output, value)
@@ -182,6 +188,20 @@ def studies(db: str, program: str, row: tuple[str, ...], output: Path | None, **
     text, file = read_program(program)
     with open_for_one_question(db) as database:
         deliver(database.studies(database.query(text, file=file, **query), keys), output)
+
+
+def _decode_image(db: str, output: Path | None, value: str | None, **question: Any) -> None:
+    own = given(**{name: question.pop(name) for name in ("image", "source", "min_studies")})
+    question["no_strata"] = not question.pop("strata")
+    for name in (
+        name for name, given_as in question.items() if given_as is not None and given_as is not False
+    ):
+        raise click.BadParameter(f"--{name.replace('_', '-')} does not go with it", param_hint="--image")
+    check_output(output, value)
+    with open_for_one_question(db) as database:
+        result = database.decode(**own)
+        _announce(result.provenance)
+        deliver(result, output, value=value)
 
 
 def _deliver_map(

@@ -14,6 +14,7 @@ _OPTIONS_OF = {
     "terms": {"topics", "name", "sheet", "replace"},
     "atlas": {"labels", "anatomy", "name", "replace"},
     "ontology": {"name", "sheet", "replace"},
+    "image": {"name", "replace"},
     "table": {"name", "probability", "choice", "sheet", "replace"},
 }
 
@@ -66,7 +67,7 @@ def init(db: str, mask: Path | None) -> None:
 @click.option("--choice", metavar="COLUMN", help="table: at most one row is true, by these weights.")
 @click.option("--replace", is_flag=True, help="Take the place of what is loaded.")
 def load(db: str, kind: str, sources: tuple[Path, ...], **chosen: Any) -> None:
-    """Load a corpus, terms, an atlas, an ontology or a table. A missing database is created."""
+    """Load a corpus, terms, an atlas, an ontology, an image or a table. A missing database is created."""
     chosen = {name: value for name, value in chosen.items() if value is not False and value not in (None, ())}
     _check_usage(kind, sources, set(chosen))
     store = open_store(db, create=True)
@@ -88,6 +89,10 @@ def load(db: str, kind: str, sources: tuple[Path, ...], **chosen: Any) -> None:
         from probdb.loading.atlas import load_atlas
 
         report = load_atlas(store, sources[0], **chosen)
+    elif kind == "image":
+        from probdb.loading.image import load_image
+
+        report = load_image(store, sources[0], **chosen)
     else:
         from probdb.loading.table import load_table
 

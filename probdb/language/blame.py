@@ -38,7 +38,7 @@ def _functions(rule: Rule) -> set[str]:
     names = {
         node.function
         for node in walk(*rule.parts)
-        if isinstance(node, Call) or (isinstance(node, Aggregate) and node.function in ("sum", "std"))
+        if isinstance(node, Call) or (isinstance(node, Aggregate) and node.function in ("sum", "std", "corr"))
     }
     return names - {*ORDERINGS, "!=", "cast", "/", "**", "euclidean"}  # these never fail
 

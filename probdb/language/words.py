@@ -26,6 +26,7 @@ AGGREGATES = (
     "median",
     "percentile",
     "std",
+    "corr",
     "prob_or",
     "prob_and",
     "rank",

@@ -93,7 +93,9 @@ def load_table(
     replace: bool = False,
     *,
     sheet: str | None = None,
+    made_from: Path | None = None,
 ) -> Report:
+    """`made_from` is the file to record for data that is in memory."""
     if name is None:
         if not isinstance(data, str | os.PathLike):
             raise Error("a table from memory needs a name")
@@ -104,7 +106,7 @@ def load_table(
     options = {"probability": probability, "choice": choice, "sheet": sheet}
     with store.commit() as change:
         info = change.add_table(table.info, table.rows, replace_old=replace)
-        change.record(source_rows("table", name, [table.file] if table.file else [], options, counts))
+        change.record(source_rows("table", name, [*filter(None, [table.file or made_from])], options, counts))
         keep_live(change)
     return finish([*table.notes, f"Relation {describe_table(info)}."], counts, _name_warnings(name))
 

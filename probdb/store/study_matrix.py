@@ -20,6 +20,7 @@ from probdb.store import parquet
 from probdb.store.cache import worth_caching
 from probdb.store.snapshot import Snapshot
 from probdb.voxels.geometry.centres import Centres, read_centres
+from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
 from probdb.voxels.matrix import Factor, VoxelMatrix
 from probdb.voxels.spheres.runs import PlaneRuns, Runs, build_runs, plane_runs, runs_of
@@ -29,9 +30,22 @@ _NAME = "runs-1.arrow"
 
 
 def study_matrix(
-    snapshot: Snapshot, studies: pa.ChunkedArray, radius: float = STORED_RADIUS, deadline: float = math.inf
+    snapshot: Snapshot,
+    studies: pa.ChunkedArray,
+    radius: float = STORED_RADIUS,
+    deadline: float = math.inf,
+    grid: Grid | None = None,
 ) -> VoxelMatrix:
-    """A row for each of these studies, with 1 at the voxels less than `radius` mm from any of its peaks."""
+    """A row for each of these studies, with 1 at the voxels less than `radius` mm from any of its peaks.
+
+    The voxels are those of the database's mask, or of another `grid`.
+    """
+    if grid and grid is not snapshot.grid:
+        centres, mask = corpus_centres(snapshot, radius, closed=False), mask_of(grid)
+        factor = Factor(
+            centres.groups.find([studies], len(studies)), runs=build_runs(centres, mask, deadline)
+        )
+        return VoxelMatrix((factor,), mask, deadline)
     corpus = CorpusSpheres(snapshot, radius)
     rows = corpus.groups.find([studies], len(studies))
     return VoxelMatrix((Factor(rows, runs=corpus.runs(rows, deadline)),), mask_of(snapshot.grid), deadline)

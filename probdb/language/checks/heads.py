@@ -77,7 +77,9 @@ def check_aggregate(owner: Definition, call: Call, in_head: bool) -> None:
         raise owner.error(call.at, "the aggregate rank needs a value to rank by", hint)
     if name == "percentile" and len(call.args) != 2:
         raise owner.error(call.at, "percentile takes a value and a level", "Write percentile(v, 95).")
-    if name not in ("count", "rank", "percentile") and len(call.args) != 1:
+    if name == "corr" and len(call.args) != 2:
+        raise owner.error(call.at, "the aggregate corr takes two values", "Write corr(a, b).")
+    if name not in ("count", "rank", "percentile", "corr") and len(call.args) != 1:
         extremes = "The least or greatest of several values is least(a, b) or greatest(a, b)."
         hint = extremes if name in ("min", "max") else f"Write {name}(v)."
         raise owner.error(call.at, f"the aggregate {name} takes one argument", hint)

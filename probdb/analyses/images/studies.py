@@ -1,0 +1,67 @@
+"""The corpus's studies with their strata, and the terms and topics as weights on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from probdb.analyses.everyday.subjects import TERM_WEIGHT
+from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.types import Floats, Ints
+from probdb.sql.functions import create_functions
+from probdb.sql.quoting import literal
+from probdb.store import Snapshot, parquet
+
+# For each kind: its table, and the SQL of its (source, name, study, weight) as `probdb map` counts a study.
+_FEATURES = {
+    "topic": ("topic_loadings", "SELECT model, topic, study, prob FROM topic_loadings WHERE prob > 0"),
+    "term": (
+        "term_weights",
+        f"SELECT vocabulary, term, study, 1e0 FROM term_weights WHERE weight >= {TERM_WEIGHT}",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Studies:
+    """In the order of their names, each with its band of peak count."""
+
+    names: pa.ChunkedArray
+    bands: Ints
+
+    def only(self, rows: Ints) -> "Studies":
+        return Studies(self.names.take(from_numpy(rows)), self.bands[rows])
+
+
+def studies_of(snapshot: Snapshot) -> Studies:
+    with parquet.connect() as connection:
+        snapshot.attach(connection, ["studies", "peaks"])
+        create_functions(connection, {"peak_count_band"})
+        table = connection.sql(
+            """SELECT study, peak_count_band(count(x))::BIGINT AS band
+               FROM studies LEFT JOIN (SELECT DISTINCT study, x, y, z FROM peaks) USING (study)
+               GROUP BY study ORDER BY study"""
+        ).to_arrow_table()
+    return Studies(table["study"], to_numpy(table["band"]))
+
+
+def table_of(kind: str) -> str:
+    return _FEATURES[kind][0]
+
+
+def features_of(snapshot: Snapshot, kind: str, source: str) -> dict[str, tuple[Ints, Floats]]:
+    """Each term or topic of a source: its studies, as places in `studies_of`, and their weights."""
+    table, rows = _FEATURES[kind]
+    with parquet.connect() as connection:
+        snapshot.attach(connection, ["studies", table])
+        found = connection.sql(
+            f"""SELECT name, list(place) AS places, list(weight) AS weights
+                FROM ({rows}) features (source, name, study, weight)
+                JOIN (SELECT study, row_number() OVER (ORDER BY study) - 1 AS place FROM studies)
+                USING (study) WHERE source = {literal(source)} GROUP BY name ORDER BY name"""
+        ).to_arrow_table()
+    if not len(found):
+        return {}
+    lists = [found[name].combine_chunks() for name in ("places", "weights")]
+    places, weights = (np.split(to_numpy(each.values), to_numpy(each.offsets)[1:-1]) for each in lists)
+    return dict(zip(found["name"].to_pylist(), zip(places, weights, strict=True), strict=True))

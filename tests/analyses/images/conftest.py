@@ -1,0 +1,3 @@
+from tests.analyses.everyday.conftest import db, folder
+
+__all__ = ["db", "folder"]
