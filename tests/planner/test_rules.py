@@ -30,6 +30,30 @@ BEFORE, AFTER = "\n==== Before ====\n", "\n\n==== After ====\n"
 
 def test_each_rule_has_a_name_of_its_own_and_an_example():
     assert sorted(EXAMPLES) == sorted(RULE_NAMES)
+    assert [rule.name for rule in RULES if not re.search(r"Before: (.|\n)*After: ", rule.apply.__doc__)] == []
+
+
+@pytest.mark.parametrize(
+    ("program", "rule", "reason"),
+    [
+        ("R(1, 2)  R(x, y) :- R(x, z) & R(y, z)  ans(x) :- R(x, _)", "linearise_closures", "non-linear"),
+        ("R(1, 2)  R(x, z) :- R(x, y) & E(y, z)  E(2, 3)  ans(x, y) :- R(x, y)", "magic_sets", "all tuples"),
+        (
+            "Q(t, PROB, Q_VALUE) :- TopicAssociation(t, s) // Peak(_, _, _, s) & SelectedStudy(s)"
+            " ans(q) :- Q('a', _, q)",
+            "pushdown_constants",
+            "q-value",
+        ),
+        ("ans(x, y, z, count(s)) :- VoxelReported(x, y, z, s)", "voxel_map", "so few spheres"),
+        (
+            "ans(t, s) :- TopicLoading(t, s, w) & ~exists(u, v; TopicLoading(u, s, v) & v > w & v < 2 * w)",
+            "group_extremes",
+            "more than one comparison",
+        ),
+    ],
+)
+def test_a_rule_says_why_it_declined(program, rule, reason):
+    assert re.search(f"{rule}, in ans: declined, as .*{reason}", database(0).explain(program))
 
 
 @pytest.mark.parametrize("rule", RULES, ids=RULE_NAMES)

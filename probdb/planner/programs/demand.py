@@ -34,18 +34,20 @@ class _Use:
     source: Formula
 
 
-def linearise_closures(_: Context, program: Program) -> Program | None:
+def linearise_closures(_: Context, program: Program) -> Program | Declined | None:
     """A transitive closure grows by one step at a time, which SQL's recursion can do.
 
     Before: R(x, y) :- E(x, y).  R(x, z) :- R(x, y) & R(y, z).
     After:  R(x, y) :- Base(x, y).  R(x, z) :- R(x, y) & Base(y, z).  Base(x, y) :- E(x, y).
     """
-    relations = dict(program.relations)
+    relations, declined = dict(program.relations), None
     for cycle in dict.fromkeys(relation.cycle for relation in program.relations.values()):
         if cycle and (branches := branches_of(cycle, relations)):
             linearise(branches, relations)
+            if any(len(branch.calls) > 1 for own in branches.values() for branch in own):
+                declined = Declined("the recursion is non-linear, but is not a plain transitive closure")
     is_changed = len(relations) > len(program.relations)
-    return replace(program, relations=_settled(_roots(program), relations)) if is_changed else None
+    return replace(program, relations=_settled(_roots(program), relations)) if is_changed else declined
 
 
 def magic_sets(_: Context, program: Program) -> Program | Declined | None:

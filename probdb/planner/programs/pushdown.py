@@ -16,10 +16,10 @@ from probdb.logic.formulas import (
     disjuncts,
     equal,
 )
-from probdb.logic.node import walk
+from probdb.logic.node import Node, walk
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import Const, Measure, Param, Term, Var, const, is_rank
-from probdb.planner.context import Context
+from probdb.planner.context import Context, Declined
 
 Constants = tuple[Term, ...]
 Ranges = Mapping[Term, Constants]
@@ -27,7 +27,7 @@ Ranges = Mapping[Term, Constants]
 _MOST_CONSTANTS = 20
 
 
-def pushdown_constants(_: Context, program: Program) -> Program:
+def pushdown_constants(_: Context, program: Program) -> Program | Declined | None:
     """If every use of a relation asks for only a few constants, its rules compute only those.
 
     Before: Map(t, x, PROB) :- A(x, s) // B(t, s)               ans(x, p) :- Map('pain', x, p)
@@ -35,7 +35,7 @@ def pushdown_constants(_: Context, program: Program) -> Program:
 
     It stops at a q-value, a rank, a coin or a choice, whose numbers and checks depend on all their rows.
     """
-    relations = dict(program.relations)
+    relations, declined = dict(program.relations), None
     asked: dict[str, list[list[Constants | None]]] = {name: [] for name in relations}
     for name in reversed(relations):
         relation = relations[name]
@@ -44,6 +44,8 @@ def pushdown_constants(_: Context, program: Program) -> Program:
         rules = []
         for rule in relation.rules:
             ranges = _head_ranges(rule, columns)
+            if ranges and any(map(_needs_all_rows, walk(*rule.head))):
+                ranges, declined = {}, Declined(f"a q-value or a rank of {name} depends on all its rows")
             both_sides = conjoin([rule.body, *rule.conditions])
             # Each side of // is also evaluated alone, so only the head's ranges are common to them.
             for side in (rule.body, *rule.conditions):
@@ -54,7 +56,7 @@ def pushdown_constants(_: Context, program: Program) -> Program:
             )
             rules.append(_limited(rule, ranges) if is_costly else rule)
         relations[name] = replace(relation, rules=tuple(rules))
-    return replace(program, relations=relations)
+    return declined if relations == program.relations else replace(program, relations=relations)
 
 
 def _union(uses: tuple[Constants | None, ...]) -> Constants | None:
@@ -65,15 +67,15 @@ def _union(uses: tuple[Constants | None, ...]) -> Constants | None:
 def _head_ranges(rule: Rule, columns: list[Constants | None]) -> Ranges:
     if not any(columns) or rule.kind in (Kind.COIN, Kind.CHOICE):
         return {}
-    if any(
-        is_rank(node) or (isinstance(node, Measure) and node.name == "q_value") for node in walk(*rule.head)
-    ):
-        return {}
     return {
         term: values
         for term, values in zip(rule.head, columns, strict=True)
         if values and isinstance(term, Var)
     }
+
+
+def _needs_all_rows(node: Node) -> bool:
+    return is_rank(node) or (isinstance(node, Measure) and node.name == "q_value")
 
 
 def _limited(rule: Rule, ranges: Ranges) -> Rule:

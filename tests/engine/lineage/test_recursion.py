@@ -6,7 +6,7 @@ import pytest
 
 import probdb
 from probdb.language import check_program
-from tests.engine.lineage.test_demand import NoTables, least_model, random_text
+from tests.planner.programs.test_demand import NoTables, least_model, random_text
 
 
 @pytest.fixture(scope="module")
