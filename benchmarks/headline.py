@@ -66,7 +66,7 @@ def commands() -> Iterator[Row]:
         ("neuroquery", "a term", ("pain", "reward", "language")),
     ):
         maps = (command("map", database(corpus), name, "-o", WORK / "map.nii.gz") for name in names)
-        yield Row(f"`probdb map` of {kind}", median_of(maps), "NiMARE, corpus cached", nimare, 10)
+        yield Row(f"`probdb map` of {kind}", median_of(maps), "NiMARE, corpus cached", nimare, 12)
         places = ("-44,-56,-14", "22,-4,-18", "-38,-22,56")
         decodings = (command("decode", database(corpus), f"--at={at}", "-o", output) for at in places)
         yield Row(f"`probdb decode` on {corpus}", median_of(decodings), "NiMARE, corpus cached", nimare, 10)

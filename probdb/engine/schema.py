@@ -34,13 +34,15 @@ COMMON_SIGNATURES: dict[str, dict[tuple[str, ...], str]] = {
     **{name: {(INT, INT): INT, (REAL, REAL): REAL} for name in ("least", "greatest", "mod", "divide")},
     **{name: {(TEXT,): TEXT} for name in ("lower", "upper", "trim")},
     **{name: {(TEXT, TEXT): BOOL} for name in ("starts_with", "ends_with", "contains", "regexp_matches")},
+    "sign": {(INT,): "TINYINT", (REAL,): "TINYINT"},
+    "if": {(BOOL, kind, kind): kind for kind in (INT, REAL, TEXT)},
     "length": {(TEXT,): INT},
-    "concat": {(TEXT, TEXT): TEXT},
+    "concat": {(TEXT,) * count: TEXT for count in (2, 3, 4)},
 }
 
 # So are these, but for their types, which its binder gives in a fraction of that time.
 FAMILIAR_FUNCTIONS = """
-acos acosh asin asinh atanh ceiling cosh cot degrees even factorial gamma gcd lcm pi radians sign sinh trunc
+acos acosh asin asinh atanh ceiling cosh cot degrees even factorial gamma gcd lcm pi radians sinh trunc
 xor ascii chr concat_ws format printf instr strpos left right len lpad rpad ltrim rtrim prefix suffix repeat
 replace reverse split_part strip_accents substr substring translate regexp_extract regexp_full_match
 regexp_replace levenshtein damerau_levenshtein jaccard jaro_winkler_similarity hash md5 nullif year month
@@ -129,7 +131,7 @@ def _matching(overloads: Mapping[tuple[str, ...], str], types: Sequence[str]) ->
     for arguments, result in overloads.items():
         pairs = zip(types, arguments, strict=True)
         if len(types) == len(arguments) and all(a == b or (a, b) == (INT, REAL) for a, b in pairs):
-            return Signature(arguments, result, result)
+            return Signature(arguments, result, language_type(result))
     return None
 
 

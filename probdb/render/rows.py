@@ -6,12 +6,13 @@ DuckDB does both: it is loaded already, and it can sort and print every type tha
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from probdb.duck import as_error, new_instance, shared_instance
+from probdb.duck import as_error, shared_instance
 from probdb.errors import Error, warn
 from probdb.render.columns import is_text, score_column
 from probdb.render.roles import Roles, is_number, with_roles
@@ -20,17 +21,24 @@ from probdb.store.parquet import as_query
 
 # A spreadsheet computes what starts with one of = + - @, but a bare "-left" or "+1" can do nothing.
 _FORMULA = r"^\s*(=|[-+@](?s:.*)[(|!])"
+_catalogs = count()
 
 
 @contextmanager
 def scratch(*, private: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Views need a `private` instance, as other threads may be reading other databases."""
-    with new_instance() if private else shared_instance().cursor() as connection:
+    """Views need a `private` catalog, as other threads may be reading other databases."""
+    catalog = f"private_{next(_catalogs)}"
+    with shared_instance().cursor() as connection:
         connection.execute("SET enable_progress_bar = false")
+        if private:
+            connection.execute(f"ATTACH ':memory:' AS {catalog}; USE {catalog}")
         try:
             yield connection
         except duckdb.Error as error:
             raise as_error(error) from error
+        finally:
+            if private:
+                connection.execute(f"USE memory; DETACH {catalog}")
 
 
 def by_position(connection: duckdb.DuckDBPyConnection, table: pa.Table) -> str:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from probdb.sql.quoting import literal
@@ -30,6 +31,7 @@ class Space:
         """It outlives the connection that gave the result, and sees no later commit."""
         snapshot = copy(snapshot)  # with a hold of its own on the files
 
+        @lru_cache(maxsize=8)
         def sql(text: str) -> pa.Table:
             from probdb.render.rows import scratch
 
