@@ -28,7 +28,7 @@ from probdb.planner.optimize import (
     products,
     signed_sums,
 )
-from probdb.planner.pairs import orderings, semi_joins, sums
+from probdb.planner.pairs import draws, orderings, semi_joins, sums
 from probdb.planner.programs import demand, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
@@ -80,6 +80,7 @@ RULES = (
     Rewrite(Reduce, nearest.nearest_join, Needs.KERNELS),
     Rewrite(Reduce, aggregates.sphere_extremes, Needs.KERNELS),
     Rewrite(Reduce, aggregates.voxel_summary, Needs.KERNELS),
+    Rewrite(Reduce, draws.sum_of_the_others, Needs.MATRICES),
     Rewrite(Reduce, products.split_diagonal, Needs.MATRICES),
     Rewrite(Reduce, signed_sums.signed_sum, Needs.MATRICES),
     Rewrite(Reduce, products.matrix_product, Needs.MATRICES),

@@ -25,7 +25,7 @@ TESTS += [scalars.test(name, TESTS[0], TESTS[9]) for name in ("and", "or")]
 TESTS += [scalars.test("not", TESTS[0]), scalars.test("present", A), scalars.test("isnan", A)]
 REALS = [
     *(scalars.real(name, *pair) for name in (*"+-*/", "least", "greatest", "coalesce") for pair in PAIRS),
-    *(scalars.real(name, A) for name in ("negate", "abs", "exp")),
+    *(scalars.real(name, A) for name in ("negate", "abs", "exp", "ln", "sqrt")),
     scalars.real("**", A, B),
     *(Call("if", (TESTS[1], B, otherwise), REAL) for otherwise in (A, null(REAL))),
 ]
@@ -46,7 +46,7 @@ def in_sql():
 def test_every_operator_with_a_numpy_form_is_tried():
     tried = {term.function for term in (*REALS, *TESTS) if runs_on_arrays(term)}
     assert tried >= {name for name, each in OPERATORS.items() if each.numpy or each.null == "decides"}
-    assert not runs_on_arrays(scalars.real("ln", A))
+    assert not runs_on_arrays(scalars.real("log1p", A))
 
 
 def test_numpy_agrees_with_sql(in_sql):
