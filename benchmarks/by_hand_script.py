@@ -11,7 +11,7 @@ from pathlib import Path
 def by_sql(folder: Path, name: str, params: dict[str, str], output: str) -> None:
     import duckdb
 
-    query = Path(__file__).with_name("questions").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+    query = Path(__file__).with_name("questions").joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
     for key, value in params.items():  # given as parameters, they would make DuckDB import pandas
         query = query.replace(f"${key}", f"'{value}'")
     duckdb.connect(folder / "catalog.duckdb", read_only=True).execute(f"COPY ({query}) TO '{output}'")

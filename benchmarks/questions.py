@@ -1,7 +1,7 @@
 """Questions of other shapes than the examples, each checked against NumPy and timed through every way in.
 
 The programs are in questions/. Their counterparts are in questions_by_hand.py and, for those without voxels,
-in a .sql file beside the program too; the quicker one is the yardstick. Warm, NumPy starts with the tables
+in questions/sql/ too; the quicker one is the yardstick. Warm, NumPy starts with the tables
 in memory and the matrix of voxels by studies built. As a script, it reads the tables and maps that matrix
 from a file. Neither corpus has sample sizes, so those are synthetic. Name some questions to run only those.
 """
@@ -65,7 +65,7 @@ class Question:
 
     @property
     def file(self) -> Path:
-        return PROGRAMS / f"{self.name}.dl"
+        return next(PROGRAMS.glob(f"*/{self.name}.dl"))
 
     @property
     def text(self) -> str:
@@ -73,7 +73,7 @@ class Question:
 
     @property
     def sql(self) -> str | None:
-        file = self.file.with_suffix(".sql")
+        file = PROGRAMS / "sql" / f"{self.name}.sql"
         return file.read_text(encoding="utf-8") if file.exists() else None
 
     def by_hand(self, data: Arrays) -> Cells:

@@ -286,3 +286,62 @@ def nearest_peak_map(data: Arrays, topic: str) -> Cells:
         counts[flat] += 1
         nearest[flat] = np.inf
     return Cells([data.xyz], [(sums / counts)[frame.mask]], counts[frame.mask] > 0)
+
+
+def gaussian_map(data: Arrays, topic: str) -> Cells:
+    weights, frame = _loading(data, topic), Frame(data, 10)
+    sums, own, kernel = np.zeros(frame.size), np.zeros(frame.size), np.exp(-np.square(frame.distances) / 32)
+    for weight, cells in zip(weights, frame.balls(range(len(weights))), strict=True):
+        np.maximum.at(own, flat := cells.ravel(), np.tile(kernel, len(cells)))
+        sums[flat] += weight * own[flat]
+        own[flat] = 0
+    return Cells([data.xyz], [sums[frame.mask] / weights.sum()])
+
+
+def slice_map(data: Arrays, topic: str) -> Cells:
+    (values,), inside = _forward(data, _loading(data, topic)).values, data.voxels[:, 2] == -16
+    return Cells([[axis[inside] for axis in data.xyz[:2]]], [values[inside]])
+
+
+def median_year_map(data: Arrays, topic: str) -> Cells:
+    studies = _chosen(data, topic)
+    years = np.unique(data.years[studies])
+    so_far = ((years[:, None] == data.years[studies]) @ data.reported[studies]).cumsum(axis=0)
+    low, high = ((2 * so_far < so_far[-1] + more).sum(axis=0).clip(max=len(years) - 1) for more in (0, 1))
+    return Cells([data.xyz], [(years[low] + years[high]) / 2], so_far[-1] > 0)
+
+
+def foremost_voxel(data: Arrays) -> Cells:
+    rows = np.split(data.reported.indices, data.reported.indptr[1:-1])
+    foremost = np.array([data.xyz[1][voxels].max(initial=-np.inf) for voxels in rows])
+    return Cells([_names(data.studies)], [foremost], foremost > -np.inf)
+
+
+def bilateral_extent(data: Arrays) -> Cells:
+    images, marks = data.voxel_numbers(data.voxels * [-1, 1, 1]), np.full(len(data.voxels) + 1, -1)
+    counts = np.zeros(len(data.studies))
+    for study, voxels in enumerate(np.split(data.reported.indices, data.reported.indptr[1:-1])):
+        marks[voxels] = study
+        counts[study] = (marks[images[voxels]] == study).sum()
+    return Cells([_names(data.studies)], [counts])
+
+
+def region_uncovered(data: Arrays, topic: str) -> Cells:
+    studies, regions = _chosen(data, topic), data.region_weights.sign()
+    left_out = regions.sum(axis=0) - (data.reported[studies] @ regions).toarray()
+    return Cells([_names(data.studies[studies]), _names(data.regions)], [left_out])
+
+
+def topics_without_region(data: Arrays) -> Cells:
+    silent = ~_reporting(data, data.region_of, len(data.regions))
+    return Cells([_names(data.topics), _names(data.regions)], [data.loadings @ silent.T / silent.sum(axis=1)])
+
+
+def distance_to_network(data: Arrays, scheme: str, network: str) -> Cells:
+    from scipy.spatial import KDTree
+
+    listed = data.network_regions.query("scheme == @scheme and network == @network")
+    inside = np.isin(data.region_of[:-1], data.regions.get_indexer(listed.region))
+    least = np.full(len(data.studies), np.inf)
+    np.minimum.at(least, data.exact_study, KDTree(data.voxels[inside]).query(data.exact)[0])
+    return Cells([_names(data.studies)], [least], least < np.inf)

@@ -20,7 +20,7 @@ from probdb.voxels.geometry.grid import Grid
 from tests.planner.golden import check_golden
 
 BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
-NAMES = sorted(path.stem for path in (BENCHMARKS / "questions").glob("*.dl"))
+NAMES = sorted(path.stem for path in (BENCHMARKS / "questions").glob("*/*.dl"))
 AS_FOR_A_CORPUS = Target(least_volume=0)
 PARAMETERS = {
     "topic": "reading",
