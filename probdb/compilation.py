@@ -137,6 +137,7 @@ def _described(table: TableInfo, grid: Grid, lasting: bool) -> StoredTable:
         scan,
         table.rows,
         keys=tuple(places(*key) for key in table.keys),
+        keys_where=tuple((at, places("atlas", "x", "y", "z")) for at in places("strongest") if is_standard),
         nullable=places(*(column.name for column in optional if column.nullable)),
         probabilities=places("prob")
         if table.name == "topic_loadings"

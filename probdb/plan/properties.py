@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from probdb.logic.node import per_node
-from probdb.logic.terms import INT, TEXT, Aggregate, Call, Const, Param, Term, Var
+from probdb.logic.terms import BOOL, INT, TEXT, Aggregate, Call, Const, Param, Term, Var, const
 from probdb.plan.nodes import (
     Column,
     Derived,
@@ -26,7 +26,7 @@ from probdb.plan.nodes import (
     Window,
     tables_in,
 )
-from probdb.plan.scalars import has_aggregate, size
+from probdb.plan.scalars import has_aggregate, size, test
 
 _UNKNOWN_ROWS = 100_000
 _ROWS_PER_CONSTANT = 50
@@ -42,6 +42,7 @@ class StoredTable:
     scan: Scan
     rows: int
     keys: tuple[frozenset[int], ...] = ()
+    keys_where: tuple[tuple[int, frozenset[int]], ...] = ()  # keys of the rows in which a column is true
     nullable: frozenset[int] = frozenset()
     probabilities: frozenset[int] = frozenset()  # sure to lie in [0, 1]
     partition: frozenset[int] = frozenset()  # name an atlas or a model, so a constant there keeps most rows
@@ -152,7 +153,8 @@ class Properties:
             before = len(fixed)
             fixed.update([column for column, needs in equalities if needs <= fixed])
             for at, table in list(open_sources.items()):
-                if self.unique(table, frozenset(each.index for each in fixed if each.source == at), depth):
+                known = frozenset(each.index for each in fixed if each.source == at)
+                if self.unique(table, known, depth) or self._has_partial_key(select, at, known):
                     fixed.update(columns_of(open_sources.pop(at), at))
             if len(fixed) == before:
                 break
@@ -164,6 +166,13 @@ class Properties:
             return all(map(settled, select.group))
         only_lookups = all(select.sources[at].join == "left" for at in open_sources)  # they match once
         return only_lookups or (select.distinct and all(map(settled, select.outputs)))
+
+    def _has_partial_key(self, select: Select, at: int, columns: frozenset[int]) -> bool:
+        table = select.sources[at].table
+        return isinstance(table, Scan) and any(
+            key <= columns and test("==", Column(at, flag, BOOL), const(True)) in select.where
+            for flag, key in self.stored[table.name].keys_where
+        )
 
     def rows(self, table: Table, depth: int = 0) -> float:
         """A guess, which may steer the choice between equivalent plans."""

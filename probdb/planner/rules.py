@@ -28,7 +28,7 @@ from probdb.planner.optimize import (
     products,
     signed_sums,
 )
-from probdb.planner.pairs import draws, orderings, semi_joins, sums
+from probdb.planner.pairs import draws, extreme_maps, orderings, semi_joins, sums
 from probdb.planner.programs import demand, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
@@ -53,6 +53,7 @@ RULES = (
     Rewrite(Conjunction, recognition.recognise_spheres),
     Rewrite(Conjunction, recognition.absorb_conditions, Needs.KERNELS),
     Rewrite(Conjunction, recognition.normalise_coordinates),
+    Rewrite(Conjunction, extreme_maps.map_of_extremes, Needs.KERNELS),
     # A rule as a whole.
     Rewrite(Statement, statements.factor_coin, Needs.KERNELS),
     Rewrite(Statement, statements.coin_as_spheres, Needs.KERNELS),

@@ -49,13 +49,15 @@ def sum_of_the_others(context: Context, node: Reduce) -> Table | Declined | None
 
 
 def _others(block: Block, each: c.Circuit, other: Var, own: Term) -> Term:
-    """Subtracting the largest term could leave only rounding, so the terms that equal it are counted apart."""
+    """Subtracting the largest term could leave only rounding, so those that equal it are counted apart."""
     context, keys = block.context, ordered(each.variables - {other})
     p, largest, smaller, ties = (context.fresh(name, REAL) for name in ("p", "max", "sum", "count"))
     terms = Atom(table := probability_table(context, each, (*keys, other)), (*keys, other, p))
     top = Atom(aggregated(context, terms, [*keys, Aggregate("max", (p,), REAL)]), (*keys, largest))
     cases = (when(test("==", p, largest), *values) for values in ((ZERO, p), (ONE, ZERO)))
-    sums = aggregated(context, conjoin([terms, top]), [*keys, largest, *(Aggregate("sum", (x,), REAL) for x in cases)])
+    sums = aggregated(
+        context, conjoin([terms, top]), [*keys, largest, *(Aggregate("sum", (x,), REAL) for x in cases)]
+    )
     block.join(sums, (*keys, largest, smaller, ties))
     (found,), _ = block.lookup(table, (*keys, own))
     but_one = added([smaller, product([real("-", ties, ONE), largest])])

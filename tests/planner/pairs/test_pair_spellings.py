@@ -24,6 +24,8 @@ Y(k, x, y, z, PROB) :- VoxelReported(x, y, z, s) // studies(study: s, year: k) &
 FIRST = ".use(radius = 5) First(x, y, z, min(k)) :- VoxelReported(x, y, z, s) & studies(study: s, year: k)\n"
 TWO = "M(t, x, y, z, a) & M(u, x, y, z, b)"
 RANKED = "P(k, x, y, z, rank({})) :- Y(k, x, y, z, n)  ans(k, x, y, z, r) :- P(k, x, y, z, r) & {}"
+NO_OTHER = "~exists(o, i; VoxelReported(x, y, z, o) & studies(study: o, year: i) & {})"
+IN_ONE_REGION = "M('a', x, y, z, p) & RegionVoxel(r, x, y, z) & M('a', i, j, k, q) & RegionVoxel(r, i, j, k)"
 AMONG = "First(x, y, z, k) & VoxelReported(x, y, z, s) & studies(study: s, year: j)"
 
 
@@ -57,6 +59,9 @@ def steps(db, text):
         ("BestCells", RANKED.format("n", "r == 1")),
         ("aggregate_before_join", f"ans(s, count(x, y, z)) :- {AMONG} & j == k"),
         ("aggregate_before_join", f"ans(s, count(x, y, z), mean(x)) :- {AMONG} & j <= k + 1"),
+        ("map_of_extremes", f"ans(s, count(x, y, z)) :- {AMONG} & {NO_OTHER.format('i < j')}"),
+        ("map_of_extremes", f"ans(s, x, y, z) :- {AMONG} & {NO_OTHER.format('j <= i / 1.001 & i < 2008')}"),
+        ("running_aggregate", f"ans(x, y, z, count(i, j, k)) :- {IN_ONE_REGION} & q >= p"),
         ("aggregate_before_join", f"ans(x, y, z, count(s)) :- {AMONG} & j == k"),
     ],
 )

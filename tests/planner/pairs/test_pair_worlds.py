@@ -151,10 +151,18 @@ def close_points(random, *, nearest=False):
 def two_draws(random):
     chances = [0.5, 0.5, 0.25, 1.0, 1e-12, 1e-30]
     weight = random.choice([x.UNIFORM, 0.25])
-    draws = [x.Relation(name, (), (x.Rule((s,), atom("S", s), weight),), True, 0) for name in ("First", "Second")]
+    draws = [
+        x.Relation(name, (), (x.Rule((s,), atom("S", s), weight),), True, 0) for name in ("First", "Second")
+    ]
     further = [x.Compare("!=", s, o), x.Compare(">", o, 0), atom("T", 0, s)]
     second = random.choice([atom("T", t, o), atom("T", t, o), x.Not(atom("T", t, o))])
-    body = [atom("First", s), atom("Second", o), atom("T", t, s), second, *random.sample(further, random.randrange(2))]
+    body = [
+        atom("First", s),
+        atom("Second", o),
+        atom("T", t, s),
+        second,
+        *random.sample(further, random.randrange(2)),
+    ]
     return [
         facts("S", [(0,), (1,), (2,)]),
         facts("T", random.sample(list(product(range(3), repeat=2)), 7), lambda: random.choice(chances)),
