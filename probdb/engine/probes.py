@@ -44,7 +44,8 @@ def probe_warnings(
         if probe.kind == "empty":
             message = _empty_message(probe, reader)
         elif probe.kind == "voxel":
-            message = _voxel_message(probe, snapshot)
+            tables = {**snapshot.tables, **(extra_tables or {})}
+            message = _voxel_message(probe, snapshot, tables[probe.table])
         elif not probe.table:
             message = _unquoted_message(probe, [str(probe.values[1])])
         else:
@@ -117,10 +118,10 @@ def _text_message(probe: Probe, values: frozenset[str], reader: Reader) -> str |
     return f"{value!r} matches no {probe.columns[0]} in {probe.table}{source}. {hint}".strip()
 
 
-def _voxel_message(probe: Probe, snapshot: Snapshot) -> str | None:
+def _voxel_message(probe: Probe, snapshot: Snapshot, table: TableInfo) -> str | None:
     import numpy as np
 
-    grid, lattice = snapshot.grid, snapshot.tables[probe.table].lattice
+    grid, lattice = snapshot.grid, table.lattice
     assert lattice
     axes = [lattice.columns.index(column) for column in probe.columns]
     point = np.zeros((1, 3))
