@@ -41,6 +41,8 @@ def database() -> Path:
     )
     harness.command("load", folder, "terms")  # from the titles
     harness.command("load", folder, "ontology", harness.DATA / "ontologies")
+    image = harness.DATA / "gingerale" / "finger_tapping_38_ALE.nii.gz"
+    harness.command("load", folder, "image", image, "--name", "Tapping")
     return folder
 
 

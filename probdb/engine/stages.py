@@ -12,9 +12,9 @@ from probdb.plan.nodes import (
     Lineage,
     MatMul,
     NearestJoin,
+    PointSearch,
     Precise,
     RegionOverlap,
-    SpatialSemiJoin,
     Table,
     VoxelMap,
     inputs,
@@ -39,7 +39,7 @@ def is_stage(table: Table) -> bool:
         return any(isinstance(each, VoxelMap) for each in tables_in(table))
     return reads_its_own_inputs(table) or isinstance(
         table,
-        _OF_ARRAYS | Lineage | MatMul | NearestJoin | Precise | RegionOverlap | SpatialSemiJoin | VoxelMap,
+        _OF_ARRAYS | Lineage | MatMul | NearestJoin | Precise | RegionOverlap | PointSearch | VoxelMap,
     )
 
 
@@ -68,10 +68,10 @@ def run_stages(
                 from probdb.engine.operators.nearest import nearest
 
                 yield stage, nearest(stage, runner)
-            case SpatialSemiJoin():
-                from probdb.engine.operators.semi_join import semi_join
+            case PointSearch():
+                from probdb.engine.operators.point_search import point_search
 
-                yield stage, semi_join(stage, runner)
+                yield stage, point_search(stage, runner)
             case FalseDiscovery(table, p_value):
                 from probdb.engine.arrow_tables import with_q_values
 

@@ -236,8 +236,8 @@ class NearestJoin(Table):
         return (*self.spheres.centres.types[: self.spheres.keys], *self.points.types[3:], REAL)
 
 
-class SpatialSemiJoin(Table):
-    """Each row of `points` that has a match among `others`, and the distance to a match or to the `nearest`.
+class PointSearch(Table):
+    """The base of the operators that look for each of `points` among `others`.
 
     Both tables start with x, y, z and one label for each of `signs`, and `points` then has a radius. A match
     is further away than `beyond` but within the radius, and `other sign own` holds for each label.
@@ -248,6 +248,19 @@ class SpatialSemiJoin(Table):
     signs: tuple[str, ...]  # ==, != or an ordering
     closed: bool | None  # whether a point at exactly the radius is within it; None if the radius is ignored
     beyond: float
+
+
+class SpatialJoin(PointSearch):
+    """Each row of `points` beside each of its matches."""
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return (*self.points.types, *self.others.types)
+
+
+class SpatialSemiJoin(PointSearch):
+    """Each row of `points` that has a match, and the distance to a match or to the `nearest`."""
+
     nearest: bool
 
     @property

@@ -28,7 +28,7 @@ from probdb.planner.optimize import (
     products,
     signed_sums,
 )
-from probdb.planner.pairs import draws, extreme_maps, orderings, semi_joins, sums
+from probdb.planner.pairs import draws, extreme_maps, orderings, searches, sums
 from probdb.planner.programs import demand, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
@@ -62,7 +62,7 @@ RULES = (
     Rewrite(GroupBy, sums.inner_products, Needs.MATRICES),
     Rewrite(GroupBy, sums.aggregate_before_join, Needs.KERNELS),
     Rewrite(GroupBy, aggregates.split_aggregates, Needs.KERNELS),
-    Rewrite(GroupBy, semi_joins.nearest_match, Needs.KERNELS),
+    Rewrite(GroupBy, searches.nearest_match, Needs.KERNELS),
     Rewrite(GroupBy, orderings.running_aggregate),
     # A probability.
     Rewrite(Circuit, lifting.at_least_k),
@@ -88,7 +88,8 @@ RULES = (
     # A join.
     Rewrite(Formula, normal_forms.exists_to_count, Needs.KERNELS),
     Rewrite(Formula, join_index.join_index, Needs.MEMORY),
-    Rewrite(Formula, semi_joins.spatial_semi_join, Needs.KERNELS),
+    Rewrite(Formula, searches.spatial_semi_join, Needs.KERNELS),
+    Rewrite(Formula, searches.spatial_join, Needs.KERNELS),
     Rewrite(Formula, orderings.exceeds_extreme),
     Rewrite(Join, cells.join_on_cells),
     Rewrite(Negation, group_extremes.group_extremes),

@@ -15,6 +15,7 @@ from probdb.plan.nodes import (
     Precise,
     RegionOverlap,
     Select,
+    SpatialJoin,
     SpatialSemiJoin,
     Table,
     Total,
@@ -85,6 +86,8 @@ def _origins(table: Table, known: Callable[[Table], tuple[Origin, ...]]) -> tupl
             return _merged(map(known, parts))
         case FalseDiscovery(inner) | Window(inner) | SpatialSemiJoin(inner):
             return padded(known(inner))
+        case SpatialJoin(points, others):
+            return (*known(points), *known(others))
         case Total(terms, picks, keys):
             return padded(
                 [*[None] * (3 if isinstance(table, VoxelMap) else 0), *known(terms)[picks : picks + keys]]

@@ -2,10 +2,11 @@
 
 from probdb.logic import formulas as f
 from probdb.logic.formulas import Atom, Exists, Formula, Not, Test, conjoin
-from probdb.logic.terms import BOOL, INT, REAL, Aggregate, Call, cast, const
+from probdb.logic.terms import BOOL, INT, REAL, Aggregate, Call, Var, cast, const
 from probdb.plan.scalars import may_fail, test
 from probdb.planner.context import Context
 from probdb.planner.lifted.coins import is_random
+from probdb.planner.lifted.minimise import implies
 from probdb.planner.lifted.simplify import flattened
 from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.block import Block
@@ -53,9 +54,13 @@ def _without_quantifier(context: Context, some: Exists, beside: list[Formula]) -
         return None
     extreme = Aggregate("min" if ("<" in sign) == is_first else "max", (value,), value.type)
     numbers = conjoin([others, *[is_number(value)] * (value.type == REAL)])
-    block = Block(context)
+    block, extremes = Block(context), aggregated(context, numbers, [*point, extreme])
+    if "=" not in sign and isinstance(value, Var) and value.type == own.type == INT:
+        as_one_of_them = f.exists(bound, f.substitute(others, {value: own}))
+        if implies(conjoin(beside), as_one_of_them, lambda: None):  # Its own value must then be the extreme.
+            return Atom(extremes, (*point, own))
     block.join(rows(context, atoms.in_mask(context, point), point), point)
-    (found,), _ = block.lookup(aggregated(context, numbers, [*point, extreme]), point)
+    (found,), _ = block.lookup(extremes, point)
     columns = Call("coalesce", (found, cast(const(0), value.type)), value.type), test("present", found)
     end, is_there = context.fresh(extreme.function, value.type), context.fresh("present", BOOL)
     exceeds = test("and", is_there, test(sign, *((end, own) if is_first else (own, end))))

@@ -46,7 +46,7 @@ def exceeds_extreme(context: Context, formula: Formula) -> Formula | None:
     if not (isinstance(formula, Exists) and orderings_in(formula) and may_be_reordered(formula)):
         return None
     reading = next(readings(context, formula))
-    for sides in ordered_sides(reading.parts):
+    for sides in ordered_sides(context, reading.parts):
         found = sides.comparisons(sides.links)
         is_left = formula.variables <= sides.left.variables
         if is_left and found and len(sides.links) == 1 and make_many_pairs(context, sides, _LEAST_ROWS):
@@ -71,7 +71,7 @@ def running_aggregate(context: Context, node: GroupBy) -> Table | Declined | Non
         return None
     declined = None
     for flat in over_bindings(context, node):
-        for sides in ordered_sides(conjuncts(flat.body)):
+        for sides in ordered_sides(context, conjuncts(flat.body)):
             is_left = variables_of(flat.group) <= sides.left.variables
             if is_left and may_be_reordered(flat.body) and make_many_pairs(context, sides, _LEAST_ROWS):
                 if isinstance(found := _by_cases(context, flat, sides), Table):

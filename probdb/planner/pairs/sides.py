@@ -79,7 +79,9 @@ class Sides(NamedTuple):
         return Sides(left, conjoin([self.right, *(is_number(each.other) for each in numbers)]), self.links)
 
 
-def two_sides(parts: Sequence[Formula], left: frozenset[Var], right: frozenset[Var]) -> Sides | None:
+def two_sides(
+    context: Context, parts: Sequence[Formula], left: frozenset[Var], right: frozenset[Var]
+) -> Sides | None:
     """Two sides that give these variables. Each table goes to the side with which it shares more of them."""
     tables = [part for part in parts if is_safe(part)]
     known, sides = [left, right], (list[Formula](), list[Formula]())
@@ -87,7 +89,11 @@ def two_sides(parts: Sequence[Formula], left: frozenset[Var], right: frozenset[V
         return None
     while waiting := [part for part in tables if not any(part in side for side in sides)]:
         leanings = {part: len(part.variables & known[1]) - len(part.variables & known[0]) for part in waiting}
-        for part in [part for part in waiting if leanings[part]] or waiting[:1]:
+        if not any(leanings.values()):  # It then goes where it adds no rows.
+            leanings = {
+                waiting[0]: 1 if waiting[0].variables <= determined(context, waiting[:1], known[1]) else -1
+            }
+        for part in filter(leanings.get, waiting):
             sides[leanings[part] > 0].append(part)
         known = [variables_of(side) for side in sides]
     if not (left <= known[0] and right <= known[1] and variables_of(parts) <= known[0] | known[1]):
@@ -95,13 +101,13 @@ def two_sides(parts: Sequence[Formula], left: frozenset[Var], right: frozenset[V
     return Sides(conjoin(sides[0]), conjoin(sides[1])).given(parts)
 
 
-def ordered_sides(parts: Sequence[Formula]) -> Iterator[Sides]:
+def ordered_sides(context: Context, parts: Sequence[Formula]) -> Iterator[Sides]:
     """Each way to have two sides that an ordering links."""
     tables = [part for part in parts if is_safe(part)]
     for link in (part for part in parts if not any(part.variables <= each.variables for each in tables)):
         for one, other in orderings_in(link)[:1]:
             for left, right in (one, other), (other, one):
-                if sides := two_sides(parts, left.variables, right.variables):
+                if sides := two_sides(context, parts, left.variables, right.variables):
                     yield sides
 
 

@@ -64,7 +64,7 @@ def inner_products(context: Context, node: GroupBy) -> Table | Declined | None:
     for flat in over_bindings(context, node):
         keys = ordered(variables_of(flat.group))
         for key in keys[1:]:
-            sides = two_sides(conjuncts(flat.body), frozenset(keys[:1]), frozenset([key]))
+            sides = two_sides(context, conjuncts(flat.body), frozenset(keys[:1]), frozenset([key]))
             if not (sides and sides.shared and set(keys).isdisjoint(sides.shared)):
                 continue
             if may_be_reordered(flat.body) and make_many_pairs(context, sides, _LEAST_ROWS):

@@ -10,12 +10,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from probdb.arrays.memory import require_memory
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Flags, Floats, Ints
 from probdb.voxels.jit import kernel
 
+ANY, NEAREST, EVERY = range(3)  # which of a point's matches are wanted
+
 _LEAF = 16  # points
-_POINTS_PER_TASK = 20_000
+_POINTS_PER_TASK = 4000
 _BITS = 10  # of the curve, per axis
 # A number's bits, each followed by two 0s, so that three coordinates interleave.
 _SPACED = np.array([int(f"{number:b}", 8) for number in range(2**_BITS)])
@@ -27,18 +30,17 @@ def search(
     signs: Sequence[str],
     limits: Floats,
     beyond: float,
-    *,
-    nearest: bool,
+    wanted: int,
     deadline: float = math.inf,
-) -> tuple[Ints, Floats]:
-    """The numbers of the points that have a match, and the squared distance to a match or to the `nearest`.
+) -> tuple[Ints, Ints, Floats]:
+    """For each match that is wanted: the numbers of the point and of the other, and their squared distance.
 
     A row of `points` or `others` has x, y, z and one label per sign. In a match, `other sign own` holds for
     each label, and the squared distance is over `beyond` and at most the point's limit. A limit of NaN is no
     limit: it admits even a distance of NaN, which counts as the greatest, as in SQL.
     """
     if not (len(points) and len(others)):
-        return np.zeros(0, np.int64), np.zeros(0)
+        return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
     own_places, places = _on_curve(points, others, signs)
     order, own_order = np.argsort(places), np.argsort(own_places)
     points, others, limits = points.take(own_order, axis=0), others.take(order, axis=0), limits[own_order]
@@ -49,15 +51,19 @@ def search(
         for sign in signs
     ]
     allowed = np.array(outcomes, bool).reshape(-1, 3)
-    found, squares = np.zeros(len(points), bool), np.empty(len(points))
 
-    def work(task: range) -> None:
+    def work(task: range) -> Floats:
         some = slice(task.start, task.stop)
-        own = points[some], homes[some], limits[some]
-        _search(*own, others, lows, highs, allowed, beyond, nearest, found[some], squares[some])
+        found = _search(points[some], homes[some], limits[some], others, lows, highs, allowed, beyond, wanted)
+        found[:, 0] += task.start
+        return found
 
-    list(in_threads(work, chunks(len(points), _POINTS_PER_TASK), deadline))
-    return own_order[found], squares[found]
+    pieces = []
+    for piece in in_threads(work, chunks(len(points), _POINTS_PER_TASK), deadline):
+        pieces.append(piece)
+        require_memory(3 * sum(each.nbytes for each in pieces), "the pairs of points", "Narrow the question")
+    rows, matches, squares = np.concatenate(pieces).T
+    return own_order[rows.astype(np.int64)], order[matches.astype(np.int64)], squares
 
 
 def _on_curve(points: Floats, others: Floats, signs: Sequence[str]) -> list[Ints]:
@@ -108,17 +114,17 @@ def _search(
     highs: Floats,
     allowed: Flags,
     beyond: float,
-    nearest: bool,
-    found: Flags,
-    squares: Floats,
-) -> None:
+    wanted: int,
+) -> Floats:
     """A search starts in the point's `home` leaf, where most end, and widens level by level.
 
     `allowed` says for each label whether the other's may be less, equal and greater. The squared distance to
     a box is summed as that to a point is, so rounding never lifts it above that of a point inside.
     """
     leaves, stack = len(lows) // 2, np.empty(64, np.int64)
+    listed = [0.0][:0]  # the row, the other and the square of each match
     for row in range(len(points)):
+        best, least = -1, np.nan
         x, y, z, limit = points[row, 0], points[row, 1], points[row, 2], limits[row]
         is_nowhere, is_unlimited = np.isnan(x) or np.isnan(y) or np.isnan(z), np.isnan(limit)
         stack[0] = reached = leaves + homes[row]
@@ -130,7 +136,7 @@ def _search(
                 at, low, high = points[row, axis], lows[node, axis], highs[node, axis]
                 gap = low - at if at < low else at - high if at > high else 0.0
                 square += gap * gap
-            is_open = not (square > limit or (found[row] and square >= squares[row]))
+            is_open = not (square > limit or square >= least)
             for label in range(len(allowed)):
                 at, low, high = points[row, 3 + label], lows[node, 3 + label], highs[node, 3 + label]
                 less, equal, greater = allowed[label, 0], allowed[label, 1], allowed[label, 2]
@@ -147,13 +153,18 @@ def _search(
                     square = a * a + b * b + c * c
                     if not (beyond < square <= limit or is_unlimited):
                         continue
-                    matches = not found[row] or square < squares[row] or np.isnan(squares[row])
+                    matches = square < least or np.isnan(least)
                     for label in range(len(allowed)):
                         at, own = others[other, 3 + label], points[row, 3 + label]
                         matches &= allowed[label, (at >= own) + (at > own)]
-                    if matches:
-                        found[row], squares[row] = True, square
-                if found[row] and (is_nowhere or not nearest):
+                    if matches and wanted == EVERY:
+                        listed.extend((float(row), float(other), square))
+                    elif matches:
+                        best, least = other, square
+                if best >= 0 and (is_nowhere or wanted == ANY):
                     break
             if not size and reached > 1:
                 stack[0], size, reached = reached ^ 1, 1, reached // 2
+        if best >= 0:
+            listed.extend((float(row), float(best), least))
+    return np.array(listed).reshape(-1, 3)

@@ -61,6 +61,8 @@ def steps(db, text):
         ("aggregate_before_join", f"ans(s, count(x, y, z), mean(x)) :- {AMONG} & j <= k + 1"),
         ("map_of_extremes", f"ans(s, count(x, y, z)) :- {AMONG} & {NO_OTHER.format('i < j')}"),
         ("map_of_extremes", f"ans(s, x, y, z) :- {AMONG} & {NO_OTHER.format('j <= i / 1.001 & i < 2008')}"),
+        ("spatial_join", f"ans(x, y, z, s) :- {AMONG} & j == k + 1"),
+        ("spatial_join", f"ans(x, y, z, s) :- {AMONG} & {NO_OTHER.format('j < i')}"),
         ("running_aggregate", f"ans(x, y, z, count(i, j, k)) :- {IN_ONE_REGION} & q >= p"),
         ("aggregate_before_join", f"ans(x, y, z, count(s)) :- {AMONG} & j == k"),
     ],

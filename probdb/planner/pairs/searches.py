@@ -1,13 +1,22 @@
-"""Asks whether a point has another nearby, or how near the nearest is, without listing the pairs."""
+"""Joins on a distance and some comparisons, as a search round each point."""
 
 import math
 from collections.abc import Sequence
 
-from probdb.logic.formulas import Atom, Formula, Test, conjoin, conjuncts, keeping, ordered, variables_of
+from probdb.logic.formulas import (
+    Atom,
+    Equal,
+    Formula,
+    Test,
+    conjoin,
+    conjuncts,
+    ordered,
+    variables_of,
+)
 from probdb.logic.node import walk
-from probdb.logic.terms import REAL, Aggregate, Call, Const, Term, Var, cast, const
+from probdb.logic.terms import ANY, REAL, Aggregate, Call, Const, Term, cast, const
 from probdb.plan.distances import has_distance, is_distance, sides_of
-from probdb.plan.nodes import SpatialSemiJoin, Table
+from probdb.plan.nodes import SpatialJoin, SpatialSemiJoin, Table
 from probdb.planner.bounds import distance_bounds
 from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.circuit import may_be_reordered
@@ -28,12 +37,27 @@ def spatial_semi_join(context: Context, formula: Formula) -> Formula | Declined 
     Before: Peak(x, y, z, s) & exists(a, b, c, o; Peak(a, b, c, o) & o != s & EUCLIDEAN(x, y, z, a, b, c) < 4)
     After:  SpatialSemiJoin of the peaks with the peaks of other studies
     """
+    return _searched(context, formula, is_join=False) if _may_have_distance(context, formula) else None
+
+
+def spatial_join(context: Context, formula: Formula) -> Formula | Declined | None:
+    """The voxels and the peaks near them that agree in some value are found by a search among that value's.
+
+    Before: First(x, y, z, k) & InSphere(x, y, z, s) & Year(s, k)
+    After:  SpatialJoin of the voxels of First with the peaks of the same year
+    """
+    return _searched(context, formula, is_join=True) if has_sphere(formula) else None
+
+
+def _searched(context: Context, formula: Formula, *, is_join: bool) -> Formula | Declined | None:
     declined, kept = None, ordered(formula.variables)
-    for reading in readings(context, formula, spheres=True) if _may_have_distance(context, formula) else ():
+    for reading in readings(context, formula, spheres=True):
         outputs = list(map(reading.term, kept))
         for bound in distance_bounds(reading.parts):
-            if isinstance(found := _search(context, reading.parts, bound.distance, outputs), Table):
-                return _last_columns(context, found, (*kept, context.fresh("distance", REAL)), kept)
+            if isinstance(
+                found := _search(context, reading.parts, bound.distance, outputs, is_join=is_join), Atom
+            ):
+                return Atom(rows(context, found, outputs), kept)
             declined = found if declined is None else declined
     return declined
 
@@ -48,20 +72,11 @@ def nearest_match(context: Context, node: GroupBy) -> Table | Declined | None:
         return None
     for reading in readings(context, node.body):
         if is_distance(distance := reading.term(node.aggregates[0].args[0])):
-            found = _search(
-                context, reading.parts, distance, list(map(reading.term, node.group)), nearest=True
-            )
-            if not isinstance(found, Table):
+            keys = list(map(reading.term, node.group))
+            if not isinstance(found := _search(context, reading.parts, distance, keys, nearest=True), Atom):
                 return found
-            *keys, least = columns = [context.fresh("key", term.type) for term in (*node.group, distance)]
-            body = _last_columns(context, found, columns, columns)
-            return aggregated(context, body, [*keys, Aggregate("min", (least,), REAL)])
+            return aggregated(context, found, [*keys, Aggregate("min", found.args[-1:], REAL)])
     return None
-
-
-def _last_columns(context: Context, table: Table, names: Sequence[Var], kept: Sequence[Var]) -> Formula:
-    others = [context.fresh("column", kind) for kind in table.types[: -len(names)]]
-    return keeping(Atom(table, (*others, *names)), kept)
 
 
 def _may_have_distance(context: Context, formula: Formula) -> bool:
@@ -74,13 +89,22 @@ def _may_have_distance(context: Context, formula: Formula) -> bool:
 
 
 def _search(
-    context: Context, parts: Sequence[Formula], distance: Term, outputs: list[Term], *, nearest: bool = False
-) -> Table | Declined | None:
-    """A table that ends in the outputs and the distance, if the outputs read only one of the two points."""
+    context: Context,
+    parts: Sequence[Formula],
+    distance: Term,
+    outputs: list[Term],
+    *,
+    is_join: bool = False,
+    nearest: bool = False,
+) -> Atom | Declined | None:
+    """An atom that gives the outputs' variables. Unless it is a join, they must all belong to one point."""
+    needed = variables_of(outputs)
     for own, other in sides_of(distance):
-        sides = two_sides(parts, variables_of(own), variables_of(other))
-        if not sides or not variables_of(outputs) <= sides.left.variables:
+        sides = two_sides(context, parts, variables_of(own), variables_of(other))
+        if not sides or not (is_join or needed <= sides.left.variables):
             continue
+        if is_join and not (sides.shared or any(isinstance(link, Equal) for link in sides.links)):
+            return None
         if not make_many_pairs(context, sides, _LEAST_ROWS) or any(
             few_voxels(context, conjuncts(side), point)
             for side, point in zip(sides[:2], (own, other), strict=True)
@@ -95,13 +119,23 @@ def _search(
         if not may_be_reordered(conjoin(parts)):
             return Declined("the body has other spheres, or a function that may fail")
         left, right, _ = sides.without_nan(labels)
-        columns = [*(cast(axis, REAL) for axis in own), *(each.own for each in labels), radius, *outputs]
-        points = rows(context, left, columns, distinct=False)
-        columns = [*(cast(axis, REAL) for axis in other), *(each.other for each in labels)]
-        others = rows(context, right, columns, distinct=False)
+        carried = ordered(needed & left.variables), ordered(needed - left.variables)
+        columns = [*(cast(axis, REAL) for axis in own), *(each.own for each in labels), radius]
+        points = rows(context, left, [*columns, *carried[0]], distinct=False)
+        theirs = [*(cast(axis, REAL) for axis in other), *(each.other for each in labels)]
+        others = rows(context, right, [*theirs, *carried[1]], distinct=False)
         closed = bound.closed if bound else True if lower else None
-        signs = tuple(each.sign for each in labels)
-        return SpatialSemiJoin(points, others, signs, closed, max(lower.values(), default=-1.0), nearest)
+        fields = (
+            points,
+            others,
+            tuple(each.sign for each in labels),
+            closed,
+            max(lower.values(), default=-1.0),
+        )
+        args = (*[ANY] * len(columns), *carried[0])
+        if is_join:
+            return Atom(SpatialJoin(*fields), (*args, *[ANY] * len(theirs), *carried[1]))
+        return Atom(SpatialSemiJoin(*fields, nearest), (*args, context.fresh("distance", REAL)))
     return None
 
 
