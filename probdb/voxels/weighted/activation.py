@@ -135,22 +135,27 @@ def _spread(
     numbers: NDArray[np.int32],
     out: Floats,
 ) -> None:
-    along_z = np.empty(numbers.shape[2])
+    along_y, along_z = np.empty(numbers.shape[1]), np.empty(numbers.shape[2])
     for focus in range(len(foci)):
         x, y, z = foci[focus, 0], foci[focus, 1], foci[focus, 2]
+        rows = _along(y, reach, step[1], numbers.shape[1])
+        for j in range(*rows):
+            along_y[j] = math.exp(decay * (j * step[1] - y) ** 2)
         for k in range(*_along(z, reach, step[2], numbers.shape[2])):
             along_z[k] = math.exp(decay * (k * step[2] - z) ** 2)
         for i in range(*_along(x, reach, step[0], numbers.shape[0])):
-            for j in range(*_along(y, reach, step[1], numbers.shape[1])):
-                across = (i * step[0] - x) ** 2 + (j * step[1] - y) ** 2
-                if across > reach**2:
+            along_x = peak * math.exp(decay * (i * step[0] - x) ** 2)
+            for j in range(*rows):
+                left = reach**2 - (i * step[0] - x) ** 2 - (j * step[1] - y) ** 2
+                if left < 0:
                     continue
-                height = peak * math.exp(decay * across)
-                for k in range(*_along(z, math.sqrt(reach**2 - across), step[2], numbers.shape[2])):
-                    voxel = numbers[i, j, k]
+                first, stop = _along(z, math.sqrt(left), step[2], numbers.shape[2])
+                height = along_x * along_y[j]
+                for k in range(np.uint64(first), np.uint64(stop)):
+                    voxel = numbers[np.uint64(i), np.uint64(j), k]
                     if voxel >= 0:
-                        old, new = out[voxel], height * along_z[k]
-                        out[voxel] = old + new - old * new if union else max(old, new)
+                        old, new = out[np.uint64(voxel)], height * along_z[k]
+                        out[np.uint64(voxel)] = old + new - old * new if union else max(old, new)
 
 
 @kernel

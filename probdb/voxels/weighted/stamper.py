@@ -46,10 +46,13 @@ class _Room(NamedTuple):
     """Where a slab of `thickness` planes is summed, with a spare plane on either side.
 
     `levels` holds the current experiment's maximum plus `floor[0]`. The next experiment's floor is higher by
-    the top of the stamps. That hides the earlier values without the cost of clearing them.
+    the top of the stamps. That hides the earlier values without the cost of clearing them. `sums` are as
+    narrow as the levels, which is quicker. Where wider `totals` are needed, the sums move there whenever the
+    floor starts again, so they can't overflow. Otherwise the two are one array.
     """
 
     sums: NDArray[Any]
+    totals: NDArray[Any]
     levels: NDArray[Any]
     floor: Ints
     thickness: int
@@ -117,12 +120,9 @@ class Stamper:
     def _room(self, sum_type: Any) -> _Room:
         thickness = max(1, SLAB_VOXELS // self._stamps.plane)
         size = (thickness + 2) * self._stamps.plane
-        return _Room(
-            _aligned(size, sum_type),
-            _aligned(size, self._stamps.bricks.dtype),
-            np.zeros(1, np.int64),
-            thickness,
-        )
+        sums, levels = (_aligned(size, self._stamps.bricks.dtype) for _ in range(2))
+        totals = _aligned(size, sum_type) if np.dtype(sum_type).itemsize > sums.itemsize else sums
+        return _Room(sums, totals, levels, np.zeros(1, np.int64), thickness)
 
     def powers(self, foci: Foci, union: bool) -> Floats:
         """The sums over the experiments of their bins, and of the squares and cubes, as three maps."""
@@ -227,12 +227,13 @@ def _slab(foci: Foci, own_planes: Ints, stamps: _Stamps, slab: int, end: int, ro
     for focus in range(len(positions)):
         near[count] = focus
         count += (own_planes[focus] >= slab - margin) & (own_planes[focus] < end + margin)
-    owner, floor, inner = -1, room.floor[0], sums[plane : (end - slab + 1) * plane]
+    owner, floor, inner = -1, room.floor[0], room.totals[plane : (end - slab + 1) * plane]
     inner[:] = 0
     for focus in near[:count]:
         if owners[focus] != owner:
             owner, floor = owners[focus], floor + top
         if floor > highest_floor:
+            _carry(room)
             levels[:] = 0
             floor = 0
         lane, shift = positions[focus] & (LANES - 1), margin - own_planes[focus]
@@ -246,7 +247,17 @@ def _slab(foci: Foci, own_planes: Ints, stamps: _Stamps, slab: int, end: int, ro
             store(sums, at, add(load(sums, at, LANES), subtract(new, old)))
             store(levels, at, new)
     room.floor[0] = floor
+    _carry(room)
     return inner
+
+
+@kernel
+def _carry(room: _Room) -> None:
+    sums, totals = room.sums, room.totals
+    if totals.itemsize > sums.itemsize:
+        for index in range(len(sums)):
+            totals[index] += sums[index]
+        sums[:] = 0
 
 
 @kernel

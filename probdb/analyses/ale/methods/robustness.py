@@ -59,7 +59,7 @@ def contributions(fit: Estimate, clusters: list[Cluster]) -> Contributions:
 
     def part_of(experiment: Experiment) -> tuple[Floats, Floats]:
         own = activation(experiment, fit.mask, fit.method.union)[voxels] if clusters else scores
-        drop = (statistic(scores) - statistic(scores - own)) / whole
+        drop = 1 - statistic(scores - own) / whole
         return np.add.reduceat(own, starts) / totals, np.add.reduceat(drop, starts) / sizes
 
     share, drop = zip(*in_threads(part_of, fit.experiments), strict=True)
