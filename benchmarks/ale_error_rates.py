@@ -135,7 +135,7 @@ def large(trial: Trial) -> Outcomes:
         experiments.append(
             Experiment("", foci + (random.choice(voxels, len(anchors)) - anchors)[clumps], SIGMA)
         )
-    fit = trial.ale(trial.plant(experiments, 0.05))
+    fit = trial.ale(trial.plant(experiments, 0.08))
     yield "Uniform null, 600 studies of scattered clumps", trial.outcomes(fit)
     yield "Of these, with a raised threshold", {"cluster-size": fit.permuted_threshold > fit.threshold}
 

@@ -1,6 +1,7 @@
-"""`probdb map` against NiMARE's MKDAChi2 on the same peaks and spheres.
+"""`probdb map` against NiMARE's MKDAChi2 on the same peaks and spheres, and MKDA against its MKDADensity.
 
 python benchmarks/map_agreement.py agree DB TERM NIMARE_PYTHON
+python benchmarks/map_agreement.py mkda SLEUTH_FILE MASK NIMARE_PYTHON
 """
 
 import json
@@ -67,6 +68,25 @@ def peer(folder: Path) -> None:
     np.savez(folder / "maps.npz", **maps)
 
 
+def mkda(foci: str, mask: str, peer_python: str) -> float:
+    """The largest difference of the counts of experiments."""
+    import probdb
+
+    ours = probdb.ale(foci, mask=mask, kernel="sphere", correction="fdr").image("ale").get_fdata()
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run([peer_python, __file__, "peer-mkda", foci, mask, f"{scratch}/counts.nii"], check=True)
+        return float(np.abs(ours - nib.load(f"{scratch}/counts.nii").get_fdata()).max())
+
+
+def peer_mkda(foci: str, mask: str, output: str) -> None:
+    """Runs in NiMARE's environment."""
+    from nimare.meta.cbma import MKDADensity
+    from nimare.studyset import Studyset
+
+    fitted = MKDADensity(generate_description=False).fit(Studyset.from_sleuth(foci, mask=mask))
+    fitted.get_map("stat").to_filename(output)
+
+
 def main() -> None:
     match sys.argv[1:]:
         case ["peer", folder]:
@@ -75,6 +95,11 @@ def main() -> None:
             differences = agree(database, term, peer_python)
             print(json.dumps(differences))
             sys.exit(not all(abs(difference) < 1e-6 for difference in differences.values()))
+        case ["peer-mkda", foci, mask, output]:
+            peer_mkda(foci, mask, output)
+        case ["mkda", foci, mask, peer_python]:
+            print(json.dumps({"count": (difference := mkda(foci, mask, peer_python))}))
+            sys.exit(difference > 1e-6)
         case _:
             sys.exit(__doc__)
 

@@ -93,7 +93,7 @@ def summed(experiments: Sequence[Experiment], mask: Mask, union: bool) -> tuple[
     lattice = np.array(mask.grid.step), mask.box.numbers
     for experiment in experiments:
         if radius := experiment.radius:
-            foci = mask.grid.snap(experiment.foci) - mask.box.corner
+            foci = _voxel_centres(experiment.foci, mask.grid.affine) - mask.box.corner
             _spread(foci, 1.0, 0.0, math.sqrt(radius**2 + _ROUNDING), False, *lattice, own)
         else:
             peak, decay = kernel_peak(experiment.sigma, mask), -0.5 / experiment.sigma**2
@@ -105,6 +105,12 @@ def summed(experiments: Sequence[Experiment], mask: Mask, union: bool) -> tuple[
         counts = np.zeros(int(highest / width) + 3, np.int64)
         histograms.append(_drain(own, bool(radius), width, total, counts) / mask.size)
     return total, histograms
+
+
+def _voxel_centres(points: Floats, affine: Floats) -> Floats:
+    """A point halfway between two voxels goes to the even index, as in NiMARE, so that the counts agree."""
+    inverse = np.linalg.inv(affine)
+    return np.asarray(np.rint(points @ inverse[:3, :3].T + inverse[:3, 3]) @ affine[:3, :3].T + affine[:3, 3])
 
 
 def bin_width(mask: Mask) -> float:

@@ -86,7 +86,8 @@ def test_mkda_counts_the_experiments_within_a_sphere(tmp_path):
     path = synthetic.sleuth(tmp_path / "foci.txt", made)
     result = probdb.ale(path, mask=MASK_IMAGE, kernel="sphere", radius=9, permutations=39)
     distances = [
-        np.linalg.norm(MASK.grid.coordinates()[:, None] - MASK.grid.snap(one.foci), axis=2) for one in made
+        np.linalg.norm(MASK.grid.coordinates()[:, None] - (np.rint(one.foci / 3 + 13) - 13) * 3, axis=2)
+        for one in made
     ]
     within = np.array([(own <= 9).any(axis=1) for own in distances])
     np.testing.assert_array_equal(result.maps["ale"], within.sum(axis=0))
