@@ -126,7 +126,7 @@ def uniform(trial: Trial) -> Outcomes:
 def large(trial: Trial) -> Outcomes:
     """Real studies, in which each clump of foci, at most 16 mm across, moves to a random voxel as a whole."""
     random, voxels, experiments = trial.random, trial.data.mask.grid.coordinates(), []
-    for index in random.choice(len(trial.data.neurosynth), 600, replace=False):
+    for index in random.choice(len(trial.data.neurosynth), 400, replace=False):
         foci = trial.data.neurosynth[index]
         clumps = (
             fclusterdata(foci, 16, "distance", method="complete") - 1 if len(foci) > 1 else np.zeros(1, int)
@@ -136,7 +136,7 @@ def large(trial: Trial) -> Outcomes:
             Experiment("", foci + (random.choice(voxels, len(anchors)) - anchors)[clumps], SIGMA)
         )
     fit = trial.ale(trial.plant(experiments, 0.08))
-    yield "Uniform null, 600 studies of scattered clumps", trial.outcomes(fit)
+    yield "Uniform null, 400 studies of scattered clumps", trial.outcomes(fit)
     yield "Of these, with a raised threshold", {"cluster-size": fit.permuted_threshold > fit.threshold}
 
 
