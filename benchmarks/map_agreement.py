@@ -42,6 +42,7 @@ def agree(database: str, term: str, peer_python: str) -> dict[str, float]:
         voxels = tuple(grid.indices(ours[["x", "y", "z"]].to_numpy()).T)
         with np.load(folder / "maps.npz") as maps:
             differences = {name: float(np.abs(ours[name] - maps[name][voxels]).max()) for name in maps}
+            differences["uniformity"] /= ours["uniformity"].max()  # NiMARE's z scores have seven digits
             return {**differences, "voxels": len(ours) - int(np.count_nonzero(maps["count_event"]))}
 
 
