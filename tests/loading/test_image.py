@@ -34,6 +34,15 @@ def test_values_are_interpolated_and_labels_are_not(empty):
     assert set(rows(empty, np.where(ramp() > 5, 7.0, 0)).v) == {0, 7}
 
 
+def test_an_added_image_can_be_read_at_a_voxel(empty):
+    rows(empty, ramp())
+    assert empty.query("ans(v) :- Given(2, 4, 6, v)").to_pandas().v.item() == pytest.approx(
+        SLOPES @ [2, 4, 6]
+    )
+    with pytest.warns(probdb.ProbdbWarning, match="no voxel centre"):
+        empty.query("ans(v) :- Given(1, 4, 6, v)")
+
+
 def test_a_missing_value_has_no_row_and_does_not_spread(empty):
     values = ramp()
     values[6, 6, 6], values[2, 2, 2] = np.nan, np.inf

@@ -136,6 +136,8 @@ EVERYDAY = {
     "map": lambda db: db.map("words", alpha=0.01).clusters,
     "coactivation": lambda db: db.coactivation((-44, -56, -14), strata=False).clusters,
     "decode": lambda db: db.decode(mask=seed_mask(db)),
+    "versus": lambda db: db.decode((-44, -56, -14), versus="left_amygdala"),
+    "image": lambda db: db.add_image("Blob", seed_mask(db)) or db.query("ans(sum(v)) :- Blob(x, y, z, v)"),
     "search": lambda db: db.search("read"),
 }
 

@@ -16,7 +16,7 @@ from probdb.analyses.everyday.subjects import number
 from probdb.analyses.images.feature_maps import Block, FeatureMaps
 from probdb.analyses.images.sampling import Weights, exact_weights, lattice, narrowed, sampled_weights
 from probdb.answering.answer import sources_of
-from probdb.arrays.arrow import from_numpy, from_values
+from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.arrays.threads import in_threads
 from probdb.arrays.types import Floats
 from probdb.data_loaders.value_images import sample_values
@@ -60,6 +60,8 @@ class Decoding(Result):
             for name in shown
         ]
         rows = pa.concat_tables(panels).select(["volume", "name", "r"][len(shown) == 1 :])
+        is_alike = to_numpy(rows["r"]) > 0  # bars go by magnitude, and an unlike map is no finding
+        rows = rows.take(from_numpy(np.flatnonzero(is_alike))) if is_alike.any() else rows
         return Result(rows, self.space, self.provenance).plot(
             "bars", **{"label": "Correlation, r", **options}
         )
