@@ -41,7 +41,7 @@ def queries() -> Iterator[Row]:
     ours = warm("coactivation", "--relation", "Coactivation")
     yield Row("`Coactivation`, warm", ours, "NeuroLang", peer("neurolang", "coactivation")[0], 25)
     mkda, forward = peer("nimare", "forward_map")[0], warm("forward_map")
-    yield Row("`forward_map.dl`, warm", forward, MKDA, mkda, 50, 1500)
+    yield Row("`forward_map.dl`, warm", forward, MKDA, mkda, 130, 1500)
     for program, most in (("reverse_map", 2), ("neither_segregation", 2), ("topic_segregation", 8)):
         yield Row(f"`{program}.dl`, warm", warm(program), "`forward_map.dl`", forward.seconds, 1 / most)
     yield Row("`gaussian_prior.dl`, warm", warm("gaussian_prior"), MKDA, mkda, 5)
@@ -84,7 +84,7 @@ def commands() -> Iterator[Row]:
 
 def evidence() -> Iterator[Row]:
     mkda = peer("nimare", "forward_map")[0]
-    yield Row("`forward_map.dl --evidence`, warm", warm("forward_map", "--evidence"), MKDA, mkda, 25)
+    yield Row("`forward_map.dl --evidence`, warm", warm("forward_map", "--evidence"), MKDA, mkda, 50)
     for program, runs, most, megabytes in (
         ("network_segregation", 5, 15, None),
         ("forward_map", 1, 300, 4000),
