@@ -51,7 +51,8 @@ nav:
       - Save tables, images and pictures: results.md
       - Ask in SQL: sql.md
       - Feed a dashboard: dashboards.md
-      - Work in a browser, or over HTTP: server.md
+      - Work in a browser: browser.md
+      - Serve a database over HTTP: server.md
       - Come from another tool: coming-from.md
       - Redo published analyses: papers.md
   - Reference:

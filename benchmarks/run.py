@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import dashboards
+import explorer
 import functions
 import headline
 import images
@@ -79,6 +80,7 @@ GROUPS = {
     "coverage": sampling_coverage.report,
     "dashboards": table(clients),
     "http": table(lambda: serving.measure(database("neurosynth"))),
+    "explorer": table(lambda: explorer.measure(database("neurosynth"))),
     "soak": soak,
     "questions": questions.report,
     "natural": table(natural.rows),

@@ -44,9 +44,9 @@ def projections(voxels):
 def bars(topics):
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     axes = figure.subplots()
-    axes.barh(range(len(topics)), topics.prob)
+    axes.barh(range(len(topics)), topics.z_score)
     axes.set_yticks(range(len(topics)), topics.topic, parse_math=False)
-    axes.set(xlabel="P(topic | region reported)")
+    axes.set(xlabel="z: how much more often than in other studies")
     axes.invert_yaxis()
     return figure
 
@@ -73,16 +73,30 @@ def _():
         "Region": query("SELECT DISTINCT region FROM regions ORDER BY region").region.tolist(),
     }
     sources = query("SELECT DISTINCT name FROM sources WHERE kind = 'corpus' ORDER BY name").name
-    kind = mo.ui.radio(list(names), value="Topic", inline=True)
     mo.vstack(
         [mo.md("# Where the literature reports activity"), mo.plain_text(f"Corpus: {', '.join(sources)}")]
     )
-    return kind, names
+    return (names,)
 
 
 @app.cell
-def _(kind, names):
-    choice = mo.ui.dropdown(names[kind.value], value=next(iter(names[kind.value]), None))
+def _(names):
+    # Each control is made once, and is mirrored in the address, so it outlasts a switch and a reload.
+    _address = mo.query_params()
+
+    def _remembered(control, key, options, **settings):
+        value = _address.get(key) if _address.get(key) in options else next(iter(options), None)
+        return control(options, value=value, on_change=lambda new: _address.set(key, new), **settings)
+
+    kind = _remembered(mo.ui.radio, "show", list(names), inline=True)
+    topic = _remembered(mo.ui.dropdown, "topic", names["Topic"])
+    region = _remembered(mo.ui.dropdown, "region", names["Region"])
+    return kind, region, topic
+
+
+@app.cell
+def _(kind, region, topic):
+    choice = topic if kind.value == "Topic" else region
     mo.hstack([kind, choice], justify="start", gap=2)
     return (choice,)
 
@@ -95,7 +109,7 @@ def _(choice, kind):
         _panel = panel(f"Voxels of {choice.value}", _voxels.head(100), lambda: projections(_voxels))
     else:
         _topics = query(
-            "FROM region_topics(region := $region) ORDER BY prob DESC, topic", region=choice.value
+            "FROM region_topics(region := $region) ORDER BY z_score DESC, topic", region=choice.value
         )
         _panel = panel(f"Topics of {choice.value}", _topics, lambda: bars(_topics.head(12)))
     mo.output.replace(_panel)

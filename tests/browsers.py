@@ -1,4 +1,4 @@
-"""A real browser for tests: `from browsers import browser, page  # noqa: F401`."""
+"""Real browsers for tests: `from browsers import browser, page  # noqa: F401`."""
 
 import importlib.util
 import os
@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-_SOFTWARE_WEBGL = ["--disable-gpu", "--enable-unsafe-swiftshader"]
 _NO_BACKGROUND_TRAFFIC = [
     "--disable-quic",
     "--no-first-run",
@@ -14,6 +13,31 @@ _NO_BACKGROUND_TRAFFIC = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_NO_FIREFOX_TRAFFIC = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+}
+
+
+@pytest.fixture(scope="module")
+def firefox(require):
+    """Selenium's driver of a stock Firefox. Playwright can drive only its own builds of it."""
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    driver = shutil.which(os.environ.get("PROBDB_GECKODRIVER", "geckodriver"))
+    require(importlib.util.find_spec("selenium"), "needs Selenium: pip install selenium")
+    require(program and driver, "needs firefox and geckodriver on the PATH, or PROBDB_GECKODRIVER")
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    for name, value in _NO_FIREFOX_TRAFFIC.items():
+        options.set_preference(name, value)
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +49,7 @@ def browser(require):
 
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(
-            executable_path=program, args=_SOFTWARE_WEBGL + _NO_BACKGROUND_TRAFFIC
+            executable_path=program, args=["--disable-gpu", *_NO_BACKGROUND_TRAFFIC]
         )
         yield launched
         launched.close()

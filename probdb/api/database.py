@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -173,10 +174,10 @@ class Database(EverydayQuestions):
 
     def studies(self, result: Result, row: int | Mapping[str, Any] = 0) -> Result:
         """The studies behind a row, by their share of it. `row` is its rank from 0, or some of its values."""
-        from probdb.analyses.everyday.behind import studies_behind
+        from probdb.analyses.everyday.behind import shares_of, studies_behind
 
         with self.session() as session:
-            return studies_behind(session, result, row)
+            return studies_behind(result, row, partial(shares_of, session))
 
     def _decode_image(self, image: Any, source: str | None, min_studies: float) -> Result:
         from probdb.analyses.everyday.subjects import sources

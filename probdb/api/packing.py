@@ -1,10 +1,16 @@
-"""Whole millimetres travel as 16-bit integers, which more than halves a map."""
+"""A result as it travels. Whole millimetres are 16-bit integers, which more than halves a map."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from probdb.analyses.everyday.map_result import MapResult
 from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.render.roles import Roles
+from probdb.render.space import Space
+from probdb.results.result import Result
 
 
 def packed(table: pa.Table) -> tuple[pa.Table, list[int]]:
@@ -28,3 +34,19 @@ def unpacked(table: pa.Table, places: list[int]) -> pa.Table:
         chunks = [from_numpy(to_numpy(chunk).astype(np.float64)) for chunk in table.column(place).chunks]
         table = table.set_column(place, table.field(place).with_type(pa.float64()), pa.chunked_array(chunks))
     return table
+
+
+def result_from(table: pa.Table, notes: Mapping[str, Any], space: Space) -> Result:
+    """From an Arrow answer of the server, and the notes in its metadata."""
+    kind = MapResult if notes["kind"] == MapResult.__name__ else Result
+    if notes["kind"] == "Decoding":
+        from probdb.analyses.images.decoding import Decoding
+
+        kind = Decoding
+    return kind(
+        unpacked(table.replace_schema_metadata(), notes.get("packed", [])),
+        space,
+        notes["provenance"],
+        probabilistic=notes["probabilistic"],
+        ordered=notes["ordered"],
+    )

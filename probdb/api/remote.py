@@ -4,26 +4,33 @@ import gzip
 import json
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from io import BytesIO
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
+from zipfile import ZipFile
 
 import pyarrow as pa
 
+from probdb.analyses.everyday.map_result import MapResult
 from probdb.api import wire
 from probdb.api.endpoint import Endpoint, fields_of
 from probdb.api.everyday import EverydayQuestions
-from probdb.api.packing import unpacked
+from probdb.api.packing import result_from
 from probdb.errors import Error
 from probdb.language import Untyped
 from probdb.question import Question
 from probdb.render.space import Space
 from probdb.results.result import Result
 from probdb.voxels.geometry.grid import Grid
+
+StrPath = str | os.PathLike[str]
+
+_BINARY = {"Content-Type": "application/octet-stream"}
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,56 @@ class RemoteDatabase(EverydayQuestions):
         return dict(json.loads(self._request("GET", "catalog"))["sources"])
 
     def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
-        return self._result(self._ask("query", _fields(text, params, options), {"format": "packed"}))
+        result = self._rows("query", _fields(text, params, options))
+        result.provenance = {**result.provenance, "parameters": dict(params or {})}  # JSON has fewer types
+        return result
+
+    def map(self, name: str | None = None, **options: Any) -> MapResult:
+        return cast(MapResult, self._everyday("map", name=name, **options))
+
+    def coactivation(self, at: Sequence[float] | None = None, **options: Any) -> MapResult:
+        return cast(MapResult, self._everyday("coactivation", at=at, **options))
+
+    def decode(self, at: Sequence[float] | None = None, **options: Any) -> Result:
+        if options.get("image") is not None:
+            return super().decode(at, **options)
+        return self._everyday("decode", at=at, **options)
+
+    def _decode_image(self, image: Any, source: str | None, min_studies: float) -> Result:
+        with self._sent([image]) as [key]:
+            return self._rows("decode", {"image": key, "source": source, "min_studies": min_studies})
+
+    def search(self, text: str) -> Result:
+        return self._everyday("search", text=str(text))
+
+    def studies(self, result: Result, row: int | Mapping[str, Any] = 0) -> Result:
+        """The studies behind a row, by their share of it. `row` is its rank from 0, or some of its values."""
+        from probdb.analyses.everyday.behind import studies_behind
+
+        def shares(question: Question, values: dict[str, Any]) -> Result:
+            fields = _fields(question.text, question.params, question.options())
+            return self._rows("studies", {**fields, "row": values})
+
+        return studies_behind(result, row, shares)
+
+    def ale(self, foci: StrPath | Sequence[StrPath], output: StrPath, **options: Any) -> Path:
+        """Run an ALE of files of foci on the server, and write its report and files into a new folder.
+
+        The options are those of `probdb.ale` that /openapi.json lists, such as `versus` and `annotations`.
+        """
+        from probdb.analyses.ale.results.folder import check_folder, fill_folder
+
+        check_folder(folder := Path(output).expanduser(), False)
+        with ExitStack() as stack:
+            for name, given in {"foci": foci, **options}.items():
+                if name in ("foci", "versus", "annotations") and given is not None:
+                    keys = stack.enter_context(
+                        self._sent(given if isinstance(given, list | tuple) else [given])
+                    )
+                    options[name] = keys[0] if name == "annotations" else keys
+            report = fields_of(self._post("ale", options))
+        with ZipFile(BytesIO(self._request("GET", f"ale/{report['id']}/ale.zip"))) as archive:
+            return fill_folder(folder, False, archive.extractall)
 
     def explain(
         self, text: str, params: Mapping[str, Any] | None = None, *, sql: bool = False, **options: Any
@@ -81,8 +137,8 @@ class RemoteDatabase(EverydayQuestions):
         """Run SQL that only reads. It may hold `FROM datalog('...')`."""
         if not read_only:
             self._refuse_to_write()
-        values = dict(params) if isinstance(params, Mapping) else params
-        return self._result(self._ask("sql", {"sql": text, "params": values}, {"format": "arrow"}))
+        values = _params(params) if isinstance(params, Mapping) else {"params": params}
+        return self._result(self._ask("sql", {"sql": text, **values}, {"format": "arrow"}))
 
     def info(self) -> str:
         return str(fields_of(self._request("GET", "info"))["text"])
@@ -130,7 +186,7 @@ class RemoteDatabase(EverydayQuestions):
 
     load_corpus = load_terms = load_atlas = load_table = publish = refresh = drop = _refuse_to_write
     load_ontology = load_image = _refuse_to_write
-    studies = published = parcellate = _decode_image = _refuse_as_local
+    published = parcellate = _refuse_as_local
 
     @cached_property
     def _grid(self) -> Grid:
@@ -143,21 +199,49 @@ class RemoteDatabase(EverydayQuestions):
         content = self._endpoint.request("POST", "sql", params={"format": "arrow"}, json={"sql": sql})
         return pa.ipc.open_stream(content).read_all()
 
+    def _everyday(self, question: str, **options: Any) -> Result:
+        """A mask becomes a table of this connection, so its program is put together here."""
+        from probdb.analyses.everyday.comparison import second_subject
+
+        second = {} if options.get("versus") is None else second_subject(options["versus"], options)
+        if options.get("mask") is not None or second.get("mask") is not None:
+            return cast(Result, getattr(super(), question)(**options))
+        return self._rows(question, {name: value for name, value in options.items() if value is not None})
+
+    def _rows(self, route: str, body: dict[str, Any]) -> Result:
+        return self._result(self._ask(route, body, {"format": "packed"}))
+
+    @contextmanager
+    def _sent(self, files: Sequence[Any]) -> Iterator[list[str]]:
+        """The ids of files, or of images in memory, which the server keeps until the block ends."""
+        keys: list[str] = []
+        try:
+            for name, content in map(_as_file, files):
+                sent = self._request("POST", "files", params={"name": name}, data=content, headers=_BINARY)
+                keys.append(fields_of(sent)["id"])
+            yield keys
+        finally:
+            with suppress(Error):
+                for key in keys:
+                    self._request("DELETE", f"files/{key}")
+
+    def _post(self, route: str, body: dict[str, Any], query: dict[str, str] | None = None) -> bytes:
+        content = json.dumps(body, default=_plain)  # NaN and infinity too
+        headers = {"Content-Type": "application/json"}
+        return self._request("POST", route, params=query, data=content, headers=headers)
+
     def _send(self, table: _Table) -> bytes:
-        headers = {"Content-Type": "application/octet-stream"}
-        return self._request("POST", "tables", params=table.options, data=table.content, headers=headers)
+        return self._request("POST", "tables", params=table.options, data=table.content, headers=_BINARY)
 
     def _ask(self, route: str, body: dict[str, Any], query: dict[str, str] | None = None) -> bytes:
         def attempt() -> bytes:
             with self._lock:
                 tables = [table.id for table in self._tables.values()]
-            content = json.dumps({**body, "tables": tables}, default=_plain)  # NaN and infinity too
-            headers = {"Content-Type": "application/json"}
-            return self._request("POST", route, params=query, data=content, headers=headers)
+            return self._post(route, {**body, "tables": tables}, query)
 
         try:
             return attempt()
-        except wire.TableGone:
+        except wire.Gone:
             with self._lock:
                 for name, table in self._tables.items():
                     self._request("DELETE", f"tables/{table.id}")
@@ -171,25 +255,29 @@ class RemoteDatabase(EverydayQuestions):
 
     def _result(self, content: bytes) -> Result:
         table = pa.ipc.open_stream(content).read_all()
-        notes = fields_of(table.schema.metadata[wire.NOTES_KEY])
-        return Result(
-            unpacked(table.replace_schema_metadata(), notes.get("packed", [])),
-            self.space,
-            notes["provenance"],
-            probabilistic=notes["probabilistic"],
-        )
+        return result_from(table, fields_of(table.schema.metadata[wire.NOTES_KEY]), self.space)
 
 
 def _fields(text: str, params: Mapping[str, Any] | None, options: Mapping[str, Any]) -> dict[str, Any]:
     question = Question.of(text, params, options)
-    typed = {name: value for name, value in question.params.items() if not isinstance(value, Untyped)}
-    untyped = {name: value for name, value in question.params.items() if name not in typed}
-    return {
-        "program": text,
-        "params": typed,
-        "text_params": untyped,
-        "file": question.file,
-    } | question.options()
+    return {"program": text, **_params(question.params), "file": question.file, **question.options()}
+
+
+def _params(params: Mapping[str, Any]) -> dict[str, Any]:
+    untyped = {name: value for name, value in params.items() if isinstance(value, Untyped)}
+    return {"params": {name: params[name] for name in params if name not in untyped}, "text_params": untyped}
+
+
+def _as_file(source: Any) -> tuple[str, bytes]:
+    """The name and content of a file, or of an image in memory."""
+    from probdb.data_loaders.files import reading
+    from probdb.render.nifti import nifti_bytes
+    from probdb.voxels.geometry.images import read_image
+
+    if not isinstance(source, str | os.PathLike):
+        return "image.nii.gz", nifti_bytes(read_image(source))
+    with reading(path := Path(source).expanduser(), "a file"):
+        return path.name, path.read_bytes()
 
 
 def _plain(value: Any) -> Any:

@@ -101,6 +101,10 @@ def _say_how_to_go_on(folder: Path, examples: Path) -> None:
         "probdb decode lit --at=-44,-56,-14\n"
         "probdb load mine corpus foci.txt",
     )
+    _heading(
+        "Explore the demo in your browser, with no code. Run this, and open the address that it prints:",
+        shlex.join(["probdb", "serve", str(folder)]),
+    )
 
 
 def _heading(title: str, code: str) -> None:

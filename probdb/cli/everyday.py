@@ -174,7 +174,7 @@ def search(db: str, text: str, output: Path | None, program: bool) -> None:
 
 
 @click.command()
-@options.folder()
+@options.db
 @options.program
 @click.option("--row", metavar="COLUMN=VALUE", multiple=True, help="Names the row; give one for each key.")
 @options.output

@@ -54,7 +54,7 @@ from probdb.cli import options
     help="The size of the largest result.",
 )
 def serve(db: str, host: str, max_result_mb: int, **setup: Any) -> None:
-    """Serve a database over HTTP, with a workbench for the browser."""
+    """Serve a database over HTTP, with an explorer and a workbench for the browser."""
     from probdb.api.wire import is_loopback
     from probdb.server.launch import Server
     from probdb.server.options import Options

@@ -20,6 +20,11 @@ _REAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 class Untyped(str):
     """Text from a command line or an address, to be read as the type that the program needs."""
 
+    def number(self) -> int | float | None:
+        """The number that it spells, if any."""
+        word = self.strip()
+        return int(word) if _WHOLE.fullmatch(word) else float(word) if _REAL.fullmatch(word) else None
+
 
 @dataclass(frozen=True)
 class Default:

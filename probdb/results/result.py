@@ -61,7 +61,7 @@ class Result:
         self.space = snapshot if isinstance(snapshot, Space) else Space.of(snapshot)
         self.provenance = provenance
         self.probabilistic = probabilistic
-        self._ordered = ordered or bool(_SQL_WITH_AN_ORDER.search(provenance.get("sql", "")))
+        self.ordered = ordered or bool(_SQL_WITH_AN_ORDER.search(provenance.get("sql", "")))
 
     def __len__(self) -> int:
         return int(self._table.num_rows)
@@ -92,7 +92,7 @@ class Result:
     @property
     def ranked_by(self) -> str | None:
         """The column that puts the best rows first; None if there is none, or if the rows have an order."""
-        return None if self._ordered else columns.score_column(self._table)
+        return None if self.ordered else columns.score_column(self._table)
 
     @property
     def is_comparison(self) -> bool:
@@ -111,7 +111,7 @@ class Result:
         """The best rows, by `z_score` or else `prob`; with None, all of them. An SQL order is kept."""
         if rows is not None and rows < 0:
             raise Error(f"rows is a number of 0 or more, not {rows}")
-        if self._ordered:
+        if self.ordered:
             return self._table.slice(0, rows)
         return best_first(self._table, rows).slice(0, rows)
 
@@ -161,7 +161,7 @@ class Result:
         self._require_clusters()
         made = {**self.provenance, "min_cluster": check_volume(mm3)}
         return type(self)(
-            self._table, self.space, made, probabilistic=self.probabilistic, ordered=self._ordered
+            self._table, self.space, made, probabilistic=self.probabilistic, ordered=self.ordered
         )
 
     def annexes(self) -> dict[str, pa.Table]:

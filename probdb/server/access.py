@@ -26,7 +26,7 @@ _HEADERS = {
 
 
 class Access:
-    """The workbench's files and the description of the API are public; all of the database is under /api."""
+    """The page's files and the description of the API are public; all of the database is under /api."""
 
     def __init__(self, app: ASGIApp, options: Options) -> None:
         self._app, self._options = app, options
@@ -39,8 +39,8 @@ class Access:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         is_api = scope["path"].startswith("/api/")
-        is_table = scope["path"] == "/api/tables"
-        most_bytes = self._options.table_bytes if is_table else self._options.request_bytes
+        uploads = {"/api/tables": self._options.table_bytes, "/api/files": self._options.file_bytes}
+        most_bytes = uploads.get(scope["path"], self._options.request_bytes)
         received = 0
 
         async def receive_bounded() -> Message:

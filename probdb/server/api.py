@@ -7,51 +7,49 @@ from fastapi import APIRouter, Query, Request, Response
 
 import probdb
 from probdb.server import catalog, examples, messages, tasks
-from probdb.server.formats import FORMATS, FormatName, Output
+from probdb.server.formats import FORMATS, Output
 from probdb.server.service import service_of
+from probdb.server.uploads import Table
 from probdb.voxels.geometry.grid import Grid, nilearn_template
 
-_FAILURES = {
+_CAUSES = {
     400: "A mistake in the request, the program or the SQL",
     401: "The token is missing or wrong",
     403: "The Host or the Origin is not the server's",
     404: "There is no such route",
-    410: "A table must be sent again",
+    410: "The server has forgotten a table, a file or a result",
     413: "The request is too large",
     422: "The query passed a limit of time, memory or size",
     503: "Too many queries are waiting",
 }
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
-_ROWS: dict[str, Any] = {
+FAILURES: dict[int | str, Any] = {
+    code: {"model": messages.Failure, "description": words} for code, words in _CAUSES.items()
+}
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+ROWS: dict[str, Any] = {
     "response_model": messages.Rows,
-    "responses": {200: {"content": {f.media_type: _BINARY for name, f in FORMATS.items() if name != "json"}}},
+    "responses": {200: {"content": {f.media_type: BINARY for name, f in FORMATS.items() if name != "json"}}},
 }
 
-Format = Annotated[FormatName, Query(description="The form of the result.")]
-ImageColumn = Annotated[str | None, Query(description="With format=nifti, the column that the image shows.")]
+UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": BINARY}}}
 
-router = APIRouter(
-    prefix="/api",
-    responses={code: {"model": messages.Failure, "description": words} for code, words in _FAILURES.items()},
-)
+Sent = Annotated[Output, Query()]
+
+router = APIRouter(prefix="/api", responses=FAILURES)
 
 
-@router.post("/query", **_ROWS)
-async def query(
-    request: Request, body: messages.Query, format: Format = "json", column: ImageColumn = None
-) -> Response:
+@router.post("/query", **ROWS)
+async def query(request: Request, body: messages.Query, output: Sent) -> Response:
     """Answer a Datalog program."""
     task = partial(tasks.query, body)
-    return await service_of(request).answer(request, task, body.tables, Output(format, column))
+    return await service_of(request).answer(request, task, body.tables, output)
 
 
-@router.post("/sql", **_ROWS)
-async def sql(
-    request: Request, body: messages.Sql, format: Format = "json", column: ImageColumn = None
-) -> Response:
+@router.post("/sql", **ROWS)
+async def sql(request: Request, body: messages.Sql, output: Sent) -> Response:
     """Run SQL that only reads. It may hold `FROM datalog('...')`."""
     task = partial(tasks.sql, body)
-    return await service_of(request).answer(request, task, body.tables, Output(format, column))
+    return await service_of(request).answer(request, task, body.tables, output)
 
 
 @router.post("/explain", response_model=messages.Text)
@@ -66,29 +64,43 @@ async def check(request: Request, body: messages.Program) -> Response:
     return await service_of(request).answer(request, partial(tasks.check, body), body.tables)
 
 
-@router.post(
-    "/tables",
-    response_model=messages.KeptTable,
-    openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}},
-)
+@router.post("/parameters", response_model=messages.Parameters)
+async def parameters(request: Request, body: messages.Draft) -> Response:
+    """The parameters of a program or of SQL."""
+    return await service_of(request).answer(request, partial(tasks.parameters, body))
+
+
+@router.get("/results/{id}", **ROWS)
+async def kept_result(request: Request, id: str, output: Sent) -> Response:
+    """A result that was asked for with keep=true, in any format. Nothing is run again."""
+    service = service_of(request)
+    return await service.answer(request, partial(tasks.kept_result, service.results.find(id)), output=output)
+
+
+@router.get("/progress/{job}")
+async def progress(request: Request, job: str) -> messages.Progress:
+    """How far the request has come that has this name in its header Probdb-Job."""
+    step = service_of(request).steps.get(job)
+    return messages.Progress(**step._asdict() if step else {})
+
+
+@router.post("/tables", response_model=messages.Kept, openapi_extra=UPLOAD)
 async def add_table(
     request: Request, name: str, probability: str | None = None, choice: str | None = None
 ) -> Response:
     """Keep a table, sent as an Arrow IPC stream, for the queries that list its id."""
     service = service_of(request)
-    upload = await service.uploads.receive(request.stream(), name, probability, choice)
-    response = None
-    try:
-        response = await service.answer(request, partial(tasks.check_table, upload))
-        return response
-    finally:
-        if response is None or response.status_code != 200:
-            service.uploads.forget(upload.id)
+    with service.tables.adding() as entry:
+        await Table(entry).receive(request.stream(), name=name, probability=probability, choice=choice)
+        response = await service.answer(request, partial(tasks.check_table, Table(entry)))
+    if response.status_code != 200:
+        service.tables.forget(entry.name)
+    return response
 
 
 @router.delete("/tables/{id}", status_code=204)
 async def forget_table(request: Request, id: str) -> None:
-    service_of(request).uploads.forget(id)
+    service_of(request).tables.forget(id)
 
 
 @router.get("/catalog")
@@ -115,26 +127,20 @@ def list_published(request: Request) -> list[messages.Publication]:
     return catalog.publications(service_of(request).store.snapshot())
 
 
-@router.get("/published/{name:path}", **_ROWS)
-async def read_published(
-    request: Request, name: str, format: Format = "json", column: ImageColumn = None
-) -> Response:
+@router.get("/published/{name:path}", **ROWS)
+async def read_published(request: Request, name: str, output: Sent) -> Response:
     """The rows of a published result."""
     task = partial(tasks.published, name, {})
-    return await service_of(request).answer(request, task, output=Output(format, column))
+    return await service_of(request).answer(request, task, output=output)
 
 
-@router.post("/published/{name:path}", **_ROWS)
+@router.post("/published/{name:path}", **ROWS)
 async def call_published(
-    request: Request,
-    name: str,
-    body: messages.MacroArguments,
-    format: Format = "json",
-    column: ImageColumn = None,
+    request: Request, name: str, body: messages.MacroArguments, output: Sent
 ) -> Response:
     """The rows of a live result, for these parameters."""
     task = partial(tasks.published, name, body.params)
-    return await service_of(request).answer(request, task, output=Output(format, column))
+    return await service_of(request).answer(request, task, output=output)
 
 
 @router.get("/functions")
@@ -158,7 +164,7 @@ async def status(request: Request) -> messages.Status:
     )
 
 
-@router.get("/mask", response_class=Response, responses={200: {"content": {"application/gzip": _BINARY}}})
+@router.get("/mask", response_class=Response, responses={200: {"content": {"application/gzip": BINARY}}})
 def mask(request: Request) -> Response:
     """The database's mask, as .nii.gz."""
     from probdb.render.nifti import nifti_bytes
@@ -167,7 +173,7 @@ def mask(request: Request) -> Response:
     return Response(nifti_bytes(grid.image(grid.mask)), media_type="application/gzip")
 
 
-@router.get("/template", response_class=Response, responses={200: {"content": {"application/gzip": _BINARY}}})
+@router.get("/template", response_class=Response, responses={200: {"content": {"application/gzip": BINARY}}})
 def template() -> Response:
     """The MNI152 T1 template at 2 mm, as .nii.gz."""
     return Response(_template(), media_type="application/gzip")

@@ -19,18 +19,18 @@ from probdb.api import wire
 from probdb.errors import Error
 from probdb.server import api, messages
 from probdb.server.access import Access
+from probdb.server.analyses import routes as analyses
 from probdb.server.options import Options
 from probdb.server.pool import Abandoned, Busy, Pool
 from probdb.server.responses import failure
 from probdb.server.service import Service
-from probdb.server.uploads import Uploads
 from probdb.store import Store
 
 _STATIC = Path(__file__).with_name("static")
-# The editor makes its own style sheet, and the viewer's font is an image in a data: address.
+# The editor makes its own style sheet, with images in data: addresses. An ALE's report is in a frame.
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' data:; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
 
@@ -43,8 +43,7 @@ def create_app(store: Store, options: Options) -> FastAPI:
             pool = Pool(str(store.path or ":memory:"), options, folder)
             try:
                 await pool.open()
-                uploads = Uploads(folder, options.kept_table_bytes)
-                yield {"service": Service(store, options, folder, pool, uploads)}
+                yield {"service": Service(store, options, folder, pool)}
             finally:
                 await pool.close()
 
@@ -59,8 +58,9 @@ def create_app(store: Store, options: Options) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.include_router(api.router)
+    app.include_router(analyses.router)
     app.add_api_route("/health", health)
-    app.add_api_route("/", workbench, include_in_schema=False)
+    app.add_api_route("/", page, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (Error, RequestValidationError, HTTPException, Abandoned, ClientDisconnect):
         app.add_exception_handler(kind, _explained)
@@ -74,11 +74,11 @@ async def health() -> messages.Health:
     return messages.Health()
 
 
-def workbench() -> Response:
+def page() -> Response:
     nonce = secrets.token_urlsafe()
-    page = (_STATIC / "index.html").read_text(encoding="utf-8").replace("{nonce}", nonce)
+    text = (_STATIC / "index.html").read_text(encoding="utf-8").replace("{nonce}", nonce)
     headers = {"Content-Security-Policy": _PAGE_POLICY.format(nonce=nonce), "Cache-Control": "no-store"}
-    return HTMLResponse(page, headers=headers)
+    return HTMLResponse(text, headers=headers)
 
 
 async def _explained(_request: Request, error: Exception) -> Response:

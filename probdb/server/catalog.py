@@ -6,8 +6,10 @@ from probdb import language
 from probdb.analyses.connection import source_names
 from probdb.engine.schema import DatabaseSchema
 from probdb.publishing.assumptions import staleness
+from probdb.question import OPTIONS, PLAN_OPTIONS, option_type
 from probdb.server import messages
 from probdb.sql.functions import FUNCTIONS
+from probdb.stats.evidence_maps import GRADES
 from probdb.store import Snapshot
 
 
@@ -27,6 +29,18 @@ def catalog(snapshot: Snapshot, name: str) -> messages.Catalog:
                 "measures": list(language.MEASURES),
                 "functions": sorted(DatabaseSchema(snapshot).function_names()),
             },
+            "grades": {grade: strength for strength, grade in enumerate(GRADES)}
+            | {f"{grade} for null": -strength for strength, grade in enumerate(GRADES) if strength},
+            "options": [
+                {
+                    "name": name,
+                    "type": option_type(name).__name__,
+                    "default": option.default,
+                    "description": option.metadata["description"],
+                    "shapes_plan": name in PLAN_OPTIONS,
+                }
+                for name, option in OPTIONS.items()
+            ],
         }
     )
 

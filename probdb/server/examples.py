@@ -16,6 +16,10 @@ _NAMED_IN = {
     "term": ("term_weights", "vocabulary"),
     "region": ("regions", "atlas"),
     "network": ("network_regions", "scheme"),
+    "concept": (
+        "(SELECT ontology, entry AS concept FROM ontology_entries WHERE kind = 'concept')",
+        "ontology",
+    ),
 }
 _FAMILIAR = ("reading", "language", "memory", "pain", "attention", "default")
 _WORD_FORM_AREA = {"x": "-44", "y": "-56", "z": "-14", "radius": "10"}

@@ -4,10 +4,11 @@ import pickle
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from probdb.server.formats import JSON, Output
-from probdb.server.uploads import Upload
+from probdb.server.uploads import Image, Table
 
 if TYPE_CHECKING:
     from probdb.api.database import Database
@@ -20,14 +21,26 @@ LENGTH = struct.Struct("<Q")
 
 @dataclass(frozen=True)
 class Job:
+    """The answer goes to `path`. With `keep`, the whole result also goes into that folder."""
+
     task: Task
-    tables: tuple[Upload, ...] = ()
+    path: Path
+    tables: tuple[Table | Image, ...] = ()
     output: Output = JSON
+    keep: Path | None = None
+
+
+class Step(NamedTuple):
+    """How far a job has come. `total` is None where the amount of work is not known."""
+
+    description: str
+    done: float
+    total: float | None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Without an `error` (the fields of a Fault), the answer is in the file that came with the job."""
+    """Without an `error` (the fields of a Fault), the answer is in the job's file."""
 
     warnings: list[str]
     error: dict[str, Any] | None = None

@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from probdb.question import OPTIONS, PLAN_OPTIONS
 
 
-class _Request(BaseModel):
+class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     @field_validator("params", check_fields=False)
@@ -22,9 +22,12 @@ class _Request(BaseModel):
         return params
 
 
-class _WithTables(_Request):
+class WithTables(Body):
     tables: list[str] = Field(
-        default=[], max_length=1000, description="Ids from POST /api/tables.", examples=[[]]
+        default=[],
+        max_length=1000,
+        description="Ids from POST /api/tables. That of an image from /api/files is the relation Image.",
+        examples=[[]],
     )
 
 
@@ -33,7 +36,7 @@ def _model_of(options: Mapping[str, Any]) -> Any:
         name: (option.type, Field(option.default, description=option.metadata["description"]))
         for name, option in options.items()
     }
-    return create_model("Options", __base__=_WithTables, **fields)
+    return create_model("Options", __base__=WithTables, **fields)
 
 
 class Program(_model_of(PLAN_OPTIONS)):  # type: ignore[misc]
@@ -59,18 +62,28 @@ class Explain(Program):
     )
 
 
-class Sql(_WithTables):
+class Sql(WithTables):
     sql: str = Field(examples=["SELECT year, count(*) AS studies FROM studies GROUP BY ALL ORDER BY year"])
     params: dict[str, Any] | list[Any] | None = Field(
         default=None, description="Values for $name, or for each ?."
     )
+    text_params: dict[str, str] = Field(
+        default={},
+        description="Values as typed in a form, read as the type that the statement needs.",
+        examples=[{}],
+    )
 
 
-class MacroArguments(_Request):
+class Draft(Body):
+    language: Literal["datalog", "sql"] = "datalog"
+    text: str = Field(description="A query, which need not be finished.")
+
+
+class MacroArguments(Body):
     params: dict[str, bool | int | float | str] = {}
 
 
-class FunctionArguments(_Request):
+class FunctionArguments(Body):
     arguments: list[float | list[float | None]] = Field(examples=[[[0.05, 0.005]]])
 
 
@@ -101,8 +114,25 @@ class Values(Checked):
     values: float | str | list[float | str | None] | None
 
 
-class KeptTable(Checked):
+class Kept(Checked):
     id: str
+
+
+class Parameter(BaseModel):
+    name: str
+    kind: str | None = Field(description="The kind of name that it stands for, such as topic, if known.")
+
+
+class Parameters(Checked):
+    parameters: list[Parameter]
+
+
+class Progress(BaseModel):
+    """All are null before the job has begun any long work, and after its end."""
+
+    description: str | None = None
+    done: float | None = None
+    total: float | None = None
 
 
 class _Column(BaseModel):
@@ -125,6 +155,10 @@ class Rows(Checked):
     provenance: dict[str, Any]
     value: str | None = Field(description="The column that an image shows by default.")
     ranked_by: str | None = Field(description="The column that puts the best rows first.")
+    ordered: bool = Field(description="Whether the rows are to stay in their order.")
+    kind: str = Field(description="The class of the result in Python.")
+    notes: list[str] = Field(description="The sentences that are shown with the rows.")
+    methods: str = Field(description="For an everyday question, a paragraph for a paper.")
     columns: list[ResultColumn]
     rows: list[list[Any]]
 
@@ -182,6 +216,14 @@ class Grid(BaseModel):
     shape: list[int]
 
 
+class Option(BaseModel):
+    name: str
+    type: Literal["str", "bool", "int", "float"]
+    default: str | bool | int | float | None
+    description: str
+    shapes_plan: bool = Field(description="Whether /api/explain and /api/check take it too.")
+
+
 class Catalog(BaseModel):
     name: str
     version: str
@@ -190,6 +232,8 @@ class Catalog(BaseModel):
     tables: list[Table]
     relations: list[Relation]
     words: dict[str, list[str]] = Field(description="The names that the language gives a meaning.")
+    grades: dict[str, int] = Field(description="The strength of each grade, which is negative for the null.")
+    options: list[Option] = Field(description="The options of a query.")
 
 
 class Example(BaseModel):

@@ -29,6 +29,10 @@ class Options:
     request_bytes: int = 20 * 10**6
     table_bytes: int = 250 * 10**6
     kept_table_bytes: int = 2 * 10**9
+    file_bytes: int = 100 * 10**6
+    unpacked_bytes: int = 500 * 10**6
+    kept_file_bytes: int = 10**9
+    kept_result_bytes: int = 2 * 10**9
 
     @property
     def memory(self) -> int:

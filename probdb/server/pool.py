@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from probdb.errors import Error, LimitError
-from probdb.server.jobs import Job, Outcome
+from probdb.server.jobs import Job, Outcome, Step
 from probdb.server.options import Options
 from probdb.server.process import Worker
 
@@ -51,12 +51,14 @@ class Pool:
         await asyncio.gather(*self._replacements, return_exceptions=True)
         await asyncio.gather(*(worker.stop() for worker in self._workers))
 
-    async def run(self, job: Job, path: Path, until_gone: Callable[[], Awaitable[Any]]) -> Outcome:
-        """`until_gone` returns when the client has left."""
+    async def run(
+        self, job: Job, until_gone: Callable[[], Awaitable[Any]], note: Callable[[Step], None]
+    ) -> Outcome:
+        """`until_gone` returns when the client has left. `note` is told of the job's progress."""
         gone = asyncio.ensure_future(until_gone())
         try:
             worker = await self._take(gone)
-            reply = asyncio.create_task(worker.run(job, path))
+            reply = asyncio.create_task(worker.run(job, note))
             self.running += 1
             try:
                 outcome = await self._watch(worker, reply, gone)

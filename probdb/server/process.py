@@ -6,13 +6,14 @@ import pickle
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from probdb.errors import LimitError
-from probdb.server.jobs import LENGTH, Job, Outcome, framed
+from probdb.server.jobs import LENGTH, Job, Outcome, Step, framed
 from probdb.server.options import Options
 from probdb.settings import Limits
 
@@ -54,10 +55,12 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.returncode is None
 
-    async def run(self, job: Job, path: Path) -> Outcome:
+    async def run(self, job: Job, note: Callable[[Step], None]) -> Outcome:
         assert self._process.stdin
-        self._process.stdin.write(framed((job, path)))
-        return await self._reply()
+        self._process.stdin.write(framed(job))
+        while isinstance(reply := await self._reply(), Step):
+            note(reply)
+        return reply
 
     def memory(self, *, with_children: bool = False) -> int:
         """Resident bytes. To find the children takes milliseconds."""
@@ -74,13 +77,13 @@ class Worker:
         await self._process.wait()
         await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
 
-    async def _reply(self) -> Outcome:
+    async def _reply(self) -> Outcome | Step:
         source = self._process.stdout
         assert source
         try:
             length = LENGTH.unpack(await source.readexactly(LENGTH.size))
-            outcome: Outcome = pickle.loads(await source.readexactly(*length))
+            reply: Outcome | Step = pickle.loads(await source.readexactly(*length))
         except asyncio.IncompleteReadError:
             hint = "It may have run out of memory. Ask for less at once."
             raise LimitError("the query's process ended before it could answer", hint=hint) from None
-        return outcome
+        return reply

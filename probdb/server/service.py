@@ -1,51 +1,68 @@
-"""What the routes share: the database, the workers and the clients' tables."""
+"""What the routes share: the database, the workers, and what the server keeps for its clients."""
 
 import shutil
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import nullcontext
 from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from probdb.api.wire import JOB_HEADER, RESULT_HEADER
 from probdb.server.formats import FORMATS, JSON, Output
-from probdb.server.jobs import Job, Task
+from probdb.server.jobs import Job, Step, Task
 from probdb.server.options import Options
 from probdb.server.pool import Pool
 from probdb.server.responses import Answer, failure
-from probdb.server.uploads import Uploads
+from probdb.server.shelf import Shelf
+from probdb.server.uploads import Image, Table
 from probdb.store import Store
 
 
-@dataclass(frozen=True)
 class Service:
-    store: Store
-    options: Options
-    folder: Path
-    pool: Pool
-    uploads: Uploads
+    """`steps` has the progress of each running job that its client has named."""
+
+    def __init__(self, store: Store, options: Options, folder: Path, pool: Pool) -> None:
+        self.store, self.options, self.pool, self._folder = store, options, pool, folder
+        self.tables = Shelf(folder, options.kept_table_bytes, "table", "Send it again: POST /api/tables.")
+        self.files = Shelf(folder, options.kept_file_bytes, "file", "Send it again.")
+        self.results = Shelf(folder, options.kept_result_bytes, "result", "Ask the question again.")
+        self.steps: dict[str, Step] = {}
 
     async def answer(
         self, request: Request, task: Task, tables: Iterable[str] = (), output: Output = JSON
     ) -> Response:
         """The request's body must have been read."""
+        name = request.headers.get(JOB_HEADER, "")
 
         async def until_gone() -> None:
             while (await request.receive())["type"] != "http.disconnect":
                 pass
 
-        job = Job(task, self.uploads.find(tables), output)
-        path = Path(tempfile.mkdtemp(dir=self.folder), f"result{FORMATS[output.format].suffix}")
+        def note(step: Step) -> None:
+            self.steps[name] = step
+
+        own_tables = tuple(
+            Image(self.files.find(key)) if key in self.files else Table(self.tables.find(key))
+            for key in tables
+        )
+        path = Path(tempfile.mkdtemp(dir=self._folder), f"result{FORMATS[output.format].suffix}")
         try:
-            outcome = await self.pool.run(job, path, until_gone)
+            with self.results.adding() if output.keep else nullcontext() as keep:
+                outcome = await self.pool.run(Job(task, path, own_tables, output, keep), until_gone, note)
         except BaseException:
             shutil.rmtree(path.parent, ignore_errors=True)
             raise
-        if outcome.error is None:
-            return Answer(path, output.format, outcome.warnings, outcome.test)
-        shutil.rmtree(path.parent, ignore_errors=True)
-        return failure(outcome.error, outcome.warnings)
+        finally:
+            self.steps.pop(name, None)
+        if outcome.error is not None:
+            shutil.rmtree(path.parent, ignore_errors=True)
+            return failure(outcome.error, outcome.warnings)
+        response = Answer(path, output.format, outcome.warnings, outcome.test)
+        if keep:
+            response.headers[RESULT_HEADER] = keep.name
+        return response
 
 
 def service_of(request: Request) -> Service:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from probdb.errors import Error, did_you_mean
 from probdb.language import Untyped
 from probdb.question import OPTIONS, Question
-from probdb.server import messages
-from probdb.server.uploads import Upload
+from probdb.server import files, formats, messages
+from probdb.server.uploads import Table
 from probdb.sql.quoting import identifier
 
 if TYPE_CHECKING:  # only the workers import the engine
@@ -30,14 +31,15 @@ def explain(request: messages.Explain, db: Database) -> Fields:
 def check(request: messages.Program, db: Database) -> Fields:
     from probdb.compilation import checked_program
 
-    question = Question.of(request.program, _params(request), _options(request))
     with db.session() as session:
-        checked_program(session, question, open_parameters=True)
+        checked_program(session, question_of(request), open_parameters=True)
     return {}
 
 
 def sql(request: messages.Sql, db: Database) -> Result:
-    return db.sql(request.sql, request.params, read_only=True)
+    if request.text_params and isinstance(request.params, list):
+        raise Error("text_params go with named params, not with a list")
+    return db.sql(request.sql, _params(request) if request.text_params else request.params, read_only=True)
 
 
 def published(name: str, params: Fields, db: Database) -> Result:
@@ -69,23 +71,45 @@ def function(name: str, arguments: list[Any], _db: Database) -> Fields:
     return {"values": np.asarray(chosen(*(np.array(each, float) for each in arguments))).tolist()}
 
 
-def check_table(upload: Upload, db: Database) -> Fields:
+def check_table(table: Table, db: Database) -> Fields:
     from probdb.loading.table import prepare_table
 
-    snapshot = db.store.snapshot()
-    prepare_table(snapshot, upload.name, upload.rows(), probability=upload.probability, choice=upload.choice)
-    return {"id": upload.id}
+    rows, given = table.read()
+    prepare_table(
+        db.store.snapshot(), given["name"], rows, probability=given["probability"], choice=given["choice"]
+    )
+    return {"id": table.entry.name}
+
+
+def check_file(path: Path, most_bytes: int, _db: Database) -> Fields:
+    files.require_small(path, most_bytes)
+    return {"id": path.parent.name}
+
+
+def kept_result(entry: Path, db: Database) -> Result:
+    return formats.kept(entry, db.space)
+
+
+def parameters(request: messages.Draft, _db: Database) -> Fields:
+    from probdb.server.parameters import parameters_in
+
+    return {"parameters": parameters_in(request.text, request.language)}
 
 
 def info(db: Database) -> Fields:
     return {"text": db.info()}
 
 
+def question_of(request: messages.Program) -> Question:
+    return Question.of(request.program, _params(request), _options(request))
+
+
 def _options(request: messages.Program) -> Fields:
     return dict(request.model_dump(include={*OPTIONS, "file"}))
 
 
-def _params(request: messages.Program) -> Fields:
-    for name in request.params.keys() & request.text_params.keys():
+def _params(request: messages.Program | messages.Sql) -> Fields:
+    typed = dict(request.params or {})
+    for name in typed.keys() & request.text_params.keys():
         raise Error(f"${name} is in both params and text_params")
-    return {**request.params, **{name: Untyped(text) for name, text in request.text_params.items()}}
+    return {**typed, **{name: Untyped(text) for name, text in request.text_params.items()}}

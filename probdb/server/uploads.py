@@ -1,82 +1,66 @@
-"""Clients' own tables, which wait in files until a query names them."""
+"""Clients' own tables and images, which wait in files until a query names them."""
 
-import secrets
-from collections.abc import AsyncIterator, Iterable
+import json
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from probdb.api.wire import TableGone
+from probdb.api.wire import Gone
 from probdb.errors import Error
+from probdb.server.files import at_hand
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_LEAST_BYTES = 100_000  # what a table counts for, so that their number is bounded too
+    from probdb.api.database import Database
+
+_ROWS, _OPTIONS = "rows.arrows", "options.json"
+
+
+async def receive(content: AsyncIterator[bytes], path: Path) -> None:
+    with path.open("wb") as file:
+        async for chunk in content:
+            file.write(chunk)
 
 
 @dataclass(frozen=True)
-class Upload:
-    """Whoever knows the `id`, which can't be guessed, may use the table."""
+class Table:
+    """A table in its entry of a shelf. Whoever knows the entry's id may use it."""
 
-    id: str
-    path: Path
-    name: str
-    probability: str | None
-    choice: str | None
+    entry: Path
 
-    def rows(self) -> "pa.Table":
+    async def receive(self, content: AsyncIterator[bytes], **options: str | None) -> None:
+        """The options are the name, probability and choice of `add_table`."""
+        (self.entry / _OPTIONS).write_text(json.dumps(options))
+        await receive(content, self.entry / _ROWS)
+
+    def read(self) -> tuple["pa.Table", dict[str, str]]:
         import pyarrow as pa
 
         try:
-            content = self.path.read_bytes()
+            content = (self.entry / _ROWS).read_bytes()
+            options = json.loads((self.entry / _OPTIONS).read_text())
         except FileNotFoundError:
-            raise _gone() from None
+            raise Gone("the server does not have this table", hint="Send it again.") from None
         try:
             table = pa.ipc.open_stream(content).read_all()
             table.validate(full=True)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise Error(f"the table is no Arrow IPC stream: {error}") from None
-        return table
+        return table, options
+
+    def add_to(self, db: "Database") -> None:
+        rows, options = self.read()
+        db.add_table(options["name"], rows, options["probability"], options["choice"])
 
 
-class Uploads:
-    """Past `most_bytes`, the tables that have gone unused for longest are forgotten."""
+@dataclass(frozen=True)
+class Image:
+    """An image that was sent as a file. A query that lists its id has it as the relation Image."""
 
-    def __init__(self, folder: Path, most_bytes: int) -> None:
-        self._folder, self._most_bytes = folder, most_bytes
-        self._kept: dict[str, tuple[Upload, int]] = {}
+    entry: Path
 
-    async def receive(
-        self, content: AsyncIterator[bytes], name: str, probability: str | None, choice: str | None
-    ) -> Upload:
-        key = secrets.token_hex(16)
-        upload = Upload(key, self._folder / f"{key}.arrows", name, probability, choice)
-        try:
-            with upload.path.open("wb") as file:
-                async for chunk in content:
-                    file.write(chunk)
-        except BaseException:
-            upload.path.unlink(missing_ok=True)
-            raise
-        self._kept[key] = upload, max(upload.path.stat().st_size, _LEAST_BYTES)
-        while len(self._kept) > 1 and sum(size for _, size in self._kept.values()) > self._most_bytes:
-            self.forget(next(iter(self._kept)))
-        return upload
-
-    def find(self, keys: Iterable[str]) -> tuple[Upload, ...]:
-        found = []
-        for key in keys:
-            if key not in self._kept:
-                raise _gone()
-            self._kept[key] = self._kept.pop(key)
-            found.append(self._kept[key][0])
-        return tuple(found)
-
-    def forget(self, key: str) -> None:
-        if key in self._kept:
-            self._kept.pop(key)[0].path.unlink(missing_ok=True)
-
-
-def _gone() -> TableGone:
-    return TableGone("the server does not have one of the tables", hint="Send it again: POST /api/tables.")
+    def add_to(self, db: "Database") -> None:
+        with at_hand([self.entry]) as names:
+            db.add_image("Image", names[self.entry])

@@ -8,17 +8,17 @@ import threading
 import traceback
 import warnings
 from contextlib import suppress
-from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
 
 from probdb.api import wire
 from probdb.api.database import Database, open_local
 from probdb.errors import Error, LimitError, ProbdbWarning
+from probdb.progress import reporting_to
 from probdb.results.result import Result
 from probdb.server import formats, messages, tasks
-from probdb.server.jobs import LENGTH, Job, Outcome, framed
-from probdb.server.uploads import Upload
+from probdb.server.jobs import LENGTH, Job, Outcome, Step, framed
+from probdb.server.uploads import Image, Table
 
 _MOST_TABLE_SETS = 3
 
@@ -28,9 +28,9 @@ class Connections:
 
     def __init__(self, database: str) -> None:
         self._plain = open_local(database)
-        self._recent: dict[tuple[Upload, ...], Database] = {}
+        self._recent: dict[tuple[Table | Image, ...], Database] = {}
 
-    def having(self, tables: tuple[Upload, ...]) -> Database:
+    def having(self, tables: tuple[Table | Image, ...]) -> Database:
         if not tables:
             return self._plain
         db = self._recent.pop(tables) if tables in self._recent else self._open(tables)
@@ -39,12 +39,12 @@ class Connections:
             self._recent.pop(next(iter(self._recent))).close()
         return db
 
-    def _open(self, tables: tuple[Upload, ...]) -> Database:
+    def _open(self, tables: tuple[Table | Image, ...]) -> Database:
         db = Database(self._plain.store, resident=True)
         try:
             with warnings.catch_warnings(action="ignore"):  # they were given when the table came
                 for table in tables:
-                    db.add_table(table.name, table.rows(), table.probability, table.choice)
+                    table.add_to(db)
         except BaseException:
             db.close()
             raise
@@ -58,12 +58,15 @@ def main(database: str, most_bytes: int) -> None:
     threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
     connections = Connections(database)
     _warm_up(connections.having(()))
-    reply = Outcome([])
-    while True:
+
+    def send(reply: Outcome | Step) -> None:
         replies.write(framed(reply))
         replies.flush()
-        job, path = pickle.loads(requests.get())
-        reply = _outcome(connections, job, path, most_bytes)
+
+    send(Outcome([]))
+    with reporting_to(lambda *step: send(Step(*step))):
+        while True:
+            send(_outcome(connections, pickle.loads(requests.get()), most_bytes))
 
 
 def _listen(source: BinaryIO, requests: SimpleQueue[bytes]) -> None:
@@ -82,8 +85,9 @@ def _warm_up(db: Database) -> None:
     gc.freeze()
 
 
-def _outcome(connections: Connections, job: Job, path: Path, most_bytes: int) -> Outcome:
+def _outcome(connections: Connections, job: Job, most_bytes: int) -> Outcome:
     fault = test = None
+    path = job.path
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", ProbdbWarning)
@@ -92,10 +96,14 @@ def _outcome(connections: Connections, job: Job, path: Path, most_bytes: int) ->
             given = [str(warning.message) for warning in caught]
             if isinstance(answer, Result):
                 _require_at_most(most_bytes, answer.to_arrow().nbytes)
+                if job.keep:
+                    formats.keep(answer, job.keep)
                 formats.write(answer, job.output, given, path)
                 test = answer.provenance.get("test")
             else:
-                path.write_bytes(formats.encoded({**answer, "warnings": given}))
+                path.write_bytes(
+                    formats.encoded({**answer, "warnings": [*answer.get("warnings", []), *given]})
+                )
             _require_at_most(most_bytes, path.stat().st_size)
         except Error as error:
             if error.file == str(path):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, combinations, islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -17,6 +17,7 @@ from probdb.answering.roles import recorded_roles
 from probdb.engine.failures import guarded
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError
+from probdb.language import Untyped
 from probdb.render.roles import Meaning, Role
 from probdb.results.result import Result
 from probdb.settings import Limits
@@ -34,6 +35,7 @@ Params = Mapping[str, Any] | Sequence[Any] | None
 
 _READS_THE_CATALOG = re.compile(r"\b(show|information_schema|(duckdb|pragma|pg|sqlite)_\w+)\b", re.IGNORECASE)
 _SELECT = "SELECT "
+_MOST_TRIES = 64
 
 
 @dataclass(frozen=True)
@@ -207,12 +209,12 @@ class Workspace:
         self._provide_named(sql)
         try:
             try:
-                return connection.sql(sql, params=params)
+                return _bound(connection, sql, params)
             except duckdb.CatalogException:  # a view of the user's may read it, and else it has a look-alike
                 if self._has_all:
                     raise
                 self._provide_all()
-                return connection.sql(sql, params=params)
+                return _bound(connection, sql, params)
         except (duckdb.BinderException, duckdb.CatalogException):
             if statements[0].type == duckdb.StatementType.SELECT:
                 connection.execute(sql, params)  # fails as well, and says where
@@ -239,6 +241,24 @@ class Workspace:
             first, _, rest = message.partition("\n")
             place = run.script.origin(tokens, byte - len(prefix))
             raise run.script.error(place, first, rest.strip() or None) from error.__cause__
+
+
+def _bound(connection: duckdb.DuckDBPyConnection, sql: str, params: dict[str, Any] | None) -> Any:
+    """Text from a form or a command line stays text, which DuckDB casts to the type beside it.
+
+    Arithmetic takes no text. So if the statement does not bind, as few values as need be become numbers.
+    """
+    try:
+        return connection.sql(sql, params=params)
+    except duckdb.BinderException:
+        given = params or {}
+        read = {name: value.number() for name, value in given.items() if isinstance(value, Untyped)}
+        numbers = [(name, number) for name, number in read.items() if number is not None]
+        choices = (chosen for size in range(len(numbers)) for chosen in combinations(numbers, size + 1))
+        for chosen in chain(islice(choices, _MOST_TRIES), [numbers] if numbers else []):
+            with suppress(duckdb.BinderException):
+                return connection.sql(sql, params=given | dict(chosen))
+        raise
 
 
 def _inherited(names: Sequence[str], sources: Sequence[Mapping[str, Meaning]]) -> dict[str, Meaning]:

@@ -89,3 +89,11 @@ def test_picking_a_topic_and_a_region(db, address, page, tmp_path):  # noqa: F81
     page.get_by_role("heading", name="Topics of").wait_for()
     page.locator("select").first.select_option(AWKWARD)
     shows(f"Topics of {AWKWARD}", "emotion")
+    ranked = db.query((EXAMPLES / "dashboard_region_topics.dl").read_text(), {"region": AWKWARD}).to_pandas()
+    assert list(ranked.topic[:10]) != list(ranked.sort_values("prob", ascending=False).topic[:10])
+    assert page.locator("tbody tr td:first-child").all_inner_texts()[:10] == list(ranked.topic[:10])
+
+    page.get_by_role("radio", name="Topic").click()
+    page.get_by_role("heading", name="Voxels of reading").wait_for()
+    page.reload()
+    page.get_by_role("heading", name="Voxels of reading").wait_for()

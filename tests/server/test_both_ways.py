@@ -139,6 +139,11 @@ EVERYDAY = {
     "versus": lambda db: db.decode((-44, -56, -14), versus="left_amygdala"),
     "image": lambda db: db.add_image("Blob", seed_mask(db)) or db.query("ans(sum(v)) :- Blob(x, y, z, v)"),
     "search": lambda db: db.search("read"),
+    "comparison": lambda db: db.decode(region="left_insula", versus=(-44, -56, -14), permutations=20),
+    "studies": lambda db: db.studies(
+        db.query(TOPICS.replace("-42", "$x"), {"x": Untyped("-42")}), {"t": "pain"}
+    ),
+    "studies of a mask": lambda db: db.studies(db.decode(mask=seed_mask(db))),
 }
 
 
@@ -147,6 +152,14 @@ def test_the_everyday_questions_have_the_same_answers(pair, question):
     local, remote = map(question, pair)
     assert len(local) and local.provenance == remote.provenance
     pd.testing.assert_frame_equal(local.to_pandas(), remote.to_pandas())
+
+
+def test_an_image_is_decoded_alike_from_a_file_and_from_memory(pair, tmp_path):
+    (image := seed_mask(pair[0])).to_filename(path := tmp_path / "seed.nii")
+    local, remote = (db.decode(image=path, source="synthetic-topics") for db in pair)
+    assert type(local) is type(remote) and local.provenance == remote.provenance
+    for result in (remote, pair[1].decode(image=image, source="synthetic-topics")):
+        pd.testing.assert_frame_equal(local.to_pandas(), result.to_pandas())
 
 
 ACTIONS = {

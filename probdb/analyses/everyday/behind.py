@@ -7,7 +7,7 @@ The rule that gave the row is asked again with the row's keys filled in and s in
 import math
 import operator
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from probdb.engine.session import Session
 from probdb.errors import Error, did_you_mean, warn
 from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, equal, substitute
 from probdb.logic.program import Kind, Program, Relation, Rule
-from probdb.logic.terms import REAL, Const, Measure, Term, Var, replace_terms
+from probdb.logic.terms import REAL, TEXT, Const, Measure, Term, Var, replace_terms
 from probdb.planner.target import Target
 from probdb.question import Question
 from probdb.render import columns
@@ -34,17 +34,32 @@ from probdb.settings import Limits
 _NAME = "studies#behind"
 
 
-def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any]) -> Result:
+def studies_behind(
+    result: Result, row: int | Mapping[str, Any], shares: Callable[[Question, dict[str, Any]], Result]
+) -> Result:
+    """`shares` is `shares_of`, on a folder or on a server."""
     made = result.provenance
     if "program" not in made or "row" in made:
         raise Error("only the answer to a Datalog program can list its studies")
     values = _one_row(result, row)
-    if made["sources"] != sources_of(session):
+    listed = shares(Question.recorded_in(made), values)
+    if made["sources"] != listed.provenance["sources"]:
         warn("the database has had a load since this result was made; the shares are those of its data now")
-    question = Question.recorded_in(made)
+    naming = result.roles.having(Role.KEY, Role.COORDINATE, Role.LABEL, Role.VALUE)
+    keys = {name: value for name, value in values.items() if name in naming}
+    # The shares are exact, and come from no test.
+    untested = {name: value for name, value in made.items() if name not in ("test", "chance", "estimate")}
+    return Result(listed.to_arrow(), result.space, {**untested, "row": keys}, ordered=True)
+
+
+def shares_of(session: Session, question: Question, values: Mapping[str, Any]) -> Result:
+    """The studies behind the row of the question's answer that has these values."""
     program = checked_program(session, question)
     relation = program.relations[program.result]
     known = [values.get(name) for name in relation.columns]  # a cluster's row has only some of its map's
+    for name, kind, value in zip(relation.columns, relation.types, known, strict=True):
+        if value is not None and isinstance(value, str) != (kind == TEXT):
+            raise Error(f"the row has {name} = {value!r}, but that column holds values of type {kind}")
     queries = list(dict.fromkeys(_queries(program, relation, known)))
     if len(queries) != 1:
         names = ", ".join(dict.fromkeys(name for name, _, _ in queries))
@@ -58,11 +73,9 @@ def studies_behind(session: Session, result: Result, row: int | Mapping[str, Any
     limits = Limits.from_environment()
     with Execution(session, plan, limits, time.monotonic() + limits.seconds) as execution:
         shares = execution.result()
-    naming = result.roles.having(Role.KEY, Role.COORDINATE, Role.LABEL, Role.VALUE)
-    keys = {name: value for name, value in values.items() if name in naming}
-    # The shares are exact, and come from no test.
-    untested = {name: value for name, value in made.items() if name not in ("test", "chance", "estimate")}
-    return Result(_described(session, shares), result.space, {**untested, "row": keys}, ordered=True)
+    return Result(
+        _described(session, shares), session.snapshot, {"sources": sources_of(session)}, ordered=True
+    )
 
 
 def _one_row(result: Result, row: int | Mapping[str, Any]) -> dict[str, Any]:

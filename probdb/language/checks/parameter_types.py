@@ -79,6 +79,8 @@ class _Slots:
             self.settle(slot, MEASURES[value.name][1])
         elif isinstance(value, Applied | Aggregated):
             args = [self.slot(clause, arg) for arg in value.args]
+            if value.function == "if" and args:  # DuckDB would take a number for the condition too
+                self.settle(args[0], BOOL)
             if isinstance(value, Applied) and value.function not in ARITHMETIC:
                 self.calls.append((slot, value.function, args))
             elif value.function in ("min", "max"):

@@ -1,0 +1,1 @@
+"""The everyday questions and ALE over HTTP: their requests, their routes and what a worker does for each."""
