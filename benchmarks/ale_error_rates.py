@@ -171,8 +171,14 @@ def comparisons(trial: Trial) -> Outcomes:
             [one for one, high in zip(experiments, is_high, strict=True) if high == side]
             for side in (True, False)
         ]
-        for name, size in (("Contrast", None), ("Balanced contrast", subsample_size(20))):
-            yield f"{name}, groups {words}", trial.outcomes(contrast(*groups, mask, method, size).ranking)
+        for name, size in (
+            ("Contrast without strata", None),
+            ("Contrast, balanced or not", subsample_size(20)),
+        ):
+            yield (
+                f"{name}, groups {words}",
+                trial.outcomes(contrast(*groups, mask, method, size, bool(size)).ranking),
+            )
         yield f"Covariate {words}", trial.outcomes(dependence(experiments, values, mask, method).ranking)
 
         reports = trial.data.reports.copy()

@@ -46,7 +46,10 @@ def _naming(programs: dict[str, str]) -> Iterator[None]:
     "--covariate", metavar="COLUMN", multiple=True, help="Test where activation varies with it. Repeatable."
 )
 @click.option("--decode", metavar="DB", help="Give each cluster's terms and topics in this literature.")
-@click.option("--balanced", is_flag=True, help="Contrasts allow for the groups' sizes and numbers of foci.")
+@click.option("--balanced", is_flag=True, help="A contrast is the mean difference of subsamples of one size.")
+@click.option(
+    "--strata/--no-strata", default=True, help="A contrast compares experiments of about as many foci."
+)
 @click.option(
     "--within-main-effects",
     is_flag=True,

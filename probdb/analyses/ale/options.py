@@ -47,6 +47,7 @@ class Options:
     union: bool = False
     pool: bool = False
     include_all: bool = False
+    strata: bool = True
     balanced: bool = False
     within_main_effects: bool = False
     leave_one_out: bool = False
@@ -173,8 +174,9 @@ class Options:
             and (self.by or self.covariate),
             "--names takes two different names, for the groups of --versus": self.names is not None
             and not (self.two_groups and len(names) == len(self.names) == 2),
-            "--balanced and --within-main-effects are for a contrast: give --versus or --by": not compares
-            and (self.balanced or self.within_main_effects),
+            "--balanced, --no-strata and --within-main-effects are for a contrast: "
+            "give --versus or --by": not compares
+            and (self.balanced or self.within_main_effects or not self.strata),
             "--subsample-size is for --balanced or --stability": self.subsample_size
             and not (self.balanced or self.stability),
             "--subsamples is for --stability": self.subsamples and not self.stability,

@@ -142,8 +142,12 @@ class Run:
         options, method, groups = self.options, self.options.contrast_method, (first.group, second.group)
         smaller = min(len(group.experiments) for group in groups)
         size = options.subsample_size or subsample_size(smaller) if options.balanced else None
-        difference = contrast(first.group.experiments, second.group.experiments, self.mask, method, size)
-        common = self._common(method, within_main_effects=options.within_main_effects, **settings)
+        difference = contrast(
+            first.group.experiments, second.group.experiments, self.mask, method, size, options.strata
+        )
+        common = self._common(
+            method, within_main_effects=options.within_main_effects, strata=options.strata, **settings
+        )
         return self._decoded(
             ContrastResult(*common, first, second, sides, difference, warnings=self._doubts(*groups))
         )
@@ -153,7 +157,7 @@ class Run:
         return [
             *in_both(first, second),
             *resolution_warnings(*sizes, self.mask.size, self.options.contrast_method),
-            *foci_warnings(first.experiments, second.experiments, self.options.balanced),
+            *foci_warnings(first.experiments, second.experiments, self.options.strata),
         ]
 
     def _decoded(self, result: Kind) -> Kind:

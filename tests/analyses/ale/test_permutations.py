@@ -192,6 +192,22 @@ def test_a_contrast_with_too_coarse_p_values_is_pointed_out(size, method, warnin
     assert [warning in text for text in found] == ([True] if warning else [])
 
 
+def test_more_foci_alone_make_no_cluster_in_a_contrast():
+    busy = [
+        replace(one, foci=one.foci[: 3 + 17 * (index > 3)])
+        for index, one in enumerate(synthetic.experiments(24, (), 20))
+    ]
+    quiet = [
+        replace(one, foci=one.foci[: 3 + 17 * (index < 4)])
+        for index, one in enumerate(synthetic.experiments(24, (), 20, 1))
+    ]
+    method = Method(permutations=200, cluster_p=0.02)
+    within, free = (
+        contrast(busy, quiet, MASK, method, stratified=flag).ranking.findings() for flag in (True, False)
+    )
+    assert free[0].clusters and not within[0].clusters
+
+
 def test_contributions_are_the_jackknife():
     made = [*synthetic.experiments(12), Experiment("elsewhere", np.array([[30.0, 0, 0], [500, 0, 0]]), 4.0)]
     fit = estimate(made, MASK, Method(permutations=50))

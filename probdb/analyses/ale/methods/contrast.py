@@ -44,13 +44,14 @@ def contrast(
     mask: Mask,
     method: Method,
     size: int | None = None,
+    stratified: bool = True,
 ) -> Difference:
-    """With a `size` it is balanced, and experiments swap only with those of about as many foci."""
+    """With a `size` it is balanced. If `stratified`, only experiments of about as many foci swap."""
     experiments = [*first, *second]
     bins, in_first = binned(experiments, mask, method.union), np.arange(len(experiments)) < len(first)
     # The difference of the mean scores allows for unequal groups, so peaks are looked for in that.
     excess = np.abs(weighted_sum(bins, np.where(in_first, 1 / len(first), -1 / len(second))))
-    strata = foci_strata(experiments) if size else np.zeros(len(experiments), np.int64)
+    strata = foci_strata(experiments) if stratified else np.zeros(len(experiments), np.int64)
     ranking = ranked(bins, shuffled(in_first.astype(np.int8), strata, method), excess, mask, method)
     if not size:
         return Difference(ranking)
@@ -83,7 +84,7 @@ def resolution_warnings(first: int, second: int, voxels: int, method: Method) ->
     ]
 
 
-def foci_warnings(first: Sequence[Experiment], second: Sequence[Experiment], balanced: bool) -> list[str]:
+def foci_warnings(first: Sequence[Experiment], second: Sequence[Experiment], stratified: bool) -> list[str]:
     """Where one group reports more foci than the other, beyond chance."""
     counts = np.array([len(one.foci) for one in (*first, *second)])
     in_first = np.arange(len(counts)) < len(first)
@@ -94,11 +95,9 @@ def foci_warnings(first: Sequence[Experiment], second: Sequence[Experiment], bal
         return []
     one, other = counts[in_first].mean(), counts[~in_first].mean()
     means = f"One group has {one:.1f} foci per experiment and the other {other:.1f}."
-    if balanced:
-        return [
-            f"{means} The balanced contrast compares only experiments of about as many, so it loses power."
-        ]
-    return [f"{means} That alone can make clusters in the contrast. --balanced allows for it."]
+    if stratified:
+        return [f"{means} The contrast compares only experiments of about as many, so it loses power."]
+    return [f"{means} With --no-strata, that alone can make clusters in the contrast."]
 
 
 @kernel

@@ -25,6 +25,7 @@ from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.activation import Experiment, activation, to_bins
 
 LEAST_PER_STRATUM = 8
+_NARROWEST_STRATUM = 1.25
 SUMS_PER_CHUNK = 1_000_000_000
 _BYTES_PER_EXTREME = 64
 _BLOCK = 64
@@ -96,14 +97,14 @@ def weighted_sum(bins: NDArray[np.int32], weights: Floats) -> Floats:
 
 
 def foci_strata(experiments: Sequence[Experiment]) -> Ints:
-    """Strata of experiments with about as many foci. Equal numbers share one, and none is small."""
-    _, kinds, sizes = np.unique(
+    """Strata of experiments with about as many foci. None is small, or narrower than a PeakCountBand."""
+    counts, kinds, sizes = np.unique(
         [len(one.foci) for one in experiments], return_inverse=True, return_counts=True
     )
-    strata, stratum, filled, left = [], 0, 0, len(experiments)
-    for size in sizes.tolist():
-        if min(filled, left) >= LEAST_PER_STRATUM:
-            stratum, filled = stratum + 1, 0
+    strata, stratum, lowest, filled, left = [], 0, counts[0], 0, len(experiments)
+    for count, size in zip(counts.tolist(), sizes.tolist(), strict=True):
+        if min(filled, left) >= LEAST_PER_STRATUM and count > _NARROWEST_STRATUM * lowest:
+            stratum, lowest, filled = stratum + 1, count, 0
         strata.append(stratum)
         filled, left = filled + size, left - size
     return np.array(strata)[kinds]
