@@ -1,8 +1,8 @@
 """The family-wise error of permutations on real studies, and their power to find a planted effect.
 
-A null design draws conditions that depend on nothing about a study but its number of peaks. In the designs
-"with a shared effect", both conditions of versus favour the studies that report a place, and equally so. A row
-gives the share of draws with any finding at 0.05, by row and by cluster.
+A null design draws conditions that depend on nothing about a study but its number of peaks. With a shared
+effect, both conditions of versus favour the studies that report a place, and equally so. A row gives the
+share of draws with any finding at 0.05, by row and by cluster.
 
 A planted design makes some of the condition's studies ones that report a place. Its row gives the share of
 draws with a finding within 10 mm of that place. The database is Neurosynth with its topics and Schaefer-400.
@@ -64,7 +64,9 @@ def designs() -> Iterator[Design]:
         yield Design(event, "a shuffled topic", (topic,))
         yield Design(event, "40 versus 400 studies", (picked(40), picked(400)))
         yield Design(event, "two shuffled topics", (topic, topic))
-    yield Design("regions", "300 versus 600 studies, with a shared effect", (picked(300, 0.3), picked(600, 0.3)))
+    yield Design(
+        "regions", "300 versus 600 studies, with a shared effect", (picked(300, 0.3), picked(600, 0.3))
+    )
     yield Design("regions", "two shuffled topics, with a shared effect", (raised, raised))
     for share in (0.1, 0.2):
         yield Design("voxels", f"100 studies, {share:.0%} planted", (picked(100, share),), True)
@@ -98,7 +100,10 @@ def main() -> None:
     warnings.simplefilter("ignore", probdb.ProbdbWarning)
     for seed, design in enumerate(designs()):
         if arguments.only in f"{design.event} {design.condition}":
-            corpus, sets = Planting(arguments.neurosynth, seed), arguments.sets // (5 if design.is_planted else 1)
+            corpus, sets = (
+                Planting(arguments.neurosynth, seed),
+                arguments.sets // (5 if design.is_planted else 1),
+            )
             with corpus.db:
                 print(json.dumps(rates(corpus, design, sets, arguments.permutations)), flush=True)
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from probdb.answering.draws.evaluation import Evaluation, Evaluator
+from probdb.answering.permutations.sums import WeightedSums, weighted_sums
 from probdb.arrays.groups import Groups, group, in_groups, reals
 from probdb.arrays.types import Floats, Ints
 from probdb.compilation import planned
@@ -16,7 +16,6 @@ from probdb.engine.session import Session
 from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, ordered, variables_of
 from probdb.logic.program import Kind, Program, Relation, Rule
 from probdb.logic.terms import REAL, Measure, Term, Var
-from probdb.plan.nodes import Estimate, Table, Total, inputs, tables_in, with_inputs
 from probdb.planner.target import Target
 
 _NAME = "tests#permuted"
@@ -96,14 +95,12 @@ class Family:
         order, starts = in_groups(keys, side.keys.count + 1)
         return Probabilities(starts, studies[order], values[order], self.studies.count)
 
-    def means(self, side: Side) -> Evaluator:
-        """For each key, the mean of the side's probability over the studies, weighted as a draw says."""
+    def sums(self, side: Side) -> WeightedSums:
         program = asking(self._program, self._plain(side.formula), [*side.variables, _PROB])
         plan = self._planned(program, replace(self._target, matrices=False, resampled=True))
         assert isinstance(self._choice.relation, Defined)
-        keys, choice = side.keys.columns(np.arange(side.keys.count)), plan.choices[self._choice.relation.name]
-        evaluation = Evaluation(keys, side.keys.count, choice.table, self._runner)
-        return evaluation.of(_with_fixed_inputs(plan.result), range(len(keys)), [len(keys)])
+        choice = plan.choices[self._choice.relation.name].table
+        return weighted_sums(plan.result, side.keys, choice, self.studies, self._runner)
 
     @cached_property
     def _choice(self) -> Atom:
@@ -139,21 +136,3 @@ class Probabilities:
     def of(self, key: int) -> Floats:
         own = slice(self.starts[key], self.starts[key + 1])
         return np.bincount(self.studies[own], self.values[own], self.count).astype(float)
-
-
-def _with_fixed_inputs(root: Table) -> Table:
-    """Only the last PROB rule's sums are weighted. The estimates that it reads stay those of all studies."""
-    tables = tables_in(root)
-    last = next((table for table in reversed(tables) if isinstance(table, Estimate)), None)
-    fixed: dict[Table, Table] = {}
-    weighted: dict[Table, Table] = {}
-    for table in tables:
-        for version in (fixed, weighted):
-            is_changed = any(version[each] is not each for each in inputs(table))
-            version[table] = with_inputs(table, version.__getitem__) if is_changed else table
-        if isinstance(table, Estimate):
-            fixed[table] = fixed[table.sources[0].table]
-            weighted[table] = weighted[table.sources[0].table] if table is last else fixed[table]
-        elif isinstance(total := fixed[table], Total):
-            fixed[table] = replace(total, choice=None)
-    return weighted[root]

@@ -17,13 +17,11 @@ from probdb.answering.permutations.family import Family, Side
 from probdb.arrays.groups import in_groups, number_tuples
 from probdb.arrays.threads import in_threads
 from probdb.arrays.types import Floats, Ints
-from probdb.engine.array_executor.sums import Draws
 from probdb.errors import LimitError
 from probdb.stats.deviates import Tests, outstanding, tests_of
 from probdb.stats.resampling import RandomSigns, Scheme, ShufflesWithin
 
 MOST_CONDITIONS = 10_000
-_BLOCK_BYTES = 2**28
 _MOST_FOUND = 2**23
 _LEAST_STUDIES = 1.5  # the effective number that a stratum needs to count in a comparison
 
@@ -84,19 +82,19 @@ class Null:
             pairs = zip(by_study, moved, strict=True)
             return weights(family.strata, *(each.of(side.key_of_test[test]) for each, side in pairs))
 
-        self._means = family.means(kept)
+        self._sums = family.sums(kept)
         self._conditions = []
         for numbers in _alike(moved, [each.of for each in by_study]):
-            made, keys_kept = partial(weights_for, numbers[0]), kept.key_of_test[numbers]
-            (means,), (total,) = self._weighted_means(made().mean[None])
-            expected = np.nan_to_num(means[keys_kept]) * total
-            tests = tests_of(keys_kept, expected, family.constants[numbers], family.is_score_test)
+            made, places = partial(weights_for, numbers[0]), self._sums.places[kept.key_of_test[numbers]]
+            (values,), (scale,) = self._sums.of(made().mean[None])
+            expected = np.nan_to_num(values[places]) * scale
+            tests = tests_of(places, expected, family.constants[numbers], family.is_score_test)
             self._conditions.append(_Condition(numbers, tests, made))
 
     def block(self, share_passing: float) -> int:
         """How many permutations to take at a time. It changes no result."""
         room = int(_MOST_FOUND / (share_passing * len(self._family.z)))
-        return max(1, min(room, self._means.block(self._family.studies.count, _BLOCK_BYTES)))
+        return max(1, min(room, self._sums.block))
 
     def __call__(self, block: Block) -> list[Found]:
         by_condition = [self._found(condition, block) for condition in self._conditions]
@@ -106,21 +104,17 @@ class Null:
         ]
 
     def _found(self, condition: _Condition, block: Block) -> list[Found]:
-        means, totals = self._weighted_means(condition.weights().drawn(block))
+        values, scales = self._sums.of(condition.weights().drawn(block))
 
         def of_draw(draw: int) -> Found:
             highest, places, z = outstanding(
-                means[draw], totals[draw], condition.tests, self._threshold, self._positive_only
+                values[draw], scales[draw], condition.tests, self._threshold, self._positive_only
             )
             return Found(highest, condition.numbers[places], z)
 
         return list(
             in_threads(of_draw, range(len(block)), threads=None if len(condition.numbers) > 2**15 else 1)
         )
-
-    def _weighted_means(self, weights: Floats) -> tuple[Floats, Floats]:
-        _, (means,) = self._means.dense(Draws(self._family.studies, weights))
-        return means, weights.sum(axis=1)
 
 
 def _alike(sides: list[Side], probabilities: list[Callable[[int], Floats]]) -> Iterator[Ints]:

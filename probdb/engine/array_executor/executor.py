@@ -58,14 +58,14 @@ class ArrayExecutor:
         self.most_rows: int | None = None  # a side of this many raises TooManyRows
         self._runner = runner
         self._mask = mask_of(runner.snapshot.grid)
-        self._sums = Sums(runner)
+        self.sums = Sums(runner)
         self._cells: dict[ArraySelect, Cells] = {}
         self._all_studies = Draws()
 
     def run(self, stages: Sequence[Table]) -> Iterator[pa.Table]:
         """The rows of some of the plan's array nodes, in an ordinary query."""
         totals = [each.array for each in stages if isinstance(each, Axis) and isinstance(each.array, Total)]
-        keys = dict(zip(totals, self._sums.keys(totals), strict=True))
+        keys = dict(zip(totals, self.sums.keys(totals), strict=True))
         for stage in stages:
             match stage:
                 case Axis(Total() as total):
@@ -163,7 +163,7 @@ class ArrayExecutor:
             for entry in cells.entries:
                 if isinstance(array := entry.array, Total):
                     is_one_by_one = entry.map in cells.outer.operands and isinstance(array, VoxelSum)
-                    keys = 1 if is_one_by_one else self._sums.keys([array])[0].count
+                    keys = 1 if is_one_by_one else self.sums.keys([array])[0].count
                     sizes[array, entry.value] = keys * (self._mask.size if isinstance(array, VoxelSum) else 1)
                 elif (inner := array_of(array.tests) if isinstance(array, QValues) else array) not in waiting:
                     waiting.append(inner)
@@ -196,7 +196,7 @@ class ArrayExecutor:
         for entry in cells.entries:
             if not isinstance(entry.array, VoxelSum):
                 self._compute(entry.array, draws)
-            elif count := self._sums.keys([entry.array])[0].count:
+            elif count := self.sums.keys([entry.array])[0].count:
                 is_inner = entry.map in cells.inner.operands
                 numbers = range(count) if is_inner else (cells.map_number(entry, row) for row in rows)
                 wanted.setdefault(entry.array, set()).update(numbers)
@@ -206,7 +206,7 @@ class ArrayExecutor:
                 draws.maps[total] = {key: each for key, each in draws.maps[total].items() if key in keys}
                 missing += [(total, key) for key in lacking]
         require_memory(8 * len(missing) * len(draws) * self._mask.size, f"{len(missing):,} maps", HINT)
-        for array, key, values in self._sums.maps(missing, draws):
+        for array, key, values in self.sums.maps(missing, draws):
             draws.maps[array][key] = values
         return {entry.array: draws.maps.get(entry.array, {}) for entry in cells.entries}
 
@@ -215,7 +215,7 @@ class ArrayExecutor:
             return
         match array:
             case Total():
-                maps = [self._sums.table(array, draws)]
+                maps = [self.sums.table(array, draws)]
             case ArraySelect():
                 rows, voxels = self.sides(array)
                 size = 8 * len(draws) * rows.count * voxels.count * max(len(array.values), 0.125)

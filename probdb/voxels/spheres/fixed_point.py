@@ -8,8 +8,10 @@ import numpy as np
 
 from probdb.arrays.types import Floats, Ints
 
-_WIDTHS = (1, 2, 4, 8)
-_EXTRA_LANE = 0.25  # what one more lane adds to the cost of a row
+# A row of a block fills a cache line at most. Only small whole numbers, such as counts, fit the narrow lanes.
+_WIDE, _NARROW = 8, 32
+_LANE_TYPES = {1: np.int64, 2: np.int64, 4: np.int64, _WIDE: np.int64, _NARROW: np.int16}
+_FULL_BLOCK = 2.0  # what all lanes together add to the cost of a row
 _TOLERANCE = 2.0**-33
 _SUM_BITS = 62
 _GAUGE_BITS = 24
@@ -45,13 +47,17 @@ class Blocks(NamedTuple):
 
 
 def pack(vectors: Sequence[Coefficients], row_count: int) -> list[Blocks]:
-    by_depth: dict[int, list[Lane]] = {}
-    for index, vector in enumerate(vectors):
-        for depth, lane in enumerate(_split(index, vector.rows, vector.values)):
-            by_depth.setdefault(depth, []).append(lane)
+    narrow, by_depth = list[Lane](), dict[int, list[Lane]]()
+    for index, (rows, values, _) in enumerate(vectors):
+        if len(vectors) > _WIDE and np.abs(values).sum() < 2**15 and (values == np.trunc(values)).all():
+            narrow.append(Lane(index, 1.0, rows, values.astype(np.int64)))
+        else:
+            for depth, lane in enumerate(_split(index, rows, values)):
+                by_depth.setdefault(depth, []).append(lane)
+    wide = [lane for lanes in by_depth.values() for lane in lanes]
     by_width: dict[int, list[list[Lane]]] = {}
-    for block in _neighbours([lane for lanes in by_depth.values() for lane in lanes], row_count):
-        by_width.setdefault(next(width for width in _WIDTHS if width >= len(block)), []).append(block)
+    for block in (*_neighbours(narrow, row_count, _NARROW), *_neighbours(wide, row_count, _WIDE)):
+        by_width.setdefault(next(width for width in _LANE_TYPES if width >= len(block)), []).append(block)
     return [_blocks(blocks, width, row_count) for width, blocks in by_width.items()]
 
 
@@ -92,14 +98,14 @@ def _unit(sizes: Floats) -> float:
     return math.ldexp(1, max(exponent + gauge.bit_length() - _SUM_BITS, _LEAST_EXPONENT))
 
 
-def _neighbours(lanes: Sequence[Lane], row_count: int) -> Iterator[list[Lane]]:
+def _neighbours(lanes: Sequence[Lane], row_count: int, most: int) -> Iterator[list[Lane]]:
     """A lane joins the block before it if they share so many rows that this is quicker than going alone."""
     block: list[Lane] = []
     taken, size = np.zeros(row_count, bool), 0
     for lane in lanes:
         new = len(lane.rows) - int(np.count_nonzero(taken[lane.rows]))
-        extra_cost = new + _EXTRA_LANE * (size + new * len(block))
-        if block and (len(block) == _WIDTHS[-1] or extra_cost > 1.25 * len(lane.rows)):
+        extra_cost = new + _FULL_BLOCK / most * (size + new * len(block))
+        if block and (len(block) == most or extra_cost > 1.25 * len(lane.rows)):
             yield block
             taken[:] = False
             block, size, new = [], 0, len(lane.rows)
@@ -129,5 +135,5 @@ def _blocks(blocks: Sequence[Sequence[Lane]], width: int, row_count: int) -> Blo
         block_rows.append(rows)
         block_counts.append(counts.T)
     starts = np.cumsum([0, *map(len, block_rows)])
-    counts = np.concatenate(block_counts, out=np.empty((starts[-1], width), np.int64))
+    counts = np.concatenate(block_counts, out=np.empty((starts[-1], width), _LANE_TYPES[width]))
     return Blocks(starts, np.concatenate(block_rows), counts, totals, maps, units)

@@ -16,8 +16,8 @@ _ONE, _TWO = np.uint64(1), np.uint64(2)
 def add_blocks(blocks: Blocks, region: Region, plane: Plane, out: Floats, first: int) -> None:
     """Add each row's lanes to `out[map, first + place]`, at the places of the row's region."""
     width = blocks.counts.shape[1]
-    space = np.zeros((plane.size + 1) * width + _CACHE_LINE // 8, np.int64)
-    changes = space[-space.ctypes.data % _CACHE_LINE // 8 :]
+    space = np.zeros((plane.size + 1) * width + _CACHE_LINE, blocks.counts.dtype)
+    changes = space[-space.ctypes.data % _CACHE_LINE // space.itemsize :]
     _add_blocks((0,) * width, blocks, region, changes, plane.size, out, first)
 
 

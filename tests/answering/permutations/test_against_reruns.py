@@ -7,6 +7,7 @@ from scipy import ndimage, stats
 
 from probdb.answering.answer import answer
 from probdb.answering.draws import evaluation
+from probdb.answering.permutations import sums
 from probdb.question import Question
 from probdb.stats.deviates import score_z
 from probdb.stats.resampling import RandomSigns, ShufflesWithin
@@ -107,6 +108,12 @@ def test_only_positive_associations_count_if_asked_and_chance_is_told(db):
         f"{observed} tests have z > 1.28 (one-sided p < 0.1, uncorrected); permuted conditions give "
         f"{np.median(counts):.0f} such rows at the median, and {max(counts)} in 1 of 20."
     )
+
+
+def test_a_plain_map_comes_straight_from_the_kernel(db, monkeypatch):
+    monkeypatch.delattr(sums, "Evaluation")
+    program = f"ans(x, y, z, PROB, Z_SCORE) :- Near(x, y, z, s) // Some(s) & Pick(s) {RULES}"
+    assert run(db, program, permutations=40).to_pandas().p_fwe.nunique() > 2
 
 
 def test_threads_and_blocks_change_nothing(db, monkeypatch):
