@@ -106,7 +106,7 @@ def timed(job: Callable[[], object]) -> Timing:
 
 
 @cache
-def peer(name: str, workload: str) -> tuple[float, float]:
+def peer(name: str, workload: str, *options: object) -> tuple[float, float]:
     """The seconds of the work alone, and of the whole process. Installs the peer if need be."""
     home = Path(os.environ.get("PROBDB_PEERS", WORK)) / f"{name}-env"
     if not home.exists():
@@ -124,7 +124,7 @@ def peer(name: str, workload: str) -> tuple[float, float]:
             release,
             "pyarrow",
         )
-    script = [home / "bin" / "python", SHARED / "peers" / f"time_{name}.py", DATA, workload]
+    script = [home / "bin" / "python", SHARED / "peers" / f"time_{name}.py", DATA, workload, *options]
     runs = [
         process(*script) for _ in range(3 if name == "neurolang" else 2 if workload == "forward_map" else 1)
     ]

@@ -93,6 +93,17 @@ def evidence() -> Iterator[Row]:
         yield Row(
             f"`{program}.dl`, 1000 subsamples", ours, "one run", warm(program).seconds, 1 / most, megabytes
         )
+    ours, plain = warm("forward_map", "--evidence", "--subsamples", 1000, "--runs", 1), warm("forward_map")
+    yield Row("The same with `--evidence`", ours, "one run without a test", plain.seconds, 1 / 400, 4000)
+
+
+def permutations() -> Iterator[Row]:
+    """NiMARE would take a quarter of an hour, so its time is extrapolated from two shorter runs."""
+    few, more = (peer("nimare", "corrected_map", "--permutations", count)[0] for count in (10, 110))
+    nimare = few + (more - few) * 9.9
+    for work, threshold, target in ("a topic's 1,208 studies", [0.05], 150), ("the topic's loadings", [], 75):
+        ours = process(sys.executable, HERE / "permutation_speed.py", database("neurosynth"), *threshold)
+        yield Row(f"A map of {work}, 1000 permutations", reported(ours), "NiMARE", nimare, target, 1500)
 
 
 def ale() -> Iterator[Row]:

@@ -71,6 +71,7 @@ def soak() -> bool:
 GROUPS = {
     "queries": table(headline.queries),
     "evidence": table(headline.evidence),
+    "permutations": table(headline.permutations),
     "commands": table(headline.commands),
     "ale": table(headline.ale),
     "images": table(images.images),

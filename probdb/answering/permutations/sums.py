@@ -1,6 +1,6 @@
 """The side of a test that stays in place, summed over the studies with the weights of each draw."""
 
-from collections.abc import Call, Constable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
