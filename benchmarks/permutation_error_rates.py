@@ -58,27 +58,25 @@ def designs() -> Iterator[Design]:
         return partial(Planting.planted, size=size, share=share)
 
     topic, raised = Planting.shuffled_topic, Planting.raised_topic
-    for event in ("regions", "voxels"):
-        yield Design(event, "25 studies", (picked(25),))
-        yield Design(event, "2500 studies", (picked(2500),))
-        yield Design(event, "a shuffled topic", (topic,))
-        yield Design(event, "40 versus 400 studies", (picked(40), picked(400)))
-        yield Design(event, "two shuffled topics", (topic, topic))
-    yield Design(
-        "regions", "300 versus 600 studies, with a shared effect", (picked(300, 0.3), picked(600, 0.3))
-    )
-    yield Design("regions", "two shuffled topics, with a shared effect", (raised, raised))
+    yield Design("voxels", "two shuffled topics", (topic, topic))
+    yield Design("voxels", "40 versus 400 studies", (picked(40), picked(400)))
+    yield Design("voxels", "25 studies", (picked(25),))
+    yield Design("voxels", "2500 studies", (picked(2500),))
+    yield Design("voxels", "a shuffled topic", (topic,))
+    yield Design("regions", "two shuffled topics with a shared effect", (raised, raised))
+    yield Design("regions", "300 versus 600 with a shared effect", (picked(300, 0.3), picked(600, 0.3)))
     for share in (0.1, 0.2):
         yield Design("voxels", f"100 studies, {share:.0%} planted", (picked(100, share),), True)
     yield Design("voxels", "100 studies, 30% planted, versus 400", (picked(100, 0.3), picked(400)), True)
     yield Design("voxels", "a raised topic versus a shuffled one", (raised, topic), True)
 
 
-def rates(corpus: Planting, design: Design, sets: int, permutations: int) -> dict[str, Any]:
+def rates(corpus: Planting, design: Design, sets: int) -> dict[str, Any]:
     keys, event = EVENTS[design.event]
     versus = " versus Drawn1(0, s)" * (len(design.draws) - 1)
     program = f"ans({keys}, PROB, Z_SCORE) :- {event} // Drawn0(0, s) & SelectedStudy(s){versus}"
-    found = []
+    # Nineteen permutations are the fewest that test at exactly 0.05. Power needs more.
+    permutations, found = 99 if design.is_planted else 19, []
     for seed in range(sets):
         for number, draw in enumerate(design.draws):
             corpus.add_conditions(f"Drawn{number}", [draw(corpus)])
@@ -93,8 +91,7 @@ def rates(corpus: Planting, design: Design, sets: int, permutations: int) -> dic
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("neurosynth", type=Path)
-    parser.add_argument("--sets", type=int, default=200, help="of a null design; a planted one has a fifth")
-    parser.add_argument("--permutations", type=int, default=39)
+    parser.add_argument("--sets", type=int, default=200, help="of a null design; a planted one has an eighth")
     parser.add_argument("--only", default="", help="text that the design's rows or condition must have")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", probdb.ProbdbWarning)
@@ -102,10 +99,10 @@ def main() -> None:
         if arguments.only in f"{design.event} {design.condition}":
             corpus, sets = (
                 Planting(arguments.neurosynth, seed),
-                arguments.sets // (5 if design.is_planted else 1),
+                arguments.sets // (8 if design.is_planted else 1),
             )
             with corpus.db:
-                print(json.dumps(rates(corpus, design, sets, arguments.permutations)), flush=True)
+                print(json.dumps(rates(corpus, design, sets)), flush=True)
 
 
 if __name__ == "__main__":

@@ -45,12 +45,7 @@ def answer(session: Session, question: Question, target: Target | None = None) -
         correcting = corrected.correcting(session, program, question)
 
     def run(target: Target, careful: bool) -> Result:
-        quick = replace(
-            target,
-            matrices=target.matrices and not sampling,
-            is_kept=session.keeps_matrix,
-            estimated=bool(worlds),
-        )
+        quick = replace(target, is_kept=session.keeps_matrix, estimated=bool(worlds))
         plan = replace(planned(session, program, quick), careful=careful)
         for span, reason in plan.slow_rules().items() if not careful and target.subtraction else ():
             warn(located(span, f"this rule may take long, as it {reason}. `explain` shows the step."))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probdb.logic.terms import BOOL, Call, Const, Term
-from probdb.plan.operators import operator_of
+from probdb.plan.operators import TESTS, operator_of
+from probdb.stats import on_arrays
 
 
 class Nullable(NamedTuple):
@@ -56,7 +57,10 @@ def _applied(call: Call, args: list[Any]) -> Any:
             return args[1]
     operator = operator_of(call)
     assert operator.numpy
-    function = getattr(np, operator.numpy) if isinstance(operator.numpy, str) else partial(operator.numpy, np)
+    module = on_arrays if call.function in TESTS else np
+    function = (
+        getattr(module, operator.numpy) if isinstance(operator.numpy, str) else partial(operator.numpy, np)
+    )
 
     def strict(*values: Any) -> Any:
         data, masks = zip(*map(split, values), strict=True)

@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from probdb.voxels.spheres.fixed_point import Coefficients, pack
 from probdb.voxels.spheres.intersect import Region, intersection
 from probdb.voxels.spheres.runs import Runs
 from probdb.voxels.spheres.scatter import add_blocks
+from probdb.voxels.spheres.tabulated import FUNCTIONS, LANES, Tabulated, add_tabulated
 from probdb.voxels.weighted.spheres import WeightedSpheres
 from probdb.voxels.weighted.stamps import Entries, Stamped, add_stamped, multiply, restrict, stamp, stamp_rows
 from probdb.voxels.weighted.tiles import Tiles, group_sums, scaled_sum, tiles_of
@@ -135,6 +137,34 @@ class VoxelMatrix:
             self._convolve(spheres.lattice, tiles, vectors, part, out)
         else:
             self._tile(spheres.lattice, tiles, vectors, part, out)
+        return out
+
+    def looked_up(self, vectors: Sequence[tuple[Ints, NDArray[Any]]], tables: Sequence[Floats]) -> Floats:
+        """The sum over i of `tables[i][draw, vectors[i] @ matrix]`, as [function, draw, voxel].
+
+        A vector is some rows, and their whole weights as [draw, row]. A table is [draw, count, function].
+        The factors must be neither weighted nor negated.
+        """
+        rows, weights = (np.concatenate(parts, axis=-1) for parts in zip(*vectors, strict=True))
+        order = np.argsort(rows, kind="stable")
+        numbers = np.arange(len(vectors)).repeat([len(own) for own, _ in vectors])[order]
+        origins = np.cumsum([0, *(table.shape[1] for table in tables[:-1])])
+        entries = np.concatenate(tables, axis=1, dtype=float)
+        draws, _, functions = entries.shape
+        lanes = LANES if draws > 1 else 1
+        weights = np.pad(weights.T[order].astype(np.int16), [(0, 0), (0, -draws % lanes)])
+        entries = np.pad(entries, [(0, 0), (0, 0), (0, -functions % FUNCTIONS)])
+        out = np.empty((functions, draws, self.mask.size))
+
+        def add(part: Tabulated, target: Floats, plane: Plane) -> None:
+            add_tabulated(part, _region(self.factors, slice(None), plane), plane, target)
+
+        for draw, function in product(range(0, draws, lanes), range(0, functions, FUNCTIONS)):
+            some, these = slice(draw, draw + lanes), slice(function, function + FUNCTIONS)
+            part = Tabulated(
+                numbers, rows[order], weights[:, some].copy(), origins, entries[some, :, these].copy()
+            )
+            self._run(partial(add, part, out[these, some]), self.mask.planes)
         return out
 
     @cached_property

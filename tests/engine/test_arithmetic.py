@@ -29,6 +29,11 @@ REALS = [
     scalars.real("**", A, B),
     *(Call("if", (TESTS[1], B, otherwise), REAL) for otherwise in (A, null(REAL))),
 ]
+IN_DRAWS = [
+    scalars.real("score_z", A, B, scalars.real("-", A, B)),
+    scalars.real("chi2_log10_p", scalars.real("*", B, B)),
+    scalars.real("pow", 10, A),
+]
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +50,8 @@ def in_sql():
 
 def test_every_operator_with_a_numpy_form_is_tried():
     tried = {term.function for term in (*REALS, *TESTS) if runs_on_arrays(term)}
+    tried |= {term.function for term in IN_DRAWS if runs_on_arrays(term, drawn=True)}
+    assert not any(map(runs_on_arrays, IN_DRAWS))
     assert tried >= {name for name, each in OPERATORS.items() if each.numpy or each.null == "decides"}
     assert not runs_on_arrays(scalars.real("log1p", A))
 
@@ -62,6 +69,18 @@ def test_numpy_agrees_with_sql(in_sql):
             assert known.tolist() == column.is_valid().to_pylist(), term
             rtol = 0 if operator_of(term).same_rounding else 1e-15
             np.testing.assert_allclose(data[known], column.to_numpy()[known], rtol, err_msg=str(term))
+
+
+@pytest.mark.parametrize("term", IN_DRAWS, ids=lambda term: term.function)
+def test_the_functions_of_a_test_agree_with_sql(term):
+    a, b = np.array(list(itertools.product([-40, -1.5, 0, 1e-4, 0.3, 25], [0, 1e-6, 0.5, 3, 900]))).T
+    with (
+        probdb.connect() as db,
+        db.session() as session,
+        Execution(session, Plan(Values((), ()), ()), Limits(), np.inf) as runner,
+    ):
+        (wanted,) = runner.fetch(Select((Source(runner.hold(pa.table({"a": a, "b": b}))),), (term,))).columns
+    np.testing.assert_allclose(computed(term, {A: a, B: b}), wanted, rtol=1e-9, atol=1e-15)
 
 
 def test_python_agrees_with_sql_or_declines(in_sql):

@@ -39,6 +39,30 @@ def test_both_products_and_the_rows_equal_their_definition(seed):
         np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-10, strict=True)
 
 
+@pytest.mark.parametrize(("seed", "draws", "functions"), [(0, 1, 4), (1, 11, 6), (2, 40, 1)])
+def test_many_counts_and_their_tables_equal_their_definition(seed, draws, functions):
+    rng = np.random.default_rng(seed)
+    runner = Runner(random_grid(rng))
+    spheres = random_spheres(rng, runner, False)
+    groups = rng.integers(len(sphere_values(spheres, runner)), size=30)
+    matrix = Geometry(runner).matrix((spheres, groups, True))
+    cells = matrix.dense().astype(int)
+    for largest in (2, 5000):  # only the sums of the first fit the narrow lanes
+        weights = rng.integers(-largest, largest, (draws, len(groups)))
+        np.testing.assert_array_equal(weights @ matrix, weights @ cells)
+
+    vectors = [
+        (rows, rng.random((draws, len(rows))) < 0.6) for rows in np.split(rng.permutation(30), [4, 19])
+    ]
+    tables = [rng.normal(size=(draws, len(rows) + 1, functions)) for rows, _ in vectors]
+    wanted = sum(
+        np.take_along_axis(table, (weights @ cells[rows])[..., None], axis=1)
+        for (rows, weights), table in zip(vectors, tables, strict=True)
+    )
+    assert cells.any()
+    np.testing.assert_array_equal(matrix.looked_up(vectors, tables), wanted.transpose(2, 0, 1))
+
+
 @pytest.mark.filterwarnings("ignore::probdb.errors.ProbdbWarning")
 def test_the_matrix_of_a_database_has_a_row_for_each_name(tmp_path, monkeypatch):
     store = Store.create(tmp_path / "db", grid := box((8, 8, 8), 6.0))

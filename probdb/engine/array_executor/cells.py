@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.threads import in_threads
-from probdb.arrays.types import Ints
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.arithmetic import both, computed, split
 from probdb.engine.array_executor.sides import Side
 from probdb.engine.array_executor.sums import Map
@@ -61,6 +61,18 @@ class Cells:
                     target = result[:, groups[0] : groups[-1] + 1]
                     with np.errstate(all="ignore"):
                         step(target, values, out=target)
+
+    def at_values(
+        self, row: int, entry: Entry, values: Floats, maps: Mapping[Any, Mapping[int, Map]], draws: int
+    ) -> Map:
+        """What an outer row adds where the only entry that varies along the inner side has these values."""
+        known, added = self.outer.at(row), self.blank(draws, len(values))
+        known |= {
+            each: _read(each, maps[each.array], known, {}) for each in self.entries if each is not entry
+        }
+        with np.errstate(all="ignore"):
+            self._take_in(known | {entry: values[None]}, added)
+        return added
 
     def _add_part(
         self, rows: Sequence[int], maps: Mapping[Any, Mapping[int, Map]], out: Map, part: slice

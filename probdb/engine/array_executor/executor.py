@@ -16,6 +16,7 @@ from probdb.arrays.types import Flags, Floats, Ints
 from probdb.engine.array_executor.cells import Cells
 from probdb.engine.array_executor.sides import ONE_ROW, Side, read_side, whole_mask
 from probdb.engine.array_executor.sums import Draws, Map, Sums
+from probdb.engine.array_executor.tabulation import entry_of_counts, tabulated
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.operators.rows import within_memory
 from probdb.engine.runner import Runner, held
@@ -87,6 +88,12 @@ class ArrayExecutor:
     def maps(self, node: ArraySelect, draws: Draws | None = None) -> Iterator[Map]:
         """The node as an array, a map at a time. A kernel's maps are read in batches that fit in memory."""
         draws, cells = draws or self._all_studies, self._prepared(node)
+        if counts := entry_of_counts(cells, self.sums, draws):
+            others = replace(cells, entries=[entry for entry in cells.entries if entry is not counts])
+            for _, alike in groupby(range(len(cells.outer.groups)), cells.outer.groups.__getitem__):
+                rows = list(alike)
+                yield tabulated(cells, counts, rows, self._inputs(others, rows, draws), self.sums, draws)
+            return
         streamed = {entry for entry in cells.entries if isinstance(entry.array, VoxelSum)}
         room = min(_BATCH_BYTES, settings.memory() // 8) // (8 * self._mask.size * max(len(streamed), 1))
         # A block of draws fills the kernel's lanes with one key alone.
@@ -172,7 +179,9 @@ class ArrayExecutor:
     def _prepared(self, node: ArraySelect) -> Cells:
         if node not in self._cells:
             terms = [node.where, *(v.args[0] if isinstance(v, Aggregate) else v for v in node.values)]
-            leaves = dict.fromkeys(leaf for term in terms for leaf in operands(term, is_one_sided))
+            leaves = dict.fromkeys(
+                leaf for term in terms for leaf in operands(term, is_one_sided, drawn=True)
+            )
             entries = [leaf for leaf in leaves if isinstance(leaf, Entry)]
             needed = dict.fromkeys([*leaves, *(term for each in entries for term in (each.map, each.place))])
 
@@ -190,7 +199,7 @@ class ArrayExecutor:
             self._cells[node] = Cells(node, *sides, entries)
         return self._cells[node]
 
-    def _inputs(self, cells: Cells, rows: range, draws: Draws) -> dict[Array, dict[int, Map]]:
+    def _inputs(self, cells: Cells, rows: Sequence[int], draws: Draws) -> dict[Array, dict[int, Map]]:
         """The maps that these outer rows read. Of a kernel's maps, only those of the last batch are kept."""
         wanted: dict[VoxelSum, set[int]] = {}
         for entry in cells.entries:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups, group, reals
 from probdb.arrays.types import Flags, Floats, Ints
@@ -16,11 +17,13 @@ from probdb.engine.operators.totals import Key, dense_maps
 from probdb.engine.runner import Runner
 from probdb.plan.nodes import Total, VoxelSum
 from probdb.voxels.matrix import VoxelMatrix
+from probdb.voxels.spheres.tabulated import LARGEST_COUNT
 
 Map = list[Any]  # each of an array's values in one of its maps, as [draw, place]
 
 _LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one
 _SMALL_MATRIX = 2**20
+_MOST_TABLES = 256  # the kernel holds one plane's counts for all keys at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +31,7 @@ class Draws:
     """A block of draws, and the maps computed for it so far. An ordinary query names no `studies`."""
 
     studies: Groups | None = None
-    weights: Flags | Floats = field(
-        default_factory=lambda: np.ones((1, 0), bool)
-    )  # [draw, study], none below 0
+    weights: Flags | Floats = field(default_factory=lambda: np.ones((1, 0), bool))  # [draw, study], from 0 up
     scales: Floats | None = None  # a factor on all the sums of each draw
     maps: dict[object, dict[int, Map]] = field(default_factory=dict)
 
@@ -63,16 +64,32 @@ class Sums:
     def maps(self, wanted: Iterable[tuple[VoxelSum, int]], draws: Draws) -> Iterator[tuple[Total, int, Map]]:
         """The maps of some keys of some totals."""
         for matrix, alike in groupby(wanted, lambda pair: self._maps[pair[0]][0]):
-            keys = []
-            for total, number in alike:
-                terms, weights = self._maps[total][1], None
-                if draws.studies:
-                    weights = draws.weights[
-                        :, self._study_numbers(total, terms.table, draws)[terms.of_key(number)]
-                    ]
-                keys.append(Key(terms, number, weights))
+            keys = [self._key(total, number, draws) for total, number in alike]
             for key, (sums, witnesses) in zip(keys, dense_maps(keys, matrix), strict=True):
                 yield key.terms.node, key.number, draws.scaled(sums) + witnesses[:1]
+
+    def counts(self, total: VoxelSum, draws: Draws) -> bool:
+        """Whether the total's first value counts the studies inside plain spheres, for a few keys."""
+        self.keys([total])
+        matrix, terms = self._maps[total]
+        return (
+            all(factor.positive and not factor.weighted for factor in matrix.factors)
+            and draws.weights.dtype == bool
+            and draws.scales is None
+            and 1 < terms.keys.count <= _MOST_TABLES
+            and np.diff(terms.starts).max(initial=0) <= LARGEST_COUNT
+            and bool((terms.values[0] == 1).all())
+        )
+
+    def weighted_rows(
+        self, total: VoxelSum, numbers: Sequence[int], draws: Draws
+    ) -> tuple[VoxelMatrix, list[tuple[Ints, NDArray[Any]]]]:
+        """For some keys of a total that `counts`: their rows of the matrix, and weights as [draw, row]."""
+        (matrix, terms), found = self._maps[total], []
+        for number in numbers:
+            rows, drawn = terms.rows[terms.of_key(number)], self._key(total, number, draws).drawn
+            found.append((rows, np.ones((1, len(rows)), bool) if drawn is None else drawn))
+        return matrix, found
 
     def table(self, total: Total, draws: Draws) -> Map:
         """A total without voxels: the product of the draws with a matrix of studies by keys."""
@@ -86,6 +103,13 @@ class Sums:
             self._matrices[total] = [_matrix(reals(column), cells, shape) for column in values]
         weights = draws.weights.astype(float, copy=False)
         return draws.scaled(weights @ matrix.T for matrix in self._matrices[total])
+
+    def _key(self, total: VoxelSum, number: int, draws: Draws) -> Key:
+        terms = self._maps[total][1]
+        if not draws.studies:
+            return Key(terms, number)
+        studies = self._study_numbers(total, terms.table, draws)
+        return Key(terms, number, draws.weights[:, studies[terms.of_key(number)]])
 
     def _study_numbers(self, total: Total, terms: pa.Table, draws: Draws) -> Ints:
         if total not in self._studies:
