@@ -17,6 +17,7 @@ from probdb.planner import pipeline
 from probdb.planner.context import Rewrite
 from probdb.planner.rules import RULE_NAMES, RULES
 from probdb.planner.target import Needs, Target
+from tests.planner.enumeration import enumerated, tiny_database
 from tests.planner.golden import check_golden
 from tests.planner.lifted.routes import agree, rows_of
 from tests.planner.spatial.spatial_programs import database
@@ -56,13 +57,28 @@ def test_a_rule_says_why_it_declined(program, rule, reason):
     assert re.search(f"{rule}, in ans: declined, as .*{reason}", database(0).explain(program))
 
 
-@pytest.mark.parametrize("rule", RULES, ids=RULE_NAMES)
-def test_a_rule_changes_the_plan_and_keeps_the_answer(rule):
+def example(rule):
+    """The rule's program, and the targets with the rule, without it, and with no rule at all."""
     text = EXAMPLES[rule.name].read_text(encoding="utf-8").partition(BEFORE)[0]
     is_resampled = rule.needs is Needs.RESAMPLING
     on = Target(eager=True, resampled=is_resampled, matrices=not is_resampled)
     on = replace(on, is_kept=lambda *_: False) if rule.needs is Needs.MEMORY else on
-    off, plain = (replace(on, without=frozenset(names)) for names in ([rule.name], RULE_NAMES))
+    return text, on, *(replace(on, without=frozenset(names)) for names in ([rule.name], RULE_NAMES))
+
+
+@pytest.mark.parametrize("rule", RULES, ids=RULE_NAMES)
+def test_with_and_without_a_rule_the_answer_is_that_of_the_possible_worlds(rule):
+    text, on, off, _ = example(rule)
+    with tiny_database().session() as session:
+        expected = enumerated(program := checked_program(session, Question(text)))
+        assert expected and rule.name in planned(session, program, on).rules
+        for target in (on, off):
+            assert agree(rows_of(answer(session, Question(text), target).to_arrow()), expected)
+
+
+@pytest.mark.parametrize("rule", RULES, ids=RULE_NAMES)
+def test_a_rule_changes_the_plan_and_keeps_the_answer(rule):
+    text, on, off, plain = example(rule)
     with database(0).session() as session:
         program = checked_program(session, Question(text))
         before, after = (planned(session, program, target) for target in (off, on))

@@ -92,10 +92,10 @@ def _origins(table: Table, known: Callable[[Table], tuple[Origin, ...]]) -> tupl
             return padded(
                 [*[None] * (3 if isinstance(table, VoxelMap) else 0), *known(terms)[picks : picks + keys]]
             )
-        case RegionOverlap(balls, voxels, keys):
-            return padded([*known(balls.centres)[: balls.keys], *known(voxels)[3 : 3 + keys]])
-        case NearestJoin(balls, points):
-            return padded([*known(balls.centres)[: balls.keys], *known(points)[3:]])
+        case RegionOverlap(spheres, voxels, keys):
+            return padded([*known(spheres.centres)[: spheres.keys], *known(voxels)[3 : 3 + keys]])
+        case NearestJoin(spheres, points):
+            return padded([*known(spheres.centres)[: spheres.keys], *known(points)[3:]])
         case Lineage() | Precise():
             return padded([None] * (len(table.types) - 2))
     assert isinstance(table, Fixpoint)

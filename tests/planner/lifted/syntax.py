@@ -63,7 +63,7 @@ class Exists:
 
 PROB, PROB_WITH_ZEROS = Call("PROB", ()), Call("PROB_WITH_ZEROS", ())
 UNIFORM = Call("uniform", ())
-AGGREGATES = ("count", "sum", "mean", "min", "max", "median", "percentile", "std", "prob_or")
+AGGREGATES = ("count", "sum", "mean", "min", "max", "median", "percentile", "std", "prob_or", "corr")
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,15 @@ _FUNCTIONS = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
+    "**": operator.pow,
+    "negate": operator.neg,
     "abs": abs,
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+    "floor": math.floor,
+    "cast": int,
+    "nearest_centre": lambda value, origin, step: origin + step * round((value - origin) / step),
+    "sign": lambda value: (value > 0) - (value < 0),
     "least": min,
     "EUCLIDEAN": lambda *axes: math.sqrt(sum((a - b) ** 2 for a, b in zip(axes[:3], axes[3:], strict=True))),
     "nullif": lambda value, other: None if value == other else value,
@@ -54,14 +62,14 @@ _FUNCTIONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_FOLDS = {
+_AGGREGATES = {
     "sum": sum,
     "mean": statistics.fmean,
     "min": min,
     "max": max,
     "median": statistics.median,
     "std": lambda values: statistics.stdev(values) if len(values) > 1 else None,
-    "prob_or": lambda values: -math.expm1(sum(math.log1p(-p) for p in values)),
+    "prob_or": lambda values: 1 if 1 in values else -math.expm1(sum(math.log1p(-p) for p in values)),
 }
 
 
@@ -95,8 +103,13 @@ def _value(term, binding, group=()):
             return len({tuple(_value(arg, each) for arg in args) for each in group} if args else group)
         case Call("percentile", (arg, level)):
             return float(np.percentile([_value(arg, each) for each in group], level)) if group else None
+        case Call("corr", args):
+            sides = [[_value(arg, each) for each in group] for arg in args]
+            return statistics.correlation(*sides) if all(len(set(side)) > 1 for side in sides) else None
         case Call(name, (arg,)) if name in AGGREGATES:
-            return _FOLDS[name]([_value(arg, each) for each in group]) if group or name == "sum" else None
+            return (
+                _AGGREGATES[name]([_value(arg, each) for each in group]) if group or name == "sum" else None
+            )
         case Call(name, args):
             values = [_value(arg, binding, group) for arg in args]
             return None if None in values else _FUNCTIONS[name](*values)

@@ -115,7 +115,7 @@ class Writer:
         params = {"r": self.one(4, 4.5, 2), "sigma": self.one(2, 2.6)}
         return Question(text + HELPERS, {name: value for name, value in params.items() if f"${name}" in text})
 
-    def ball(self, *, named=False, voxel=True):
+    def sphere(self, *, named=False, voxel=True):
         """Conjuncts that put (x, y, z) near the peak (a, b, c) of study s, which has n subjects."""
         parts = [self.one("PeakReported(a, b, c, s)", "Focus(s, a, b, c)", "Peak(a, b, c, s)")]
         parts += [self.one("Voxel(x, y, z)", "Cell(x, y, z)")] * voxel
@@ -130,35 +130,35 @@ class Writer:
     def sure(self, name):
         return self.one(
             f"{name}(x, y, z, s) :- VoxelReported(x, y, z, s)",
-            f"{name}(x, y, z, s) :- {self.ball()}",
-            f"{name}(x, y, z, s) :- {self.ball()}",
-            f"{name}(x, y, z, s) :- {self.ball()} & a < 1",
-            f"{name}(x, y, z, s) :- {self.ball()} & z >= 0",
-            f"{name}(x, y, z, s) :- {self.ball(named=True)} & d > 2.05",
+            f"{name}(x, y, z, s) :- {self.sphere()}",
+            f"{name}(x, y, z, s) :- {self.sphere()}",
+            f"{name}(x, y, z, s) :- {self.sphere()} & a < 1",
+            f"{name}(x, y, z, s) :- {self.sphere()} & z >= 0",
+            f"{name}(x, y, z, s) :- {self.sphere(named=True)} & d > 2.05",
             f"{name}(x, y, z, s) :- Voxel(x, y, z) & Study(s)"
-            f" & ~exists(a, b, c, d, n; {self.ball(voxel=False)})",
+            f" & ~exists(a, b, c, d, n; {self.sphere(voxel=False)})",
             f"{self.valued(name + 'Value')}\n{name}(x, y, z, s) :- {name}Value(x, y, z, s, m) & m > 0.21",
         )
 
     def valued(self, name):
         value = self.one("max({})", "max({})", "min({})", "min(d) / 20", "max({} - 0.3) ** 2")
-        ball = self.ball(named=True)
-        return f"{name}(x, y, z, s, {value.format(self.one(*PROFILES))}) :- {ball}"
+        sphere = self.sphere(named=True)
+        return f"{name}(x, y, z, s, {value.format(self.one(*PROFILES))}) :- {sphere}"
 
     def random(self, name):
-        head, ball, profile = f"{name}(x, y, z, s)", self.ball(named=True), self.one(*PROFILES)
+        head, sphere, profile = f"{name}(x, y, z, s)", self.sphere(named=True), self.one(*PROFILES)
         return self.one(
-            f"{head} :: max({profile}) :- {ball}",
-            f"{head} :: prob_or({profile}) :- {ball}",
-            f"{head} :: {self.one('max', 'min')}({profile}) :- {ball} & d > 1.05",
-            f"{head} :: 1 / (1 + sum(d)) :- {ball}"
+            f"{head} :: max({profile}) :- {sphere}",
+            f"{head} :: prob_or({profile}) :- {sphere}",
+            f"{head} :: {self.one('max', 'min')}({profile}) :- {sphere} & d > 1.05",
+            f"{head} :: 1 / (1 + sum(d)) :- {sphere}"
             if self.rng.random() < 0.2
-            else f"{head} :: 0.7 :- {ball}",
+            else f"{head} :: 0.7 :- {sphere}",
             f"{head} :: 1 / sqrt(n) :- VoxelReported(x, y, z, s) & Size(s, n)",
-            f"{head} :: {self.one(0.6, '1 / n')} :- {ball} & TopicAssociation('c', s)",
+            f"{head} :: {self.one(0.6, '1 / n')} :- {sphere} & TopicAssociation('c', s)",
             f"{head} :: g :- VoxelReported(x, y, z, s) & Grey(x, y, z, g)",
             f"{head} :- Real(a, b, c, s) & Voxel(x, y, z) & EUCLIDEAN(x, y, z, a, b, c) < $r",
-            f"{name}Hit(x, y, z, a, b, c, s) :: {profile} :- {ball}\n"
+            f"{name}Hit(x, y, z, a, b, c, s) :: {profile} :- {sphere}\n"
             f"{head} :- {name}Hit(x, y, z, _, _, _, s)",
             f"{self.valued(name + 'Value')}\n{head} :: m / (1 + m) :- {name}Value(x, y, z, s, m)",
             f"{name}In(x, y, z, s, t) :- peaks(study: s, analysis: t, x: a, y: b, z: c) & Voxel(x, y, z)"
@@ -218,7 +218,7 @@ class Writer:
             f"ans({keys}, {some(totals)}) :- Near(x, y, z, s) & Size(s, n)",
             f"ans({keys}, {some(of_value)}) :- Value(x, y, z, s, m) & Size(s, n)"
             + self.one("", " & m > 0.21"),
-            f"ans({keys}, {some(of_distance)}) :- {self.ball(named=True)}",
+            f"ans({keys}, {some(of_distance)}) :- {self.sphere(named=True)}",
             f"ans({regions}, {some(of_voxels)}) :- Near(x, y, z, s) & RegionWeight(r, x, y, z, w)",
             f"ans(s, m) :- Value({self.one('0, 0, 0, s, m)', 'x, y, z, s, m) & Seed(_, x, y, z)')}",
             f"ans({regions}, sum(m * w), count()) :- Value(x, y, z, s, m) & RegionWeight(r, x, y, z, w)",

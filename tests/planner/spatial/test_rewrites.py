@@ -14,7 +14,7 @@ GIVEN = "TopicAssociation('a', s) & SelectedStudy(s)"
 
 
 def plain(w, name="Near"):
-    return f"{name}(x, y, z, s) :- {w.one('VoxelReported(x, y, z, s)', w.ball(), w.ball() + ' & a < 1')}"
+    return f"{name}(x, y, z, s) :- {w.one('VoxelReported(x, y, z, s)', w.sphere(), w.sphere() + ' & a < 1')}"
 
 
 def nearest(w):
@@ -32,7 +32,7 @@ def nearest(w):
 
 def weighted_extreme(w):
     function, keys = w.one("min", "max"), w.one("r, s", "r", "s", "z, s")
-    body = w.one("Value(x, y, z, s, m)", f"{w.ball(named=True)} & m == {w.one('d', '3 - d', *PROFILES)}")
+    body = w.one("Value(x, y, z, s, m)", f"{w.sphere(named=True)} & m == {w.one('d', '3 - d', *PROFILES)}")
     term = w.one("m", "m * w", "(w - 0.1) * m")
     return [w.valued("Value"), f"ans({keys}, {function}({term})) :- {body} & RegionWeight(r, x, y, z, w)"]
 
@@ -40,7 +40,7 @@ def weighted_extreme(w):
 def soft_against_weighted(w):
     weight = f"{w.one('max', 'prob_or')}({w.one(*PROFILES, 'exp(-d)')})"
     return [
-        f"Near(x, y, z, s) :: {weight} :- {w.ball(named=True)}{w.one('', ' & d > 1.05')}",
+        f"Near(x, y, z, s) :: {weight} :- {w.sphere(named=True)}{w.one('', ' & d > 1.05')}",
         "Hits(r, s) :- Near(x, y, z, s) & Soft(r, x, y, z)",
         w.one(
             f"ans(r, PROB) :- Hits(r, s) // {GIVEN}",
@@ -76,7 +76,7 @@ def moved(w):
 def plane(w):
     voxel, keys = w.one(("x, y, 0", "x, y"), ("0.0, y, z", "y, z"), ("x, -6 + 6, z", "z, x"))
     return [
-        w.one(plain(w), f"Near(x, y, z, s) :: max(exp(-d)) :- {w.ball(named=True)}"),
+        w.one(plain(w), f"Near(x, y, z, s) :: max(exp(-d)) :- {w.sphere(named=True)}"),
         w.one(
             f"ans({keys}, PROB) :- Near({voxel}, s) // {GIVEN}",
             f"ans({keys}, PROB, COUNT_BOTH) :- TopicAssociation('a', s)"
@@ -109,7 +109,7 @@ def summary(w):
         ("m", "Value(x, y, z, s, m)"),
         ("m * (n - 20)", "Value(x, y, z, s, m)"),
         ("n", "Value(x, y, z, s, m) & m > 0.21"),
-        ("d", w.ball(named=True)),
+        ("d", w.sphere(named=True)),
     )
     head = w.one("{}({})", "greatest({}({}), -1.0)", "mean(n), {}({})").format(function, term)
     return [plain(w), w.valued("Value"), f"ans({keys}, {head}) :- {body} & Size(s, n)"]
@@ -149,7 +149,7 @@ def counted_peaks(w):
         f"Near(x, y, z, s) :- {peaks} & {condition}\nans(x, y, z, PROB) :- {event} // {GIVEN}",
         f"Near(x, y, z, s) :: 1 - 1 / (k + 0.5) :- {peaks}\nans(x, y, z, PROB) :- {event} // {GIVEN}",
     )
-    return [f"Peaks(x, y, z, s, count()) :- {w.ball(named=True)}", use]
+    return [f"Peaks(x, y, z, s, count()) :- {w.sphere(named=True)}", use]
 
 
 def many_maps(w):
@@ -167,7 +167,7 @@ def many_maps(w):
     )
     totals = ["sum(p)", "mean(p)", "max(p)", "min(1 - p)", "count()", "sum(p * x)", "sum(exp(p) * p)"]
     return [
-        w.one(plain(w), f"Near(x, y, z, s) :: max(exp(-d)) :- {w.ball(named=True)}"),
+        w.one(plain(w), f"Near(x, y, z, s) :: max(exp(-d)) :- {w.sphere(named=True)}"),
         f"Map(t, x, y, z, PROB) :- {sides[0]} // {sides[1]} & SelectedStudy(s)",
         f"ans({keys}, {', '.join(w.rng.choice(totals, 2, replace=False))}) :- Map(t, x, y, z, p){beside}",
     ]
