@@ -127,6 +127,12 @@ def test_subsamples_are_the_same(pair):
     pd.testing.assert_frame_equal(local, remote)
 
 
+def test_permutations_are_the_same(pair):
+    local, remote = (db.map("words", permutations=19, cluster_p=0.01, seed=3) for db in pair)
+    assert local.notes() == remote.notes() and "permuted conditions" in remote.notes()[-1]
+    pd.testing.assert_frame_equal(local.clusters.to_pandas(), remote.clusters.to_pandas())
+
+
 def seed_mask(db):
     grid = db.space.grid()
     return grid.image(np.linalg.norm(grid.coordinates() - (-44, -56, -14), axis=1) < 8)

@@ -92,7 +92,7 @@ class Correcting:
         columns = {"p_fwe": np.ones(len(result))}
         if self._is_map:
             columns |= {"cluster": np.zeros(len(result), np.int64), "cluster_p_fwe": np.ones(len(result))}
-        is_done, passing = np.zeros(len(result), bool), 0
+        tests_of_rows, first, passing = np.full(len(result), -1), 0, 0
         for family, own in zip(families, maps, strict=True):
             z = np.maximum(family.z, 0) if self._positive_only else family.z
             tests = np.flatnonzero(np.abs(z) > self._threshold)
@@ -100,14 +100,15 @@ class Correcting:
             p = permutation_p(np.abs(z) * _TIED, kept[:, _HIGHEST])
             values = [p, *(own.clusters(tests, z[tests], kept, method) if own else ())]
             for rows, numbers in self._matches(family, result):
-                if is_done[rows].any():
+                if ((tests_of_rows[rows] >= 0) & (tests_of_rows[rows] != first + numbers)).any():
                     raise self._program.relations[self._program.result].span.error(
                         f"two tests give {self._program.result} rows with the same keys",
                         "Give each rule a constant of its own in the head, such as a name.",
                     )
-                is_done[rows] = True
+                tests_of_rows[rows] = first + numbers
                 for column, of_tests in zip(columns.values(), values, strict=True):
                     column[rows] = of_tests[numbers]
+            first += len(z)
 
         names = distinct_names([*result.column_names, *columns])[result.num_columns :]
         for name, column in zip(names, columns.values(), strict=True):
@@ -123,11 +124,10 @@ class Correcting:
         )
 
         def statistic(block: Block) -> Floats:
-            return np.array(
-                [
-                    (top, *(maps.largest(tests, z) if maps else (0, 0)), len(z))
-                    for top, tests, z in null(block)
-                ]
+            found = null(block)
+            clusters = [maps.largest(each.tests, each.z) if maps else (0, 0) for each in found]
+            return np.column_stack(
+                [[each.highest for each in found], clusters, [len(each.z) for each in found]]
             )
 
         kept, size = EveryDraw(), null.block(2 * self._tail)
@@ -149,15 +149,12 @@ class Correcting:
     def _chance(self, observed: int, permuted: Floats) -> str:
         median, high = (int(np.quantile(permuted, share, method="higher")) for share in (0.5, 0.95))
         score = "z" if self._positive_only else "|z|"
-        level = (
-            f"one-sided p < {self._tail:g}"
-            if self._is_map or self._positive_only
-            else f"p < {2 * self._tail:g}"
-        )
+        is_one_sided = self._is_map or self._positive_only
+        level = f"one-sided p < {self._tail:g}" if is_one_sided else f"p < {2 * self._tail:g}"
+        tests, rows = "test has" if observed == 1 else "tests have", "row" if median == 1 else "rows"
         return (
-            f"{observed:,} {'test has' if observed == 1 else 'tests have'} {score} > {self._threshold:.2f} "
-            f"({level}, uncorrected); permuted conditions give {median:,} such rows at the median, "
-            f"and {high:,} in 1 of 20."
+            f"{observed:,} {tests} {score} > {self._threshold:.2f} ({level}, uncorrected); "
+            f"permuted conditions give {median:,} such {rows} at the median, and {high:,} in 1 of 20."
         )
 
 
@@ -226,10 +223,6 @@ def _has_constants(trace: Trace, result: pa.Table) -> Flags:
     for constant, column in zip(trace.columns, result.columns, strict=False):
         if isinstance(constant, Const):
             own = constant_column(constant, 1)
-            has &= (
-                group([own if constant.type == TEXT else own.cast(column.type)], 1)[0].find(
-                    [column], len(result)
-                )
-                == 0
-            )
+            wanted, _ = group([own if constant.type == TEXT else own.cast(column.type)], 1)
+            has &= wanted.find([column], len(result)) == 0
     return has

@@ -22,7 +22,8 @@ from probdb.stats.deviates import Tests, outstanding, tests_of
 from probdb.stats.resampling import RandomSigns, Scheme, ShufflesWithin
 
 MOST_CONDITIONS = 10_000
-_MOST_FOUND = 2**23
+_MOST_FOUND = 2**23  # the tests that pass in one block; an empty `Found` takes the memory of 32
+_WORTH_A_THREAD = 2**15  # tests
 _LEAST_STUDIES = 1.5  # the effective number that a stratum needs to count in a comparison
 
 Block = NDArray[Any]
@@ -62,9 +63,8 @@ class Null:
         is_swapped = not rule.versus and kept.keys.count < moved[0].keys.count
         if is_swapped:
             kept, moved = moved[0], [kept]
-        if (
-            keys := len(number_tuples([side.key_of_test for side in moved], len(family.z))[1])
-        ) > MOST_CONDITIONS:
+        keys = len(number_tuples([side.key_of_test for side in moved], len(family.z))[1])
+        if keys > MOST_CONDITIONS:
             raise rule.span.error(
                 f"this test has {keys:,} conditions to permute, and the limit is {MOST_CONDITIONS:,}",
                 "Keep the voxels, or the longest list of keys, left of // alone.",
@@ -93,7 +93,7 @@ class Null:
 
     def block(self, share_passing: float) -> int:
         """How many permutations to take at a time. It changes no result."""
-        room = int(_MOST_FOUND / (share_passing * len(self._family.z)))
+        room = int(_MOST_FOUND / (share_passing * len(self._family.z) + 32 * len(self._conditions)))
         return max(1, min(room, self._sums.block))
 
     def __call__(self, block: Block) -> list[Found]:
@@ -112,9 +112,8 @@ class Null:
             )
             return Found(highest, condition.numbers[places], z)
 
-        return list(
-            in_threads(of_draw, range(len(block)), threads=None if len(condition.numbers) > 2**15 else 1)
-        )
+        threads = None if len(condition.numbers) >= _WORTH_A_THREAD else 1
+        return list(in_threads(of_draw, range(len(block)), threads=threads))
 
 
 def _alike(sides: list[Side], probabilities: list[Callable[[int], Floats]]) -> Iterator[Ints]:

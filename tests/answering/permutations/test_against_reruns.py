@@ -104,7 +104,7 @@ def test_only_positive_associations_count_if_asked_and_chance_is_told(db):
     found = result.to_pandas()
     np.testing.assert_allclose(found.p_fwe, p_of(found.z_score, [max(z.max(), 0) for z in reruns]))
     observed, *counts = ((z > stats.norm.isf(0.1)).sum() for z in (found.z_score, *reruns))
-    assert result.notes()[-1] == (
+    assert result.notes()[-1].replace("row ", "rows ") == (
         f"{observed} tests have z > 1.28 (one-sided p < 0.1, uncorrected); permuted conditions give "
         f"{np.median(counts):.0f} such rows at the median, and {max(counts)} in 1 of 20."
     )

@@ -23,6 +23,7 @@ def db(demo_folder):
     "rules",
     [
         "ans(z, t) :- T(t, _, z) & z > -1",
+        "ans(t, z) :- T(t, _, z) & z > 1  ans(t, z) :- T(t, _, z) & z < -1",
         "ans('it', t, 2 * p) :- T(t, p, _) & t != 'pain'",
         "ans(t, z) :- T(t, _, z) & Top(z)  Top(max(z)) :- T(_, _, z)",
         "ans('pain', z) :- T('pain', _, z)  ans('faces', z) :- T('faces', _, z)",
@@ -49,6 +50,8 @@ def test_a_later_rule_keeps_the_family_whole(db, rules):
         (TABLE, {"cluster_p": 0.01}, "no effect without permutations"),
         (TABLE, {"seed": 1}, "no effect without subsamples, permutations"),
         (f"ans(t, PROB) :- {SIDES}", {"permutations": 99}, "--evidence"),
+        (f"{TABLE}  {TABLE.replace('-42', '-40')}", {"permutations": 19}, "same keys"),
+        (f"{TABLE} versus Study(s) & s == 'nobody'", {"permutations": 19}, "no study meets"),
         ("ans(s) :- Study(s)", {"permutations": 99}, "need a test"),
         (TEST + "ans(max(z)) :- T(_, _, z)", {"permutations": 99}, "all keys"),
         (
