@@ -1,7 +1,8 @@
 """Questions as a researcher first spells them, in seconds of CPU on Neurosynth through every way in.
 
-Each file in natural/ has several programs with blank lines between them. `first_spellings.dl` has questions
-of many shapes, and each of the others has spellings of one kind, which a rule of the planner is for.
+Each file in natural/ has several programs with blank lines between them. `first_spellings.dl` and
+`later_spellings.dl` have questions of many shapes. Each other file has spellings of one kind of question that
+a rule of the planner is for, and `other_rules.dl` one for each rule that no other benchmark reaches.
 Name some files, or a program such as `rank:3`, to run only those.
 """
 
@@ -20,7 +21,7 @@ from harness import Row, Timing
 import probdb
 
 PROGRAMS = Path(__file__).with_name("natural")
-MIXED = "first_spellings"
+MIXED = ("first_spellings", "later_spellings")
 QUICK, SLOWEST = 1.0, 5.0  # seconds of CPU: for 19 of 20 questions, and for all
 
 
@@ -46,8 +47,8 @@ def database() -> Path:
     return folder
 
 
-def cpu_seconds(job: Callable[[], object], server: psutil.Process | None = None) -> float:
-    """Of this process, the children that it waited for, and the server. It is the better of two runs."""
+def cpu_seconds(job: Callable[[], object], server: psutil.Process | None = None, runs: int = 2) -> float:
+    """Of this process, the children that it waited for, and the server. It is the best of the runs."""
 
     def spent() -> float:
         family = [server, *server.children(recursive=True)] if server else []
@@ -59,7 +60,7 @@ def cpu_seconds(job: Callable[[], object], server: psutil.Process | None = None)
         job()
         return spent() - start
 
-    return min(once(), once())
+    return min(once() for _ in range(runs))
 
 
 def rows(wanted: Sequence[str] = ()) -> Iterator[Row]:
@@ -74,11 +75,11 @@ def rows(wanted: Sequence[str] = ()) -> Iterator[Row]:
             file.write_text(text, encoding="utf-8")
             warm = {
                 "Python": cpu_seconds(lambda text=text: db.query(text).to_arrow()),
-                "SQL": cpu_seconds(lambda text=text: db.sql("FROM datalog(?)", [text]).to_arrow()),
+                "SQL": cpu_seconds(lambda text=text: db.sql("FROM datalog(?)", [text]).to_arrow(), runs=1),
                 "HTTP": cpu_seconds(lambda text=text: remote.query(text).to_arrow(), server),
             }
             whole = cpu_seconds(
-                lambda: harness.command("run", folder, file, "-o", file.with_suffix(".parquet"))
+                lambda: harness.command("run", folder, file, "-o", file.with_suffix(".parquet")), runs=1
             )
             ways = ", ".join(f"{way} {seconds:.2f}" for way, seconds in (warm | {"command": whole}).items())
             mixed += [max(warm.values())] * name.startswith(MIXED)
@@ -86,7 +87,7 @@ def rows(wanted: Sequence[str] = ()) -> Iterator[Row]:
             yield Row(f"`{name}` ({ways})", Timing(max(warm.values())), "the limit", limit, 1)
     if mixed:
         usual = sorted(mixed)[len(mixed) - 1 - len(mixed) // 20]
-        yield Row(f"19 of 20 of `{MIXED}`", Timing(usual), "the limit", QUICK, 1)
+        yield Row("19 of 20 questions of many shapes", Timing(usual), "the limit", QUICK, 1)
 
 
 if __name__ == "__main__":

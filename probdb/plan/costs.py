@@ -17,6 +17,7 @@ from probdb.plan.nodes import (
     Select,
     Table,
     Total,
+    VoxelMap,
     tables_in,
 )
 from probdb.plan.properties import Properties, columns_in
@@ -44,7 +45,7 @@ def why_surely_slow(table: Table, sizes: Sizes) -> str | None:
     if math.prod(rows.values()) < _MANY_PAIRS:
         return None
     if _joins_voxels_with_peaks(table):
-        read = {at: _listed_from(table.sources[at].table) for at in rows}
+        read = {at: _listed_from(table.sources[at].table, maps=True) for at in rows}
         sides = (min((rows[at] for at in rows if read[at] & names), default=1) for names in (_VOXELS, _PEAKS))
         if math.prod(sides) >= 10 * _MANY_PAIRS:  # Only the pairs that are near get listed.
             return "lists the voxels near each peak in SQL"
@@ -66,10 +67,11 @@ def _joins_voxels_with_peaks(table: Table) -> bool:
     return bool(read & _VOXELS and read & _PEAKS)
 
 
-def _listed_from(table: Table) -> set[str]:
-    """The stored tables whose rows reach this one without being summed."""
+def _listed_from(table: Table, *, maps: bool = False) -> set[str]:
+    """The stored tables whose rows reach this one without being summed. `maps` count as the mask."""
     below = tables_in(table, into=lambda each: not isinstance(each, NearestJoin | RegionOverlap | Total))
-    return {each.name for each in below if isinstance(each, Scan)}
+    names = {each.name for each in below if isinstance(each, Scan)}
+    return names | {MASK for each in below if maps and isinstance(each, VoxelMap)}
 
 
 def heaviest(root: Table, spans: Mapping[Table, Span], properties: Properties) -> tuple[Span, str]:

@@ -24,6 +24,7 @@ from probdb.planner.optimize import (
     group_extremes,
     join_index,
     lifting,
+    moments,
     on_arrays,
     products,
     signed_sums,
@@ -52,6 +53,7 @@ RULES = (
     Rewrite(Conjunction, seeds.aggregate_at_seeds, Needs.KERNELS),
     Rewrite(Conjunction, recognition.recognise_spheres),
     Rewrite(Conjunction, recognition.absorb_conditions, Needs.KERNELS),
+    Rewrite(Conjunction, recognition.pool_groups, Needs.KERNELS),
     Rewrite(Conjunction, recognition.normalise_coordinates),
     Rewrite(Conjunction, extreme_maps.map_of_extremes, Needs.KERNELS),
     # A rule as a whole.
@@ -59,6 +61,7 @@ RULES = (
     Rewrite(Statement, statements.coin_as_spheres, Needs.KERNELS),
     Rewrite(Statement, statements.aggregate_as_spheres, Needs.KERNELS),
     Rewrite(Query, resampling.mark_estimates, Needs.RESAMPLING),
+    Rewrite(GroupBy, moments.moments_from_sums, Needs.MATRICES),
     Rewrite(GroupBy, sums.inner_products, Needs.MATRICES),
     Rewrite(GroupBy, sums.aggregate_before_join, Needs.KERNELS),
     Rewrite(GroupBy, aggregates.split_aggregates, Needs.KERNELS),

@@ -25,7 +25,7 @@ from probdb.planner.lower.joins import estimated_rows
 from probdb.planner.lower.ranking import is_number
 from probdb.planner.pairs.readings import determined
 
-_FLIPPED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+FLIPPED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Comparison(NamedTuple):
@@ -62,13 +62,13 @@ class Sides(NamedTuple):
                 sign = "=="
             case Not(Equal(one, other)) if not (may_be_null(one) or may_be_null(other)):
                 sign = "!="
-            case Test(Call(sign, (one, other))) if sign in _FLIPPED:
+            case Test(Call(sign, (one, other))) if sign in FLIPPED:
                 pass
             case _:
                 return None
         if one.type != other.type:
             one, other = cast(one, REAL), cast(other, REAL)
-        for found in (Comparison(one, sign, other), Comparison(other, _FLIPPED[sign], one)):
+        for found in (Comparison(one, sign, other), Comparison(other, FLIPPED[sign], one)):
             if found.other.variables <= self.right.variables and found.own.variables <= self.left.variables:
                 return found
         return None

@@ -1,5 +1,7 @@
 """Finds "this voxel is near one of the group's points" by its shape, and makes it one atom."""
 
+from dataclasses import replace
+
 from probdb.logic.formulas import (
     Atom,
     Equal,
@@ -108,6 +110,38 @@ def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | De
         definition = keeping(conjoin([unfolded(near.atom), *absorbed]), head)
         return [Atom(InSphere(spheres, head, definition), head), *split.others]
     return declined
+
+
+def pool_groups(context: Context, node: Conjunction) -> list[Formula] | None:
+    """The spheres of some of a study's analyses are one set of spheres, round those analyses' peaks.
+
+    Before: exists(a; InSphere(x, y, z, s, a) & Chosen(s, a))
+    After:  InSphere(x, y, z, s), round the peaks for which Chosen(s, a) holds
+    """
+    for near in nears_in(node.parts):
+        is_plain = isinstance(near.atom.relation, InSphere) and not (
+            near.is_moved or near.value or near.spheres.weight
+        )
+        names = {
+            arg: own for arg, own in zip(near.group, near.spheres.group, strict=True) if isinstance(arg, Var)
+        }
+        others = [part for part in node.parts if part is not near.atom]
+        wider = [p for p in others if is_random(p) or has_sphere(p) or not p.variables <= names.keys()]
+        placing = variables_of([*near.spheres.centre, near.spheres.radius])
+        pooling = {arg for arg in node.local if arg in names and names[arg] not in placing} - variables_of(
+            wider
+        )
+        if not (is_plain and len(names) == len(near.group) > len(pooling) > 0):
+            continue
+        conditions = conjoin(part for part in others if part.variables & pooling)
+        if all(arg.type == own.type for arg, own in names.items()) and are_many(context, near.spheres):
+            group = tuple(own for arg, own in names.items() if arg not in pooling)
+            centres = conjoin([near.spheres.centres, substitute(conditions, names)])
+            head = (*near.point, *(arg for arg in names if arg not in pooling))
+            definition = keeping(conjoin([unfolded(near.atom), conditions]), head)
+            atom = Atom(InSphere(replace(near.spheres, centres=centres, group=group), head, definition), head)
+            return [atom, *(part for part in others if not part.variables & pooling)]
+    return None
 
 
 def normalise_coordinates(context: Context, node: Conjunction) -> list[Formula] | None:
