@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
-from probdb.logic.terms import BOOL, INT, REAL, TEXT, Const
-from probdb.plan.nodes import Values
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, Call, Const, Term
+from probdb.plan.nodes import Column, Values
 from probdb.stats.false_discovery import q_values
 
 ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
@@ -36,3 +37,24 @@ def plan_type(kind: pa.DataType) -> str:
 def with_q_values(rows: pa.Table, p_value: int) -> pa.Table:
     """`FalseDiscovery` for a map. Its definition, `fdr` in SQL, sorts whole rows twice."""
     return result_table([*rows.columns, from_numpy(q_values(to_numpy(rows.column(p_value))))])
+
+
+def picked_columns(rows: pa.Table, outputs: Sequence[Term]) -> pa.Table | None:
+    """The outputs, if each is a column as it is, or one of whole numbers as integers, like `count_total`."""
+    columns = []
+    for output in outputs:
+        match output:
+            case Column():
+                columns.append(rows.column(output.index))
+            case Call("cast", (Column() as read,)) if (read.type, output.type) == (REAL, INT):
+                column = rows.column(read.index)
+                if column.null_count or not len(column):
+                    return None
+                with np.errstate(invalid="ignore"):
+                    whole = to_numpy(column).astype(np.int64)
+                if (whole != to_numpy(column)).any():
+                    return None
+                columns.append(from_numpy(whole))
+            case _:
+                return None
+    return result_table(columns)

@@ -17,7 +17,6 @@ from probdb.errors import Error, LimitError
 from probdb.logic.terms import BOOL, TYPE_OF
 from probdb.plan.nodes import (
     Check,
-    Column,
     FalseDiscovery,
     Fixpoint,
     Kept,
@@ -144,16 +143,11 @@ class Execution:
         if not (isinstance(table, Select) and is_selection(table) and not table.where):
             return None
         source = table.sources[0].table
-        places = [output.index for output in table.outputs if isinstance(output, Column)]
-        if (
-            isinstance(source, FalseDiscovery)
-            and source in self._results
-            and 0 < len(places) == len(table.types)
-        ):
-            from probdb.engine.arrow_tables import result_table
+        if not (isinstance(source, FalseDiscovery) and source in self._results and table.outputs):
+            return None
+        from probdb.engine.arrow_tables import picked_columns
 
-            return result_table(self._results[source].select(places).columns)
-        return None
+        return picked_columns(self._results[source], table.outputs)
 
     def _to_compute(self, root: Table) -> list[Table]:
         """Each after those that it reads."""
