@@ -111,20 +111,23 @@ def _without_ids_of_foci(sheet: Sheet, columns: FociColumns) -> tuple[FociColumn
 
 
 def _changes_with_each_focus(sheet: Sheet, columns: FociColumns, role: str, column: int) -> bool:
-    """Whether a column differs in nearly every row, while all else that tells of the study stays the same."""
+    """Whether a column differs in nearly every row of a study, as all other columns tell the studies."""
     rows = [row for row in columns.layout.rows if _point(sheet, row, columns)]
     cells = [row.cells[column] for row in rows]
-    if len(rows) < 3 or not all(cells) or sum(a == b for a, b in pairwise(cells)) * 10 > len(rows):
+    if len(rows) < 3 or not all(cells):
         return False
     roles = ("study", "year", "subjects", *(["contrast"] if role == "contrast" else []))
     others = [other for name in roles for other in columns.roles[name] if other != column]
     studies, above = [], [""] * len(others)
     for row, cell in zip(rows, cells, strict=True):
         above = [row.cells[other] or was for other, was in zip(others, above, strict=True)]
-        studies.append((above, named(cell).paper if is_citation(cell) else None))
-    runs = len(list(groupby(studies)))
-    is_named = any(paper for _, paper in studies) or any(other != column for other in columns.roles["study"])
-    return 2 * runs <= len(rows) and (is_named or runs > 1)
+        studies.append((tuple(above), named(cell).paper if is_citation(cell) else None))
+    if 10 * len(set(zip(studies, cells, strict=True))) < 9 * len(rows):
+        return False
+    if any(paper for _, paper in studies) or any(other != column for other in columns.roles["study"]):
+        return 2 * len(set(studies)) <= len(rows)
+    # A year and a size alone tell a study only in rows that follow each other.
+    return 1 < len(list(groupby(studies))) <= len(rows) / 2
 
 
 def _experiments(sheet: Sheet, columns: FociColumns) -> tuple[list[Experiment], list[list[Row]], list[str]]:

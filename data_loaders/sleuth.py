@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from probdb.errors import Error
 from probdb.voxels.geometry.talairach import mni_to_talairach
 
 _COMMENT = re.compile(r'["\s]*/[/\s]*')
+_WORD = re.compile(r"[^\W\d_]{2}")
 _SETTING = re.compile(r"(?P<key>[a-z][a-z_. ]*?)\s*(?P<sign>[=:])[=:\s]*(?P<value>.*)", re.IGNORECASE)
 _BARE_SETTING = re.compile(
     r"(?P<key>subjects(?=\W*\d+$)|reference(?=\W+(?:mni|tal)\w*$))(?P<sign>\W*)(?P<value>.*)", re.IGNORECASE
@@ -177,29 +178,42 @@ def _logical_lines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str,
 
 
 def _with_unmarked_names(lines: list[tuple[int, str, bool]]) -> tuple[list[tuple[int, str, bool]], list[int]]:
-    """The lines, with those parts of names as comments that lack their //, and the numbers of those parts.
+    """The lines, with the parts of names that lack their // in comments, and the numbers of those parts.
 
     Such a part follows the line of a name, or stands above a Subjects line. Among foci, text is an error.
     """
-    marked, unmarked = [], []
+    marked: list[tuple[int, str, bool]] = []
+    unmarked = []
     follows_name = follows_blank = False
-    for (number, text, is_comment), (_, below, _) in pairwise([*lines, (0, "", False)]):
+    for (number, text, is_comment), above_subjects in zip(lines, _above_subjects(lines), strict=True):
         is_setting = bool(_setting(text))
         if text and not (is_comment or is_setting) and (follows_name or follows_blank):
             parts = split_coordinates(text)
             numbers = sum(bool(re.fullmatch(r"[\W_]*\d[\d.,]*\W*", part)) for part in parts)
-            has_words = bool(re.search(r"[^\W\d_]{2}", text))
-            above_subjects = (_setting(below) or ("",))[0] == "subjects"
+            has_words = bool(_WORD.search(text))
             if follows_name and above_subjects:
                 is_comment = has_words or numbers < 2
             else:
                 is_comment = has_words and (above_subjects or (follows_name and numbers < 2))
                 is_comment = is_comment and not _says_no_foci(text)
             unmarked += [number] if is_comment else []
+            if is_comment and follows_name:
+                number, start, _ = marked.pop()
+                text = f"{start} {text}".strip()
         marked.append((number, text, is_comment))
         follows_name = is_comment and not is_setting and not _is_focus(text)
         follows_blank = not text and not is_comment
     return marked, unmarked
+
+
+def _above_subjects(lines: list[tuple[int, str, bool]]) -> list[bool]:
+    """For each line, whether only words without // stand between it and a Subjects line below."""
+    found = [False]
+    for _, text, is_comment in reversed(lines):
+        setting = _setting(text)
+        goes_on = found[-1] and not is_comment and bool(_WORD.search(text))
+        found.append(setting[0] == "subjects" if setting else goes_on)
+    return found[-2::-1]
 
 
 def _says_no_foci(text: str) -> bool:

@@ -264,6 +264,12 @@ def test_an_id_per_focus_makes_no_experiments(tmp_path, header, ids):
     assert foci_counts(corpus) == {"Ito 2010": 3, "Li 2011": 1}
 
 
+def test_an_id_per_focus_is_known_in_rows_of_any_order(tmp_path):
+    lines = [f"{name}_{x},{name},{x},2,3" for x in range(3) for name in ("Ito", "Li")]
+    corpus = read(tmp_path, "\n".join(["Study ID,Author,x,y,z", *lines]), space="MNI")
+    assert foci_counts(corpus) == {"Ito": 3, "Li": 3}
+
+
 def test_an_id_per_focus_in_the_only_column_of_its_kind_needs_a_choice(tmp_path):
     text = with_column("Exp no", *"1231")
     with pytest.raises(Error, match="--column contrast=none"):

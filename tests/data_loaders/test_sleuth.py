@@ -189,6 +189,18 @@ def test_a_name_may_lack_its_slashes(tmp_path, old, new):
     assert "part of a name" in corpus.warnings[0]
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "// Li, 2011:\nload 3 vs 0\nin adults\n// Subjects=9",
+        "// Subjects=9\n// Li, 2011: load 3 vs 0\nin adults",
+    ],
+)
+def test_a_name_may_wrap_several_times_or_below_its_subjects(tmp_path, header):
+    corpus = read(tmp_path, f"// Reference=MNI\n{header}\n1 2 3\n")
+    assert experiments(corpus) == [("Li, 2011: load 3 vs 0 in adults", 9, [(1, 2, 3)])]
+
+
 @pytest.mark.parametrize("row", ["insula 4 5 6", "4 5 x", "_4 _5 _6"])
 def test_a_damaged_focus_below_a_name_is_no_part_of_it(tmp_path, row):
     with pytest.raises(Error, match="not a number"):
