@@ -22,7 +22,10 @@ _COLUMNS = {
 }
 # How sources spell the relations that the prelude reads: as they are, and the other way round.
 _SPELLINGS = {
-    "kind_of": ("kindof iskindof isakindof isa subclassof parent broader wider", "haskind narrower"),
+    "kind_of": (
+        "kindof iskindof isakindof isa subclassof subtypeof typeof isatypeof parent broader wider",
+        "haskind hassubclass narrower",
+    ),
     "part_of": ("partof ispartof isapartof bfo0000050", "haspart bfo0000051"),
     "measures": ("measures", "measuredby ismeasuredby"),
 }
@@ -76,7 +79,8 @@ class Ontology:
 
 def known_relation(spelling: str) -> tuple[str, bool] | None:
     """The relation's name in a database, and whether this spelling runs the other way."""
-    return _RELATIONS.get("".join(filter(str.isalnum, spelling.lower())))
+    without_namespace = re.split("[:#/]", spelling.lower())[-1]
+    return _RELATIONS.get("".join(filter(str.isalnum, without_namespace)))
 
 
 def entry_name(text: str) -> str:

@@ -79,5 +79,8 @@ def _parsed(path: Path, text: str, syntax: str, called: str) -> Graph:
     except Exception as error:  # its parsers raise whatever a damaged file makes them run into
         line = getattr(error, "lines", None)
         cause = getattr(error, "_why", None) or " ".join(str(error).split())[:200]
+        cause = (
+            "it ends within a statement" if isinstance(error, IndexError) and syntax == "turtle" else cause
+        )
         message = f"it is cut short or not valid {called} ({cause})"
         raise Error(message, file=str(path), line=None if line is None else line + 1) from None

@@ -42,6 +42,12 @@ Memory.;hasPart;recall;
 Quiz;measures;recall;
 """
 WIDE_TABLE = "term,parent,part_of,measured by,alias\nrecall,long_term_memory,Memory,quiz,retrieval\n"
+TABLE_OF_IDS = """ID,Concept name,Type,Parent IDs,part_of,measured by,Synonyms
+1,memory,faculty,,,,
+2,long term memory,faculty,1,,,
+3,recall,process,1; 2,1,4,retrieval
+4,quiz,task,,,,
+"""
 CONCEPTS = [
     {"id": "c1", "name": "Memory "},
     {"id": "c2", "name": "long term memory", "kind_of": ["c1"]},
@@ -69,11 +75,12 @@ def written(folder, form):
     if form in ("xml", "json-ld"):
         text = Graph().parse(data=TURTLE).serialize(format=form)
         return write(folder, "own.owl" if form == "xml" else "own.jsonld", text)
-    tables = {"table": TABLE, "wide": WIDE_TABLE + "long_term_memory,memory,,,\n"}
+    tables = {"table": TABLE, "wide": WIDE_TABLE + "long_term_memory,memory,,,\n", "ids": TABLE_OF_IDS}
+    tables["prefixed"] = TABLE.replace("is a", "rdfs:subClassOf").replace("Relation", "Type")
     return write(folder, "own.csv", tables[form]) if form in tables else write(folder, "own.owl", TURTLE)
 
 
-@pytest.mark.parametrize("form", ["atlas", "turtle", "xml", "json-ld", "table", "wide"])
+@pytest.mark.parametrize("form", ["atlas", "turtle", "xml", "json-ld", "table", "wide", "ids", "prefixed"])
 def test_every_form_gives_the_same_relations(db, tmp_path, form):
     db.load_ontology(written(tmp_path, form))
     assert answer(db, "ans(c) :- Concept(c)") == [("long term memory",), ("memory",), ("recall",)]
