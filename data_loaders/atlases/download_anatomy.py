@@ -21,7 +21,7 @@ _IN_NILEARNS_CACHE = {
     HARVARD_OXFORD: "fsl/data/atlases/HarvardOxford",
     BRODMANN: "talairach_atlas/ba.nii.gz",
 }
-_NO_PLACE = re.compile(r"Background|.* (Cerebral White Matter|Cerebral Cortex|Lateral Ventricle)")
+_NO_PLACE = re.compile(r"Background|.* (Cerebral White Matter|Cerebral Cortex|Lateral Ventric(le|al))")
 
 
 def anatomy_credit(name: str) -> str:

@@ -63,6 +63,8 @@ def test_a_place_outside_the_atlas_gets_the_nearest_name_or_none(db):
 
 
 def test_a_loose_name_takes_both_sides_of_the_anatomy(db):
+    load_atlas(db.store, slabs(1, 2), Labels(["Amygdala", "Pulvinar"], [[1, 2]]), "brodmann", anatomy=True)
+    assert find_place(db, "pulvinar").source == find_place(db, "amygdala", "brodmann").source == "brodmann"
     place = find_place(db, "amygdala")
     assert (place.source, place.names) == ("names", ("Left_Amygdala", "Right_Amygdala"))
     assert find_place(db, "core").names == ("Amygdala core",)
@@ -89,6 +91,14 @@ def test_names_as_people_type_them(wanted, expected):
     assert fitting_regions(wanted, [*regions, "Brodmann area 4", "Brodmann area 44"]) == expected
 
 
+def test_search_finds_a_region_by_the_names_that_a_seed_takes(db):
+    names = ["Precuneous_L", "Cuneal Cortex (right)", "Brodmann area 4", "Brodmann area 44", "Thalamus"]
+    load_atlas(db.store, slabs(1, 2, 3, 4, 5), Labels(names, [[1, 2, 3, 4, 5]]), "names", replace=True)
+    cases = {"left precuneus": [0], "r cuneus": [1], "BA4": [2], "thal": [4], "music": [], "(((": []}
+    for text, expected in cases.items():
+        assert db.search(text).to_arrow()["name"].to_pylist() == [names[at] for at in expected]
+
+
 @pytest.fixture
 def published(tmp_path, monkeypatch):
     """Harvard-Oxford's cortex is everywhere, and its subcortical atlas has a structure where x > 0."""
@@ -100,7 +110,7 @@ def published(tmp_path, monkeypatch):
     (fsl / "HarvardOxford").mkdir(parents=True)
     for key, file, data, names in (
         ("cortl", "Cortical-Lateralized", ones, ["Left Insular Cortex"]),
-        ("sub", "Subcortical", halves, ["Left Cerebral Cortex ", "Right Putamen"]),
+        ("sub", "Subcortical", halves, ["Left Lateral Ventrical ", "Right Putamen"]),  # as FSL spells it
     ):
         labels = "".join(f'<label index="{index}">{name}</label>' for index, name in enumerate(names))
         write(fsl, f"HarvardOxford-{file}.xml", f"<atlas>{labels}</atlas>")

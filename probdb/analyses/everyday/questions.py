@@ -17,6 +17,7 @@ from probdb.analyses.everyday.comparison import compared, second_subject
 from probdb.analyses.everyday.concepts import about_concept
 from probdb.analyses.everyday.map_result import MapResult
 from probdb.analyses.everyday.recipe import Recipe, shipped
+from probdb.analyses.everyday.region_names import word_patterns
 from probdb.analyses.everyday.subjects import flag, number
 from probdb.arrays.arrow import from_numpy
 from probdb.data_loaders.wording import SMALL_WORDS
@@ -106,7 +107,8 @@ def decode_recipe(
 
 
 def search_recipe(text: str) -> Recipe:
-    return Recipe(shipped("search")).with_facts("Word", _key_words(str(text)))
+    recipe = Recipe(shipped("search"), subject=str(text))
+    return recipe.with_facts("Word", _key_words(str(text))).with_facts("Pattern", word_patterns(str(text)))
 
 
 def _key_words(text: str) -> list[str]:
@@ -164,7 +166,7 @@ def answer_decode(db: Connection, recipe: Recipe) -> Result:
 
 def answer_search(db: Connection, recipe: Recipe) -> Result:
     """The exact name first, and then those with the most studies."""
-    result, words = db.query(recipe.text, recipe.params), list(recipe.params.values())
+    result, words = db.query(recipe.text, recipe.params), _key_words(recipe.subject)
     table = result.head(None)
     ranks = [(_key_words(row["name"]) != words, -round(row["studies"], 6)) for row in table.to_pylist()]
     order = np.array(sorted(range(len(ranks)), key=ranks.__getitem__), np.int64)

@@ -7,7 +7,8 @@ _SIDES = {"left": "left", "l": "left", "lh": "left", "right": "right", "r": "rig
 _IDLE = {"the", "of", "bilateral", "both"}
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 # So that insula is insular, cuneus is cuneal, and precuneus is the "precuneous" of Harvard-Oxford.
-_LATIN_ENDING = re.compile(r"(?<=\w{3})(ous|us|um|al|ar|ic|ae|a|i)$")
+_ENDINGS = "(ous|us|um|al|ar|ic|ae|a|i)"
+_LATIN_ENDING = re.compile(rf"(?<=\w{{3}}){_ENDINGS}$")
 
 
 def fitting_regions(wanted: str, regions: Iterable[str]) -> list[list[str]]:
@@ -23,6 +24,16 @@ def fitting_regions(wanted: str, regions: Iterable[str]) -> list[list[str]]:
             alike.setdefault(own_words, []).append(region)
     whole = [group for own_words, group in alike.items() if set(own_words) == set(words)]
     return whole or list(alike.values())
+
+
+def word_patterns(wanted: str) -> list[str]:
+    """Regular expressions for SQL, all of which match a region's name in lower case if the region fits."""
+    sides, stems = _parsed(wanted)
+    words = [stem if stem.isdigit() else f"{stem}{_ENDINGS}?" for stem in stems]
+    if len(sides) == 1:
+        words.append("|".join(word for word, side in _SIDES.items() if side in sides))
+    edges = (r"\D" if word.isdigit() else r"\PL" for word in words)
+    return [f"(^|{edge})({word})($|{edge})" for word, edge in zip(words, edges, strict=True)] or ["^$"]
 
 
 def _parsed(name: str) -> tuple[set[str], tuple[str, ...]]:

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 TERM_WEIGHT = 0.001  # as in the prelude's TermAssociation, and in Neurosynth
 _MOST_LISTED = 24
 _PREFERENCE = ("term", "topic", "region", "network")
+_HOW_TO_GET = {
+    "term or topic": "Make some from its titles and abstracts with `probdb load DB terms`, or fetch some.",
+    "region or network": "Get an atlas with `probdb fetch DB anatomy` or `probdb load DB atlas IMAGE`.",
+}
 
 
 @dataclass(frozen=True)
@@ -95,16 +99,18 @@ def seed(
 def find_place(db: Connection, name: str, atlas: str | None = None) -> Place:
     """By its whole name; or else the like regions with its words, from the anatomy if it has any."""
     known = _known(db, "Place", atlas, "region or network", "atlas")
-    if found := _by_name(known, name, "atlas"):
-        return Place(found.kind, found.source, (found.name,))
     regions: dict[str, list[str]] = {}
     for named in known:
         if named.kind == "region":
             regions.setdefault(named.source, []).append(named.name)
     fits = {source: fit for source in sorted(regions) if (fit := fitting_regions(str(name), regions[source]))}
+    # Only the first anatomy that fits counts: that of Brodmann's areas has an "Amygdala" too.
+    anatomies = [source for source in db.source_names()["anatomy"] if source in fits]
+    if found := _by_name([named for named in known if named.source not in anatomies[1:]], name, "atlas"):
+        return Place(found.kind, found.source, (found.name,))
     if not fits:
         raise _no_such(known, name, "region or network")
-    source, *others = [source for source in db.source_names()["anatomy"] if source in fits][:1] or fits
+    source, *others = anatomies[:1] or fits
     if others:
         raise Error(f"{name!r} fits regions of {some([source, *others])}", hint="Pick one with --atlas.")
     if len(fits[source]) > 1:
@@ -200,7 +206,7 @@ def _no_such(known: list[_Named], wanted: str, noun: str) -> Error:
 
 
 def _nothing_loaded(noun: str) -> Error:
-    return Error(f"the database has no {noun}", hint="Add some with `probdb load` or `probdb fetch`.")
+    return Error(f"the database has no {noun}", hint=_HOW_TO_GET[noun])
 
 
 def _unknown(option: str, wanted: str | None, known: Iterable[str]) -> Error:
