@@ -167,7 +167,7 @@ class Database(EverydayQuestions):
             return list(refresh(self.store, session, names))
 
     def drop(self, *names: str) -> None:
-        """Remove published objects, atlases, ontologies or the user's tables: all of them, or none."""
+        """Remove published objects, tables, atlases, ontologies, vocabularies or models: all, or none."""
         from probdb.publishing.objects import drop
 
         drop(self.store, names)

@@ -62,7 +62,7 @@ def refresh(db: str, names: tuple[str, ...]) -> None:
 @options.folder()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, help="What to remove.")
 def drop(db: str, names: tuple[str, ...]) -> None:
-    """Remove published objects, or tables, atlases and ontologies that were loaded."""
+    """Remove published objects, tables, atlases, ontologies, vocabularies or topic models."""
     with _connect(db) as database:
         database.drop(*names)
     print(f"Dropped {', '.join(names)}. `probdb vacuum` frees the space.", file=sys.stderr)

@@ -12,7 +12,7 @@ from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
 from probdb.sql.quoting import literal
 from probdb.store import Store
-from probdb.store.change import ATLAS_TABLES, Change
+from probdb.store.change import PARTS, Change
 from probdb.store.names import check_printable
 from probdb.voxels.geometry.images import image_name
 
@@ -46,12 +46,12 @@ def load_atlas(
 
 def add_atlas(change: Change, atlas: Atlas, anatomy: bool = False) -> dict[str, int]:
     """Put an atlas in the place of any of its name."""
-    change.remove_atlas(atlas.name)
+    change.remove("atlas", atlas.name)
     change.put("regions", atlas.regions, (atlas.name,))
     change.put("region_voxels", atlas.region_voxels, (atlas.name,), order=("region", "x", "y", "z"))
     for scheme in pc.unique(atlas.network_regions["scheme"]).to_pylist():
         rows = f"{change.query(atlas.network_regions)} WHERE scheme = {literal(scheme)}"
         change.put("network_regions", rows, (atlas.name, scheme))
-    counts = {name: getattr(atlas, name).num_rows for name in ATLAS_TABLES}
+    counts = {name: getattr(atlas, name).num_rows for name in PARTS["atlas"]}
     change.record(source_rows("atlas", atlas.name, atlas.files, {"anatomy": True} if anatomy else {}, counts))
     return counts

@@ -48,9 +48,9 @@ def load_terms(
         from probdb.data_loaders.literature.terms import text_features
 
         made = text_features(list(texts), list(texts.values()), name, model, topics)
-        change.clear("term_weights", (name,))
-        for table in ("topics", "topic_loadings") if topics else ():
-            change.clear(table, (model,))
+        change.remove("vocabulary", name)
+        if topics:
+            change.remove("topic model", model)
         features = with_fields(
             Corpus(arrow.table(STUDIES, {}), arrow.table(PEAKS, {})),
             topics=made.topics,
@@ -58,7 +58,6 @@ def load_terms(
             term_weights=made.term_weights,
         )
         counts = add_features(change, features)
-        change.forget("terms", name)
         change.record(
             source_rows("terms", name, [file] if file else [], {"topics": topics, "sheet": sheet}, counts)
         )
@@ -69,9 +68,12 @@ def load_terms(
         f"Vocabulary {name}: {counted(made.terms, 'term')}, each in at least {made.least_texts} texts."
     )
     lines += [f"Topic model {model}: {counted(len(made.topics), 'topic')}."] if topics else []
-    if len(after.terms) > 1 or (topics and len(after.topics) > 1):
+    picks = [f"terms = {name!r}"] if len(after.terms) > 1 else []
+    picks += [f"topics = {model!r}"] if topics and len(after.topics) > 1 else []
+    if picks:
         lines.append(
-            f"The database has others too, so a program picks its own, as in .use(terms = {name!r})."
+            f"The database has others too, so a program must pick its own, as in .use({', '.join(picks)}). "
+            "`probdb drop DB NAME` removes one."
         )
     return finish(lines, counts, warnings)
 

@@ -131,25 +131,22 @@ def drop(store: Store, names: Sequence[str]) -> None:
     if not names:
         raise Error("name at least one table, atlas or published object to drop")
     with store.commit() as change:
+        loaded = change.loaded()
         for name in dict.fromkeys(names):
             if name in change.tables and change.tables[name].kind == "derived":
                 raise Error(f"maps in SQL read {name!r}", hint="It goes by itself when nothing needs it.")
             change.drop(name)
-        _spare_live_readers(change)
+        _spare_live_readers(change, loaded)
         keep_edges(change)
 
 
-def _spare_live_readers(change: Change) -> None:
-    """A live object's plan has the name of its atlas or ontology built in."""
-    before, after = change.before.sources, change.snapshot()
-    gone = dict.fromkeys(set(before.atlases).difference(after.sources.atlases), "atlas")
-    gone |= dict.fromkeys(set(before.ontologies).difference(after.sources.ontologies), "ontology")
-    for source, kind in gone.items():
-        for live in after.published.values():
+def _spare_live_readers(change: Change, loaded_before: dict[str, str]) -> None:
+    """A live object's plan has the names of its atlas, vocabulary and the like built in."""
+    for source in sorted(loaded_before.keys() - change.loaded().keys()):
+        for live in change.published.values():
             if is_loaded(source) in live.provenance.get("assumptions", ()):
-                raise Error(
-                    f"the live object {live.name!r} reads the {kind} {source!r}", hint="Drop it first."
-                )
+                message = f"the live object {live.name!r} reads the {loaded_before[source]} {source!r}"
+                raise Error(message, hint="Drop it first.")
 
 
 def _opening_comment(program: str) -> str:

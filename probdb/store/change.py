@@ -22,7 +22,13 @@ from probdb.store.profile import columns_of, count_rows, profile
 from probdb.store.snapshot import Snapshot
 from probdb.store.voxels import mask_bits, voxel_table
 
-ATLAS_TABLES = ("regions", "region_voxels", "network_regions")
+# What is loaded under a name, and the standard tables that it is a part of.
+PARTS = {
+    "atlas": ("regions", "region_voxels", "network_regions"),
+    "ontology": ONTOLOGY_TABLES,
+    "vocabulary": ("term_weights",),
+    "topic model": ("topics", "topic_loadings"),
+}
 
 
 class Change:
@@ -128,32 +134,39 @@ class Change:
                 self.tables[name] = TableInfo(name, "published", columns, description=published.description)
 
     def drop(self, name: str) -> None:
-        """Remove a user's table or a published object; or else the atlas or the ontology of that name."""
+        """Remove a user's table or a published object; or else an atlas, vocabulary or the like."""
         droppable = [other for other in {**self.tables, **self.published} if not self.is_standard(other)]
-        atlases = [file.part[0] for file in self.tables["regions"].files]
+        loaded = self.loaded()
         if name in droppable:
             self.tables.pop(name, None)
             self.published.pop(name, None)
             self.forget("table", name)
-        elif name in atlases:
-            self.remove_atlas(name)
-        elif name in self.before.sources.ontologies:
-            for table in ONTOLOGY_TABLES:
-                self.clear(table, (name,))
-            self.forget("ontology", name)
+        elif name in loaded:
+            self.remove(loaded[name], name)
         elif name in standard_schemas():
             raise Error(f"{name!r} is a standard table, which every database has")
         else:
-            hint = did_you_mean(name, [*droppable, *atlases, *self.before.sources.ontologies])
-            raise Error(f"there is no table, atlas, ontology or published object {name!r}", hint=hint)
+            message = (
+                f"there is no table, published object, atlas, ontology, vocabulary or topic model {name!r}"
+            )
+            raise Error(message, hint=did_you_mean(name, [*droppable, *loaded]))
+
+    def loaded(self) -> dict[str, str]:
+        """The kind of each named part of the standard tables. Of two with one name, the first in PARTS."""
+        return {
+            file.part[0]: kind
+            for kind, (first, *_) in reversed(PARTS.items())
+            if self.is_standard(first)
+            for file in self.tables[first].files
+        }
 
     def is_standard(self, name: str) -> bool:
         return name in self.tables and self.tables[name].kind == "standard"
 
-    def remove_atlas(self, name: str) -> None:
-        for table in ATLAS_TABLES:
+    def remove(self, kind: str, name: str) -> None:
+        for table in PARTS[kind]:
             self.clear(table, (name,))
-        self.forget("atlas", name)
+        self.forget("terms" if kind == "vocabulary" else kind, name)
 
     def record(self, sources: Iterable[Source]) -> None:
         self.sources += sources

@@ -50,6 +50,17 @@ def test_topics_tell_the_themes_apart(db, abstracts):
     assert len(answer(db, "ans(t, s, w) :- TopicLoading(t, s, w)")) == 5
 
 
+def test_a_second_vocabulary_or_model_can_be_dropped_again(db, abstracts):
+    db.load_terms(abstracts, topics=2)
+    assert "terms = 'more', topics = 'more-2'" in str(db.load_terms(abstracts, topics=2, name="more"))
+    db.publish(".use(topics = 'more-2')\nans(t) :- Topic(t)", "listed", live=True)
+    with pytest.raises(Error, match="'listed' reads the topic model 'more-2'"):
+        db.drop("more-2")
+    db.drop("listed", "more", "more-2")
+    assert len(answer(db, "ans(t, s) :- Topic(t) & TermAssociation('pain', s)")) == 4
+    assert answer(db, "ans(name) :- sources(kind: 'terms', name: name)") == [("text",)]
+
+
 def test_what_cannot_give_terms_changes_nothing(db, abstracts, tmp_path):
     before = db.store.snapshot().version
     cases = {
