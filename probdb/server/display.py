@@ -25,6 +25,9 @@ def displayed(result: Result, columns: Sequence[str]) -> tuple[pa.Table, dict[st
     maps, numbers = _maps(result) if table.num_rows else (None, None)
     if columns:
         table = table.select([name for name in roles if name in (*roles.coordinates(), *columns)])
+        for place, field in enumerate(table.schema):  # the page draws these, and shows four digits
+            if field.name in columns and field.type == pa.float64():
+                table = table.set_column(place, field.name, table[place].cast(pa.float32()))
     table = packed(with_roles(with_plain_types(table), roles))[0]
     return table if numbers is None else table.append_column("", numbers), {"maps": maps}
 

@@ -50,7 +50,7 @@ class Output(BaseModel, frozen=True):
 
     format: FormatName = Field(default="json", description="The form of the result.")
     column: str | None = Field(default=None, description="The column that an image or a picture shows.")
-    columns: list[str] = Field(default=[], description="With format=display, only these and the coordinates.")
+    columns: list[str] = Field(default=[], description="With format=display, only these, as 32-bit reals.")
     part: Literal["clusters", "peaks"] | None = Field(default=None, description="In place of a map's rows.")
     keep: bool = Field(
         default=False, description="Keep the result for /api/results. The header Probdb-Result has its id."

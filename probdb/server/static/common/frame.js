@@ -69,8 +69,19 @@ const narrowed = (value) => (value !== null && Number.isSafeInteger(Number(value
 /** @type {(column: Pick<Column, "values">, row: number) => number} */
 export const numberAt = (column, row) => Number(column.values[row] ?? NaN);
 
+/** A copy of the values, with NaN for those that are missing.
+ * @param {Column} column */
+export const numbersOf = ({ values }) =>
+  ArrayBuffer.isView(values)
+    ? new Float64Array(/** @type {ArrayLike<number>} */ (values))
+    : Float64Array.from(values, (value) => Number(value ?? NaN));
+
 /** @param {Frame} frame */
-export const allRows = (frame) => new Uint32Array(frame.rows).map((_, row) => row);
+export function allRows(frame) {
+  const rows = new Uint32Array(frame.rows);
+  for (let row = 0; row < rows.length; row += 1) rows[row] = row;
+  return rows;
+}
 
 /** The rows with the best first, or in the order that SQL gave them.
  * @param {Frame} frame */

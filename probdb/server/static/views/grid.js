@@ -1,23 +1,26 @@
 // From millimetres to the voxels of a grid whose axes lie along x, y and z, in the order of a NIfTI file.
 
-/** Gives, for an axis and a place along it, what that adds to a voxel's number; NaN outside the grid.
+/** For each axis, a function that gives what a place along it adds to a voxel's number; NaN outside the grid.
  * @param {Grid} grid */
-export function offsetFinder({ matrix, shape }) {
+export function offsetFinders({ matrix, shape }) {
   const strides = [1, shape[0], shape[0] * shape[1]];
-  const along = matrix.map((row) => row.findIndex((entry) => entry !== 0));
-  return (/** @type {number} */ axis, /** @type {number} */ mm) => {
-    const index = Math.round((mm - matrix[axis][3]) / matrix[axis][along[axis]]);
-    return index >= 0 && index < shape[along[axis]] ? index * strides[along[axis]] : NaN;
-  };
+  return matrix.map((row) => {
+    const along = row.findIndex((entry) => entry !== 0);
+    const [origin, step, length, stride] = [row[3], row[along], shape[along], strides[along]];
+    return (/** @type {number} */ mm) => {
+      const index = Math.round((mm - origin) / step);
+      return index >= 0 && index < length ? index * stride : NaN;
+    };
+  });
 }
 
 /** Gives the number of the voxel nearest to a point, or -1 outside the grid.
  * @param {Grid} grid
  * @returns {(x: number, y: number, z: number) => number} */
 export function voxelFinder(grid) {
-  const offset = offsetFinder(grid);
+  const [ofX, ofY, ofZ] = offsetFinders(grid);
   return (x, y, z) => {
-    const voxel = offset(0, x) + offset(1, y) + offset(2, z);
+    const voxel = ofX(x) + ofY(y) + ofZ(z);
     return Number.isNaN(voxel) ? -1 : voxel;
   };
 }

@@ -4,7 +4,7 @@
 
 import { button, chooser, element, fill, quiet } from "../common/dom.js";
 import { counted, inShort } from "../common/format.js";
-import { allRows, numberAt } from "../common/frame.js";
+import { allRows, numbersOf } from "../common/frame.js";
 import { gradeBadge, gradesForAnEffect, strengthOf } from "../common/grades.js";
 import { known } from "../common/known.js";
 import { voxelFinder } from "./grid.js";
@@ -32,8 +32,9 @@ export class BrainMap {
    * @type {Rows} */
   #rows = new Uint32Array();
   #rowAt = new Int32Array();
-  /** The chosen column as it is drawn, and its largest size in any of the maps. */
-  #heights = new Float64Array();
+  /** The chosen column as it is drawn, and its largest size in any of the maps.
+   * @type {Float64Array} */
+  #heights = new Float64Array(0);
   #top = 1;
   #threshold = element("input", { type: "number", min: 0, step: "any", onchange: () => this.#paint() });
   #slider = element("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Threshold slider" });
@@ -106,7 +107,7 @@ export class BrainMap {
       ? allRows(this.#frame).filter((row) => mapOfRow[row] === map)
       : allRows(this.#frame);
     this.#rowAt = new Int32Array(known.catalog.grid.shape.reduce((size, length) => size * length)).fill(-1);
-    for (const row of this.#rows) this.#places.mark(row, this.#rowAt);
+    this.#places.mark(this.#rows, this.#rowAt);
     const list = chooser("Map of", maps?.labels ?? [], this.#map, (at) => {
       this.#chooseMap(at);
       this.#paint();
@@ -118,16 +119,15 @@ export class BrainMap {
   /** @param {Column | undefined} column Without one, the map is a mask. */
   #chooseColumn(column) {
     this.column = column;
-    this.#heights = new Float64Array(this.#frame.rows).map((_, row) => heightOf(column, row));
-    this.#top =
-      this.#frame.provenance.largest_beyond_seed?.[column?.name ?? ""] || // a seed would outshine its network
-      this.#heights.reduce((top, v) => (Number.isFinite(v) ? Math.max(top, Math.abs(v)) : top), 0) ||
-      1;
-    this.#threshold.value = String(this.#usualThreshold());
+    const { heights, largest, zeros } = heightsOf(column, this.#frame.rows);
+    this.#heights = heights;
+    // A seed would outshine its network.
+    this.#top = this.#frame.provenance.largest_beyond_seed?.[column?.name ?? ""] || largest || 1;
+    const isThresholded = zeros > heights.length / 4;
+    this.#threshold.value = String(isThresholded ? 0 : this.#usualThreshold());
     this.#paint();
   }
 
-  /** A map of which most is 0 has been thresholded already. */
   #usualThreshold() {
     if (this.column?.measure === "z_score" && this.#top > Z_THRESHOLD) return Z_THRESHOLD;
     if (this.#frame.maps?.region || this.#rows.length < FEW_ROWS) return 0;
@@ -135,7 +135,7 @@ export class BrainMap {
     const sizes = this.#heights.filter((height, row) => row % stride === 0 && Number.isFinite(height));
     sizes.set(sizes.map(Math.abs).sort());
     const size = sizes[Math.floor(sizes.length * (1 - SHOWN_SHARE))];
-    return sizes[Math.floor(sizes.length / 4)] > 0 && size < this.#top ? rounded(size) : 0;
+    return size < this.#top ? rounded(size) : 0;
   }
 
   #paint() {
@@ -143,8 +143,10 @@ export class BrainMap {
     const grade = this.#frame.find("grade");
     const shades = new Uint8Array(this.#frame.rows);
     let [positive, negative] = [0, 0];
-    for (const row of this.#rows) {
-      const height = this.#heights[row];
+    const [rows, heights] = [this.#rows, this.#heights];
+    for (let at = 0; at < rows.length; at += 1) {
+      const row = rows[at];
+      const height = heights[row];
       if (height === 0 || !(Math.abs(height) >= threshold)) continue;
       if (this.#leastGrade && (strengthOf(grade?.values[row]) ?? 0) < this.#leastGrade) continue;
       const strength = this.#top > threshold ? (Math.abs(height) - threshold) / (this.#top - threshold) : 1;
@@ -170,7 +172,8 @@ export class BrainMap {
   #goToPeak() {
     const isOneSided = ["log10_bfb", "log10_jab"].includes(this.column?.measure ?? "");
     let [peak, largest] = [this.#rows[0], -Infinity];
-    for (const row of this.#rows) {
+    for (let at = 0; at < this.#rows.length; at += 1) {
+      const row = this.#rows[at];
       const size = isOneSided ? this.#heights[row] : Math.abs(this.#heights[row]);
       if (size > largest) [peak, largest] = [row, size];
     }
@@ -201,11 +204,18 @@ export class BrainMap {
 }
 
 /** p and q values are drawn as −log10, so that the strongest is the highest.
- * @type {(column: Column | undefined, row: number) => number} */
-const heightOf = (column, row) => {
-  if (!column) return 1;
-  const value = numberAt(column, row);
-  return column.measure === "log10_p" ? -value : column.isP ? -Math.log10(value) : value;
+ * @type {(column: Column | undefined, rows: number) => {heights: Float64Array, largest: number, zeros: number}} */
+const heightsOf = (column, rows) => {
+  const heights = column ? numbersOf(column) : new Float64Array(rows).fill(1);
+  const isLogarithm = column?.measure === "log10_p";
+  let [largest, zeros] = [0, 0];
+  for (let row = 0; row < rows; row += 1) {
+    if (column?.isP) heights[row] = isLogarithm ? -heights[row] : -Math.log10(heights[row]);
+    const size = Math.abs(heights[row]);
+    if (size > largest && size < Infinity) largest = size;
+    if (size === 0) zeros += 1;
+  }
+  return { heights, largest, zeros };
 };
 
 /** @param {number} value */

@@ -1,6 +1,6 @@
 // Where in the brain the rows of a result lie: at their coordinates, or over an atlas's regions.
 
-import { fetchFrame, numberAt } from "../common/frame.js";
+import { fetchFrame, numberAt, numbersOf } from "../common/frame.js";
 import { known } from "../common/known.js";
 import { voxelFinder } from "./grid.js";
 
@@ -8,19 +8,21 @@ const REGION_VOXELS = "SELECT region, x, y, z FROM region_voxels WHERE strongest
 
 /** @typedef {object} Places
  * @property {(row: number) => Point | undefined} point A point among the row's voxels.
- * @property {(row: number, rowAt: Int32Array) => void} mark Writes the row's number at each of its voxels. */
+ * @property {(rows: Rows, rowAt: Int32Array) => void} mark Writes each row's number at its voxels. */
 
 /** @type {(frame: Frame) => Promise<Places>} */
 export const placesOf = async (frame) => {
   const find = voxelFinder(known.catalog.grid);
   const region = frame.named(frame.maps?.region);
   if (!region) {
-    const [x, y, z] = frame.axes ?? [];
+    const [x, y, z] = (frame.axes ?? []).map(numbersOf);
     return {
-      point: (row) => [x, y, z].map((axis) => numberAt(axis, row)),
-      mark(row, rowAt) {
-        const voxel = find(numberAt(x, row), numberAt(y, row), numberAt(z, row));
-        if (voxel >= 0) rowAt[voxel] = row;
+      point: (row) => [x[row], y[row], z[row]],
+      mark(rows, rowAt) {
+        for (let at = 0; at < rows.length; at += 1) {
+          const voxel = find(x[rows[at]], y[rows[at]], z[rows[at]]);
+          if (voxel >= 0) rowAt[voxel] = rows[at];
+        }
       },
     };
   }
@@ -28,8 +30,8 @@ export const placesOf = async (frame) => {
   const points = (/** @type {number} */ row) => atlas.get(region.values[row]) ?? [];
   return {
     point: (row) => middleOf(points(row)),
-    mark(row, rowAt) {
-      for (const [x, y, z] of points(row)) rowAt[find(x, y, z)] = row;
+    mark(rows, rowAt) {
+      for (const row of rows) for (const [x, y, z] of points(row)) rowAt[find(x, y, z)] = row;
     },
   };
 };

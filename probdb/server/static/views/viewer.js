@@ -4,7 +4,7 @@
 
 import { element } from "../common/dom.js";
 import { known } from "../common/known.js";
-import { offsetFinder, stepsOf, voxelCentre } from "./grid.js";
+import { offsetFinders, stepsOf, voxelCentre } from "./grid.js";
 
 /** The millimetres that are shown along x, y and z. The ends are edges of the template's voxels. */
 const BOX = [
@@ -163,16 +163,16 @@ const shareAt = (axis, mm) => (mm - BOX[axis][0]) / (BOX[axis][1] - BOX[axis][0]
 /** @type {(canvas: HTMLCanvasElement, volume: Volume, colours: Uint32Array, plane: (typeof PLANES)[0],
  *     depth: number, pixelMm: number) => void} */
 const paint = (canvas, { grid, voxels }, colours, plane, depth, pixelMm) => {
-  const offset = offsetFinder(grid);
+  const offsets = offsetFinders(grid);
   const [columns, lines] = [plane.across, plane.up].map((axis) => {
     const length = (BOX[axis][1] - BOX[axis][0]) / pixelMm;
-    return Array.from({ length }, (_, pixel) => offset(axis, mmAt(axis, (pixel + 0.5) / length)));
+    return Array.from({ length }, (_, pixel) => offsets[axis](mmAt(axis, (pixel + 0.5) / length)));
   });
   const image = new ImageData(columns.length, lines.length);
   const pixels = new Uint32Array(image.data.buffer);
   let pixel = 0;
   for (const line of lines.reverse()) {
-    const start = line + offset(plane.through, depth);
+    const start = line + offsets[plane.through](depth);
     for (const column of columns) pixels[pixel++] = colours[start + column >= 0 ? voxels[start + column] : 0];
   }
   Object.assign(canvas, { width: image.width, height: image.height });
