@@ -91,7 +91,8 @@ async def _explained(_request: Request, error: Exception) -> Response:
             first = error.errors()[0]
             place = ".".join(part for part in first["loc"][1:] if isinstance(part, str)) or first["loc"][0]
             hint = "Send a JSON object, with Content-Type: application/json." if place == "body" else None
-            return failure({"kind": "input", "message": f"{place}: {first['msg']}", "hint": hint})
+            cause = "there is no such option" if first["type"] == "extra_forbidden" else first["msg"]
+            return failure({"kind": "input", "message": f"{place}: {cause}", "hint": hint})
         case HTTPException(status_code=status):
             fault = {"kind": "limit" if status == 413 else "input", "message": error.detail}
             response = failure(fault, status=status)

@@ -170,6 +170,7 @@ def test_an_image_is_decoded_alike_from_a_file_and_from_memory(pair, tmp_path):
 
 ACTIONS = {
     "unknown source": lambda db: db.decode((0, 0, 0), source="none"),
+    "unknown topic number": lambda db: db.map(99, min_studies=2.5),
     "explain": lambda db: db.explain(TOPICS, evidence=True),
     "explain as SQL": lambda db: db.explain(TOPICS, sql=True),
     "info": lambda db: db.info(),

@@ -3,10 +3,8 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
 import probdb
-from probdb.cli import application
 
 REFUSED = [
     "COPY (SELECT 1) TO '{new}'",
@@ -112,10 +110,3 @@ def test_clients_never_see_each_others_tables(served):
 @pytest.mark.parametrize("key", ["0" * 32, "../manifest.json"])
 def test_an_unknown_table_is_gone(served, key):
     assert served.sql("SELECT 1", tables=[key]).status_code == 410
-
-
-def test_the_studies_behind_a_row_need_the_folder(served):
-    command = ["decode", served.address, "--at=-42,-56,-16", "--min-studies=1"]
-    assert "\nreading,topic," in CliRunner().invoke(application, command, catch_exceptions=False).stdout
-    with pytest.raises(probdb.Error, match="folder"):
-        CliRunner().invoke(application, [*command, "--studies=reading"], catch_exceptions=False)

@@ -95,5 +95,5 @@ def _recipe_of(subject: requests.Subject, db: Database) -> tuple[str, Recipe]:
     if subject.name is None:
         seed = subjects.seed(db, subject.at, subject.region, None, subject.atlas, questions.RADIUS)
         return "point" if subject.at else "region", seed
-    recipe = subjects.about(db, subject.name, subject.source, subject.threshold)
+    recipe = subjects.about(db, str(subject.name), subject.source, subject.threshold)
     return "term" if recipe.params["source"] in db.source_names()["terms"] else "topic", recipe

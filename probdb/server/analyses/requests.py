@@ -12,7 +12,9 @@ Correction = Literal["cluster-size", "cluster-mass", "voxel", "fdr"]
 
 
 class Word(Body):
-    name: str | None = Field(None, description="A term, or a topic's name or number.", examples=["pain"])
+    name: str | int | None = Field(
+        None, description="A term, or a topic's name or number.", examples=["pain"]
+    )
     concept: str | None = None
     source: str | None = Field(None, description="One vocabulary, topic model or ontology.")
     threshold: float | None = Field(None, description="The least weight with which a study counts.")
@@ -37,9 +39,9 @@ class _Correcting(Body):
 
 
 class _Testing(_Correcting, WithTables):
-    versus: str | Point | Subject | None = Field(None, description="The studies to compare with.")
+    versus: str | int | Point | Subject | None = Field(None, description="The studies to compare with.")
     radius: float | None = None
-    min_studies: int | None = None
+    min_studies: float | None = None
     negative: bool | None = None
     strata: bool | None = None
 
