@@ -26,6 +26,7 @@ _DISPENSABLE = (
     "log10_jab",
     "prob_mean",
     "source",
+    "count_both",
     "prob_otherwise",
     "posterior",
     "count_given",
