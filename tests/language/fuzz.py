@@ -32,11 +32,14 @@ SEEDS = [
     "\nStudy(s) :- studies(s, year: y) & (y in (1999, $p) | starts_with(s, 'it''s')) ans(x) :- N(x, ...)",
     "ans(i, year(d), PROB) :- Belief(i, n) & visits(who: i, day: d) | Draw(i) & visits(i, _, c, d)"
     " & c > 1e-3",
+    "half := .5 f(u, v) := u * 2. + v half :: E(1, 2) PROB[Q(x)] :- E(x, y) G(x, PROB(x)) :- E(x, _)\n"
+    "ans(x, f(p, n)) :- MARG[E(x, y) | exists(z st E(z, y))] = p, Q(x, q),"
+    " AGGREGATE[x](G(x, w), PROB[E(x, 2)] = r @ percentile(w + r, 95)) = n",
 ]
 PIECES = (
     ":- :: :~: ^ // | & , ~ ( ) ; : . == != < >= + - * / ** _ ... ' \" % \n $p $q exists in uniform"
     " true 0 1 -1 0.5 2.0 1e400 9223372036854775808 'a' '' x y s ans R E .use( é ² \0 \ud800 \r"
-    " abs round concat left nullif list_value random studies visits Belief Draw"
+    " [ ] @ := st PROB[ AGGREGATE[ 2. .5 abs round concat left nullif list_value random studies visits Belief Draw"
 )
 WORDS = [
     *PIECES.split(" "),
@@ -60,7 +63,7 @@ ARITIES = {"A": 1, "B": 2, "C": 1, "D": 0, "ans": 1}
 
 
 def mutated(rng):
-    tokens = re.findall(r"\s+|'[^']*'|[\w$]+(?:\.\d+)?|:~:|:[-:]|//|\*\*|[=!]=|.", rng.choice(SEEDS))
+    tokens = re.findall(r"\s+|'[^']*'|[\w$]+(?:\.\d+)?|:~:|:[-:=]|//|\*\*|[=!]=|.", rng.choice(SEEDS))
     for _ in range(rng.choice([0, 1, 1, 1, 2, 3, 8])):
         at, other = rng.randrange(len(tokens)), rng.randrange(len(tokens))
         alike = [word for word in WORDS + tokens if word.isidentifier() == tokens[at].isidentifier()]
