@@ -109,7 +109,7 @@ def past_counting() -> list[tuple[Case, int]]:
     people = smokers(60, 240)
     people.rules = people.rules.replace(" // smokes(0)", "")
     people.problog_rules = people.problog_rules.replace("evidence(smokes(0)).", "")
-    return [(dense, 10_000), (people, 4000)]
+    return [(dense, 10_000), (people, 2000)]
 
 
 def cases() -> list[Case]:

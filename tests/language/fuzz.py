@@ -39,7 +39,8 @@ SEEDS = [
 PIECES = (
     ":- :: :~: ^ // | & , ~ ( ) ; : . == != < >= + - * / ** _ ... ' \" % \n $p $q exists in uniform"
     " true 0 1 -1 0.5 2.0 1e400 9223372036854775808 'a' '' x y s ans R E .use( é ² \0 \ud800 \r"
-    " [ ] @ := st PROB[ AGGREGATE[ 2. .5 abs round concat left nullif list_value random studies visits Belief Draw"
+    " [ ] @ := st PROB[ AGGREGATE[ 2. .5"
+    " abs round concat left nullif list_value random studies visits Belief Draw"
 )
 WORDS = [
     *PIECES.split(" "),

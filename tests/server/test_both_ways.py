@@ -133,6 +133,13 @@ def test_permutations_are_the_same(pair):
     pd.testing.assert_frame_equal(local.clusters.to_pandas(), remote.clusters.to_pandas())
 
 
+def test_sampled_worlds_are_the_same(pair):
+    program = "0.5 :: E(1, 2)  0.5 :: E(2, 3)  R(1)  R(y) :- R(x) & E(x, y)  ans(y, PROB) :- R(y)"
+    local, remote = (db.query(program, worlds=100, seed=3) for db in pair)
+    assert "prob_low" in local.columns and local.notes() == remote.notes() != []
+    pd.testing.assert_frame_equal(local.to_pandas(), remote.to_pandas())
+
+
 def seed_mask(db):
     grid = db.space.grid()
     return grid.image(np.linalg.norm(grid.coordinates() - (-44, -56, -14), axis=1) < 8)
