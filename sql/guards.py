@@ -10,7 +10,7 @@ from probdb.logic.graphs import sharing
 from probdb.logic.terms import ORDERINGS, Call, Term
 from probdb.plan.nodes import Column, Select, Source
 from probdb.plan.properties import columns_in, rewritten
-from probdb.plan.scalars import may_fail
+from probdb.plan.scalars import is_equality, may_fail
 
 
 def with_guarded_keys(node: Select) -> Select:
@@ -27,10 +27,6 @@ def _conditions(node: Select) -> list[Term]:
     return [*(condition for source in node.sources for condition in source.on), *node.where]
 
 
-def _is_equality(condition: Term) -> bool:
-    return isinstance(condition, Call) and condition.function == "=="
-
-
 def _sources(*terms: Term) -> set[int]:
     return {column.source for term in terms for column in columns_in(term)}
 
@@ -43,7 +39,7 @@ def _guards(node: Select, key: Term, matched: set[int]) -> list[int]:
     links = [
         _sources(each)
         for each in _conditions(node)
-        if not may_fail(each) and (_is_equality(each) or matched.isdisjoint(_sources(each)))
+        if not may_fail(each) and (is_equality(each) or matched.isdisjoint(_sources(each)))
     ]
     linked = set[int]().union(*sharing([_sources(key), *links], lambda sources: sources)[0])
     guards: list[int] = []

@@ -18,14 +18,10 @@ def edges_of(total: VoxelSum) -> Edges | None:
     if len(total.neighbourhoods) != 1:
         return None
     spheres = total.neighbourhoods[0].spheres
-    if (
-        spheres.weight
-        or spheres.made_from
-        or spheres.corpus_radius is None
-        or not math.isfinite(spheres.corpus_radius)
-    ):
+    radius = spheres.corpus_radius
+    if spheres.weight or spheres.made_from or radius is None or not math.isfinite(radius):
         return None
-    return Edges(spheres.corpus_radius, spheres.closed)
+    return Edges(radius, spheres.closed)
 
 
 def map_total(total: VoxelSum, terms: Tree) -> Tree:

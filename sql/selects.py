@@ -1,7 +1,7 @@
 """One `Select` as a sqlglot tree, in which a costly term that is used twice is computed once."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -24,6 +24,10 @@ def aliased(tree: Tree, label: str) -> Tree:
     return exp.Alias(this=tree, alias=name(label))
 
 
+def numbered(outputs: Iterable[Tree]) -> list[Tree]:
+    return [aliased(output, f"c{place}") for place, output in enumerate(outputs)]
+
+
 def subquery(query: Tree, alias: str) -> Tree:
     return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
 
@@ -31,14 +35,7 @@ def subquery(query: Tree, alias: str) -> Tree:
 def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool = False) -> exp.Select:
     tables = [source(each.table, f"t{place}") for place, each in enumerate(node.sources)]
 
-    def of_source(term: Term) -> Tree | None:
-        return (
-            column(f"t{term.source}", tables[term.source][1][term.index])
-            if isinstance(term, Column)
-            else None
-        )
-
-    known: Known = of_source
+    known = _columns_of(tables)
     late = [each for each in node.where if may_fail(each)] if careful else []
     early = [each for each in node.where if each not in late]
     if len(late) > 1:  # one may leave out the rows on which another fails
@@ -53,15 +50,12 @@ def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool
     layers = [] if is_grouped(node) else _layers(node.outputs)
     if layers:
         query, known = _layered(query, known, node.outputs, layers)
-    outputs = [aliased(expression(output, known), f"c{place}") for place, output in enumerate(node.outputs)]
-    query.set("expressions", outputs or [aliased(exp.true(), "c0")])
+    query.set("expressions", numbered([expression(output, known) for output in node.outputs] or [exp.true()]))
     if keys := [expression(term, known) for term in node.group if columns_in(term)]:
         query.set("group", exp.Group(expressions=keys))
     elif node.group:
-        query.set(
-            "having",
-            exp.Having(this=exp.GT(this=function("count", exp.Star()), expression=exp.Literal.number(0))),
-        )
+        has_rows = exp.GT(this=function("count", exp.Star()), expression=exp.Literal.number(0))
+        query.set("having", exp.Having(this=has_rows))
     if node.distinct:
         query.set("distinct", exp.Distinct())
     if len(layers) > _MOST_OPEN_LAYERS:
@@ -71,10 +65,7 @@ def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool
 
 def window(node: Window, source: Callable[[Table, str], Named]) -> exp.Select:
     table, fields = source(node.table, "t0")
-    columns = columns_of(node.table)
-
-    def known(term: Term) -> Tree | None:
-        return column("t0", fields[term.index]) if isinstance(term, Column) else None
+    columns, known = columns_of(node.table), _columns_of([(table, fields)])
 
     def running(aggregate: Aggregate) -> Tree:
         order = [
@@ -90,8 +81,16 @@ def window(node: Window, source: Callable[[Table, str], Named]) -> exp.Select:
         return typed(value, INT) if aggregate.type == INT else value
 
     outputs = [*(expression(each, known) for each in columns), *map(running, node.aggregates)]
-    labelled = [aliased(output, f"c{place}") for place, output in enumerate(outputs)]
-    return exp.Select(expressions=labelled, from_=exp.From(this=table))
+    return exp.Select(expressions=numbered(outputs), from_=exp.From(this=table))
+
+
+def _columns_of(tables: Sequence[Named]) -> Known:
+    def known(term: Term) -> Tree | None:
+        if isinstance(term, Column):
+            return column(f"t{term.source}", tables[term.source][1][term.index])
+        return None
+
+    return known
 
 
 def _fence(query: exp.Select) -> None:
@@ -114,17 +113,13 @@ def _joined(node: Select, tables: list[Tree], known: Known) -> exp.Select:
         (on[max(places)] if is_join else where).append(condition)
     joins = []
     for each, table, conditions in list(zip(node.sources, tables, on, strict=True))[1:]:
-        matches = (
-            all_of(expression(condition, known) for condition in conditions) if conditions else exp.true()
-        )
-        if each.join == "inner":
-            joins.append(
-                exp.Join(this=table, on=matches) if conditions else exp.Join(this=table, kind="CROSS")
-            )
-        elif each.join == "left":
-            joins.append(exp.Join(this=table, on=matches, side="LEFT"))
+        if each.join == "inner" and not conditions:
+            joins.append(exp.Join(this=table, kind="CROSS"))
         else:
-            joins.append(exp.Join(this=table, on=matches, kind=each.join.upper()))
+            matches = all_of([expression(condition, known) for condition in conditions] or [exp.true()])
+            joins.append(
+                exp.Join(this=table, on=matches, kind=None if each.join == "inner" else each.join.upper())
+            )
     return exp.Select(
         from_=exp.From(this=tables[0]) if tables else None,
         joins=joins,

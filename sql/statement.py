@@ -27,10 +27,11 @@ from probdb.plan.nodes import (
     tables_in,
 )
 from probdb.plan.properties import columns_of, is_selection
+from probdb.plan.scalars import test, when
 from probdb.sql.expressions import Tree, column, function, literal, name, typed
 from probdb.sql.guards import with_guarded_keys
 from probdb.sql.map_total import map_total
-from probdb.sql.selects import Named, aliased, select, subquery, window
+from probdb.sql.selects import Named, aliased, numbered, select, subquery, window
 
 
 def to_sql(tree: Tree, *, pretty: bool = False, dialect: str | None = "duckdb") -> str:
@@ -64,9 +65,7 @@ def checked(table: Table, checks: Sequence[Check]) -> Table:
         nothing = tuple(null(kind) for kind in table.types)
         first = Select((Source(check.faults),), (Aggregate("min", (message,), TEXT),))
         found = columns_of(first)[0]
-        fires = Call(
-            "if", (Call("present", (found,), BOOL), Call("error", (found,), BOOL), const(False)), BOOL
-        )
+        fires = when(test("present", found), test("error", found), const(False))
         branches.append(Select((Source(first),), nothing, (fires,)))
     return Union(tuple(branches), distinct=False) if checks else table
 
@@ -159,7 +158,7 @@ class _Writer:
             case FalseDiscovery(inner, p_value):
                 call = function("fdr", literal(self._names[inner], TEXT), literal(f"c{p_value}", TEXT))
                 fields = [*(f"c{place}" for place in range(len(inner.types))), "q_value"]
-                outputs = [aliased(column("t0", field), f"c{place}") for place, field in enumerate(fields)]
+                outputs = numbered(column("t0", field) for field in fields)
                 source = exp.Table(this=call, alias=exp.TableAlias(this=name("t0")))
                 return exp.Select(expressions=outputs, from_=exp.From(this=source))
             case VoxelSum():
@@ -187,9 +186,7 @@ class _Writer:
                 schema = None if recent else exp.Identifier(this="recurring", quoted=False)
                 return exp.Table(this=name(self._recursion), db=schema, alias=label), fields
             case Values((), types):
-                nothing = [
-                    aliased(literal(None, kind), f"c{place}") for place, kind in enumerate(types or [INT])
-                ]
+                nothing = numbered(literal(None, kind) for kind in types or [INT])
                 return subquery(
                     exp.Select(expressions=nothing, where=exp.Where(this=exp.false())), alias
                 ), fields
@@ -207,13 +204,7 @@ def _united(queries: list[Tree], distinct: bool) -> Tree:
 
 
 def _relabelled(query: Tree, types: Sequence[str], labels: Sequence[str] = (), *, decode: bool) -> exp.Select:
-    outputs = []
-    for place, kind in enumerate(types or [BOOL]):
-        value = column("t0", f"c{place}")
-        outputs.append(
-            aliased(
-                typed(value, TEXT) if decode and kind == TEXT else value,
-                labels[place] if labels else f"c{place}",
-            )
-        )
+    columns = [(column("t0", f"c{place}"), kind) for place, kind in enumerate(types or [BOOL])]
+    values = [typed(value, TEXT) if decode and kind == TEXT else value for value, kind in columns]
+    outputs = list(map(aliased, values, labels)) if labels else numbered(values)
     return exp.Select(expressions=outputs, from_=exp.From(this=subquery(query, "t0")))

@@ -12,7 +12,7 @@ from functools import cache
 from probdb.engine.runner import Runner
 from probdb.errors import LimitError
 from probdb.logic.node import Node
-from probdb.logic.terms import BOOL, INT, Aggregate, Call, Const, Term, const, null
+from probdb.logic.terms import INT, Aggregate, Call, Const, Term, const, null
 from probdb.plan.nodes import (
     Column,
     Derived,
@@ -26,6 +26,7 @@ from probdb.plan.nodes import (
     Values,
 )
 from probdb.plan.properties import is_non_linear
+from probdb.plan.scalars import test
 from probdb.settings import Limits
 
 _COUNTER = "#counter"
@@ -81,7 +82,7 @@ class _Packing:
 
     def unpack(self, name: str, packed: Table) -> Select:
         outputs = tuple(Column(0, slot, self.types[slot]) for slot in self.columns[name])
-        return Select((Source(packed),), outputs, (Call("==", (Column(0, 0, INT), self.tag(name)), BOOL),))
+        return Select((Source(packed),), outputs, (test("==", Column(0, 0, INT), self.tag(name)),))
 
     def redirect(self, step: Table, packed_name: str) -> Table:
         """The step, reading the packed relation in place of the component's."""
@@ -101,19 +102,15 @@ def _counted(steps: list[Select], packing: _Packing, recent: Derived, limits: Li
     """The steps, stopped past the limits, and a step that advances the counter while new rows come."""
     rounds, rows, fresh = Column(0, 0, INT), Column(0, 1, INT), Column(1, 0, INT)
     counter = Source(packing.unpack(_COUNTER, recent))
-    within = (_at_most(rounds, limits.iterations), _at_most(rows, limits.recursive_rows))
+    within = (test("<=", rounds, const(limits.iterations)), test("<=", rows, const(limits.recursive_rows)))
     allowed = Source(Select((counter,), (rounds,), within))
     guarded = [Select((*step.sources, allowed), step.outputs) for step in steps]
     # A non-linear rule may derive each tuple in very many ways, so its derivations count as rows too.
     made = Union((recent, *filter(is_non_linear, guarded)), False)
     size = Source(Select((Source(made),), (Aggregate("count", (), INT),)))
     totals = Call("+", (rounds, const(1)), INT), Call("+", (rows, Call("-", (fresh, const(1)), INT)), INT)
-    advance = Select((counter, size), totals, (Call(">", (fresh, const(1)), BOOL),))
+    advance = Select((counter, size), totals, (test(">", fresh, const(1)),))
     return [*guarded, packing.pack(_COUNTER, advance)]
-
-
-def _at_most(term: Term, limit: int) -> Term:
-    return Call("<=", (term, const(limit)), BOOL)
 
 
 def _refuse_if_stopped(node: Fixpoint, counters: Table, runner: Runner) -> None:

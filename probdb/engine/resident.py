@@ -12,7 +12,7 @@ from probdb import settings
 from probdb.engine.failures import guarded
 from probdb.logic.terms import INT, Call, Const, Term
 from probdb.plan.nodes import Column, Kept, Scan, Select, Source, Table, tables_in
-from probdb.plan.scalars import test
+from probdb.plan.scalars import is_equality, test
 from probdb.sql.quoting import identifier
 from probdb.store import Snapshot, TableInfo
 
@@ -187,6 +187,6 @@ def _number(source: Source, at: int) -> Column:
 
 
 def _compared(condition: Term) -> tuple[tuple[int, int], ...]:
-    if isinstance(condition, Call) and condition.function == "==":
+    if is_equality(condition):
         return tuple((arg.source, arg.index) for arg in condition.args if isinstance(arg, Column))
     return ()

@@ -27,6 +27,13 @@ class Formula(Node):
         inside = variables_of(child for child in self.children() if isinstance(child, Formula | Term))
         return inside.difference(self.bound) if isinstance(self, Exists) else inside
 
+    @property
+    def subformulas(self) -> "tuple[Formula, ...]":
+        """The formulas directly inside it."""
+        if isinstance(self, Not | Exists):
+            return (self.body,)
+        return self.parts if isinstance(self, And | Or) else ()
+
 
 class Atom(Formula):
     """One argument per column. Only a variable standing alone is bound by the atom."""

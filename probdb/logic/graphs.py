@@ -1,6 +1,6 @@
 """Searches and components of graphs that may have cycles, and may be deeper than Python's stack."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +15,21 @@ def reachable(start: T, successors: Callable[[T], Iterable[T]]) -> dict[T, T]:
                 before[successor] = node
                 queue.append(successor)
     return before
+
+
+def post_order(roots: Sequence[T], successors: Callable[[T], Sequence[T]]) -> Iterator[T]:
+    """Each node under `roots` once, after its successors."""
+    seen: set[T] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if below := successors(node):
+                stack += [(each, False) for each in reversed(below)]
 
 
 class DisjointSets(Generic[T]):

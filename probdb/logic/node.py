@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 from weakref import WeakValueDictionary
 
+from probdb.logic.graphs import post_order
+
 N = TypeVar("N", bound="Node")
 R = TypeVar("R")
 
@@ -74,17 +76,7 @@ class Node:
 
 def walk(*roots: Node, into: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:
     """Each distinct node once, children first. The children of a node that fails `into` are skipped."""
-    seen: set[Node] = set()
-    stack: list[tuple[Node, bool]] = [(root, False) for root in reversed(roots)]
-    while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if into(node):
-                stack += [(child, False) for child in reversed(node.children())]
+    return post_order(roots, lambda node: node.children() if into(node) else ())
 
 
 def per_node(function: Callable[[N], R]) -> Callable[[N], R]:

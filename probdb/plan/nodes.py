@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from probdb.logic.graphs import post_order
 from probdb.logic.node import Node, per_node
 from probdb.logic.span import Span
 from probdb.logic.terms import INT, REAL, Aggregate, Param, Scalar, Term, Var
@@ -450,15 +451,4 @@ def with_inputs(node: Any, change: Callable[[Table], Table]) -> Any:
 
 def tables_in(*roots: Table, into: Callable[[Table], bool] = lambda _: True) -> list[Table]:
     """Each table once, after those that it reads. What a table that fails `into` reads is left out."""
-    done: dict[Table, None] = {}
-    seen: set[Table] = set()
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        table, expanded = stack.pop()
-        if expanded:
-            done[table] = None
-        elif table not in seen:
-            seen.add(table)
-            stack.append((table, True))
-            stack += [(each, False) for each in reversed(inputs(table))] if into(table) else []
-    return list(done)
+    return list(post_order(roots, lambda table: inputs(table) if into(table) else ()))

@@ -118,9 +118,8 @@ class _Printer:
         return columns[alike[0]] if alike else ()
 
     def _define(self, node: Node, text: str) -> None:
-        name = re.sub(
-            r"#(new)?\d+", "", self._names.get(node, "")
-        )  # A helper keeps its role, as in Path#seed.
+        # A helper keeps its role in its name, as in Path#seed.
+        name = re.sub(r"#(new)?\d+", "", self._names.get(node, ""))
         self._taken[name] += 1
         self.labels[node] = name if name and self._taken[name] == 1 else f"{name}#{self._taken[name]}"
         self.lines.append(self.labels[node] + text)

@@ -26,7 +26,7 @@ from probdb.plan.nodes import (
     Window,
     tables_in,
 )
-from probdb.plan.scalars import has_aggregate, size, test
+from probdb.plan.scalars import has_aggregate, is_equality, size, test
 
 _UNKNOWN_ROWS = 100_000
 _ROWS_PER_CONSTANT = 50
@@ -46,9 +46,8 @@ class StoredTable:
     nullable: frozenset[int] = frozenset()
     probabilities: frozenset[int] = frozenset()  # sure to lie in [0, 1]
     partition: frozenset[int] = frozenset()  # name an atlas or a model, so a constant there keeps most rows
-    references: tuple[
-        tuple[int, str, str], ...
-    ] = ()  # a column, and the table and column that have its values
+    # Each is a column, and the table and the column that have its values.
+    references: tuple[tuple[int, str, str], ...] = ()
     coarse: frozenset[int] = frozenset()  # have only a few values
     lattice: tuple[int, ...] = ()
     in_mask: bool = False
@@ -142,7 +141,7 @@ class Properties:
         equalities = [
             (column, columns_in(other))
             for condition in (*select.where, *(on for s in select.sources if s.join == "left" for on in s.on))
-            if isinstance(condition, Call) and condition.function == "=="
+            if is_equality(condition)
             for one, other in (condition.args, condition.args[::-1])
             if isinstance(column := _uncast(one), Column)
             and (condition in select.where or select.sources[column.source].join == "left")

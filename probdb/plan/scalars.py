@@ -1,6 +1,7 @@
 """Builds the scalar terms of a plan, and says what may go wrong in one."""
 
 from collections.abc import Callable, Iterable
+from typing import TypeGuard
 
 from probdb.logic.node import per_node
 from probdb.logic.terms import BOOL, INT, REAL, Aggregate, Call, Const, Term, const
@@ -16,6 +17,10 @@ def real(function: str, *args: Term | float) -> Term:
 def test(function: str, *args: Term | float) -> Term:
     """An ordering, or one of ==, and, or, not and present (is not NULL). `not` is true of NULL."""
     return Call(function, tuple(map(_term, args)), BOOL)
+
+
+def is_equality(condition: Term) -> TypeGuard[Call]:
+    return isinstance(condition, Call) and condition.function == "=="
 
 
 def positive(number: Term) -> Term:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from probdb.logic import spelling
-from probdb.logic.formulas import Atom, Formula, with_parts
+from probdb.logic.formulas import Formula
 from probdb.logic.node import Node
 from probdb.plan.costs import why_slow
 from probdb.plan.nodes import Table
@@ -12,7 +12,7 @@ from probdb.plan.printing import Names, printed
 from probdb.plan.sizes import Sizes
 from probdb.planner.context import Context
 from probdb.planner.lifted import circuit as c
-from probdb.planner.spheres import InSphere, has_sphere, unfolded
+from probdb.planner.spheres import unfolded
 
 _MOST_LINES = 80
 
@@ -62,14 +62,10 @@ def _lines(labels: Names, circuit: c.Circuit, depth: int, seen: set[c.Circuit]) 
 
 
 def _step(labels: Names, circuit: c.Circuit) -> tuple[str, tuple[c.Circuit, ...]]:
-    def as_written(part: Formula) -> Formula:
-        """Spheres that the user gave no name are shown by their definition."""
-        if isinstance(part, Atom) and isinstance(part.relation, InSphere):
-            return part if part.relation in labels else unfolded(part)
-        return with_parts(part, as_written) if has_sphere(part) else part
 
     def spell(formula: Formula) -> str:
-        return spelling.spell(as_written(formula), labels)
+        """Spheres that the user gave no name are shown by their definition."""
+        return spelling.spell(unfolded(formula, kept=labels), labels)
 
     match circuit:
         case c.Leaf(formula):

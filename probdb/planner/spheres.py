@@ -1,8 +1,9 @@
 """The spheres round a set of points as part of a formula, where rules can still weigh and regroup them."""
 
+from collections.abc import Container
 from typing import Literal
 
-from probdb.logic.formulas import Atom, Formula, substitute
+from probdb.logic.formulas import Atom, Formula, substitute, with_parts
 from probdb.logic.node import Node, per_node
 from probdb.logic.span import Span
 from probdb.logic.terms import Term, Var
@@ -43,9 +44,12 @@ class InSphere(Node):
 def has_sphere(formula: Formula) -> bool:
     if isinstance(formula, Atom):
         return isinstance(formula.relation, InSphere)
-    return any(has_sphere(part) for part in formula.children() if isinstance(part, Formula))
+    return any(map(has_sphere, formula.subformulas))
 
 
-def unfolded(atom: Formula) -> Formula:
-    assert isinstance(atom, Atom) and isinstance(atom.relation, InSphere)
-    return substitute(atom.relation.definition, dict(zip(atom.relation.head, atom.args, strict=True)))
+def unfolded(formula: Formula, kept: Container[Node] = ()) -> Formula:
+    """The formula with joins in the place of its spheres, but for the relations that are `kept`."""
+    match formula:
+        case Atom(InSphere(_, head, definition) as relation, args) if relation not in kept:
+            return substitute(definition, dict(zip(head, args, strict=True)))
+    return with_parts(formula, lambda part: unfolded(part, kept)) if has_sphere(formula) else formula

@@ -8,6 +8,7 @@ from probdb.answering.answer import answer
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.language.parsing.syntax_errors import unwritable
+from probdb.logic.graphs import post_order
 from probdb.publishing.assumptions import is_loaded, staleness
 from probdb.publishing.descriptions import described
 from probdb.publishing.edges import keep_edges, lacks_default_edges
@@ -117,7 +118,13 @@ def refresh(store: Store, session: Session, names: Sequence[str]) -> Iterator[Li
     if lacks_default_edges(session.snapshot):
         with store.commit() as change:
             keep_edges(change)
-    for name in _inputs_first(session.snapshot, names or list(session.snapshot.published)):
+
+    def read_by(name: str) -> list[str]:
+        return [
+            used for used in published_as(session.snapshot, name).uses if used in session.snapshot.published
+        ]
+
+    for name in list(post_order(names or list(session.snapshot.published), read_by)):
         session.follow(snapshot := store.snapshot())
         old = published_as(snapshot, name)
         if name in names or (not names and staleness(snapshot, old)):
@@ -152,20 +159,3 @@ def _spare_live_readers(change: Change, loaded_before: dict[str, str]) -> None:
 def _opening_comment(program: str) -> str:
     lines = takewhile(lambda line: line.startswith(("%", "#")), map(str.strip, program.strip().splitlines()))
     return " ".join(filter(None, (line.lstrip("%# ") for line in lines)))
-
-
-def _inputs_first(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
-    ordered: list[str] = []
-    seen = set()
-
-    def visit(name: str) -> None:
-        if name not in seen:
-            seen.add(name)
-            for used in published_as(snapshot, name).uses:
-                if used in snapshot.published:
-                    visit(used)
-            ordered.append(name)
-
-    for name in names:
-        visit(name)
-    return ordered

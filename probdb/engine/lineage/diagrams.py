@@ -21,7 +21,7 @@ _ELEMENTS_PER_GATE = 60
 _MOST_SEEDS = 24
 _GATES_TO_LAY_OUT = 20_000
 _LINE_ADVANTAGE = 16  # measured: at equal size, a line's cost is about this many times a tree's
-_RIVALS_SHARE = 12
+_ALTERNATIVES_SHARE = 12
 _GROWTH = 4
 
 
@@ -57,16 +57,16 @@ def _candidates(formula: Formula, limit: int) -> list[Layout]:
 
 
 def _race(formula: Formula, layouts: list[Layout], allowance: int, limit: int) -> list[Any] | None:
-    """Widths only roughly foretell sizes, so whenever the favourite has grown, its rivals get a try."""
-    favourite, *rivals = layouts
+    """Widths only roughly foretell sizes, so whenever the favourite has grown, the others get a try."""
+    favourite, *alternatives = layouts
 
     def watch(work: float) -> float:
         nonlocal allowance
-        if work <= min(allowance * _RIVALS_SHARE, limit):
+        if work <= min(allowance * _ALTERNATIVES_SHARE, limit):
             return 0
         started = time.process_time()
-        for rival in rivals:
-            if roots := _attempt(formula, rival, min(allowance, max(limit // 4, _QUICK_TRY), limit)):
+        for layout in alternatives:
+            if roots := _attempt(formula, layout, min(allowance, max(limit // 4, _QUICK_TRY), limit)):
                 raise _Overtaken(roots)
         allowance *= _GROWTH
         return time.process_time() - started

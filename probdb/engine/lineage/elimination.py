@@ -38,7 +38,7 @@ class Elimination:
         def place(nodes: Scope, table: Floats) -> None:
             axes = sorted(range(len(nodes)), key=lambda axis: time[nodes[axis]])
             first = nodes[axes[0]]
-            factors[first].append(_spread(table.transpose(*axes, -1), nodes, scopes[first]))
+            factors[first].append(_broadcast(table.transpose(*axes, -1), nodes, scopes[first]))
 
         for variable, sides in enumerate(weights):
             place((variable,), sides)
@@ -109,7 +109,7 @@ def _gate_table(is_or: bool, negated: tuple[int, ...]) -> Floats:
     return np.array([1 - in_one_case, in_one_case] if is_or else [in_one_case, 1 - in_one_case])
 
 
-def _spread(table: Floats, nodes: Scope, scope: Scope) -> Floats:
+def _broadcast(table: Floats, nodes: Scope, scope: Scope) -> Floats:
     return table.reshape(*(2 if node in nodes else 1 for node in scope), -1)
 
 

@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from probdb.engine.lineage.formula import Formula
+from probdb.logic.graphs import reachable
 
 _DENSE = 100  # past this many neighbours, the order of elimination no longer matters
 
@@ -75,12 +76,8 @@ def sweep(formula: Formula, seed: int = 0) -> Layout:
     Seed 0 starts farthest from the outputs, and any other farthest from a random node.
     """
     neighbours = _neighbours(formula)
-    reached = [Random(seed).randrange(len(neighbours)) if seed else formula.outputs[-1]]
-    seen = set(reached)
-    for node in reached:
-        fresh = sorted(neighbours[node] - seen)
-        seen.update(fresh)
-        reached += fresh
+    start = Random(seed).randrange(len(neighbours)) if seed else formula.outputs[-1]
+    *_, farthest = reachable(start, lambda node: sorted(neighbours[node]))
     unopened = [len(around) for around in neighbours]
     opened: dict[int, int] = {}
     frontier: set[int] = set()
@@ -95,7 +92,7 @@ def sweep(formula: Formula, seed: int = 0) -> Layout:
             if other in frontier:
                 heapq.heappush(queue, (unopened[other], opened[other], other))
 
-    open_node(reached[-1])
+    open_node(farthest)
     cost = 0
     while queue:
         node = heapq.heappop(queue)[2]

@@ -150,19 +150,19 @@ def _cone(roots: list[int], gates: dict[int, Gate]) -> list[int]:
 def _groups(roots: list[int], gates: dict[int, Gate], through_variables: bool) -> list[list[int]]:
     """The roots, grouped by the gates (and variables, if asked) that they have in common."""
     sets: DisjointSets[int] = DisjointSets()
-    owner: dict[int, int] = {}
+    reached_from: dict[int, int] = {}
     for root in roots:
         stack = [root]
         while stack:
             node = stack.pop()
-            if node in owner:
-                if owner[node] != root:
-                    sets.join(owner[node], root)
+            if node in reached_from:
+                if reached_from[node] != root:
+                    sets.join(reached_from[node], root)
             elif node in gates:
-                owner[node] = root
+                reached_from[node] = root
                 stack += [literal >> 1 for literal in gates[node][1]]
             elif through_variables:
-                owner[node] = root
+                reached_from[node] = root
     return sets.grouped(roots)
 
 

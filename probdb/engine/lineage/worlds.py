@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.arrays.groups import dense_ranks
+from probdb.arrays.groups import dense_ranks, in_groups
 from probdb.arrays.types import Floats, Ints
 from probdb.engine.lineage.numbering import GroundProgram
 from probdb.voxels.jit import kernel
@@ -24,9 +24,10 @@ class _Lists(NamedTuple):
     items: Ints
 
 
-def _lists(owners: Ints, items: Ints, count: int) -> _Lists:
-    starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
-    return _Lists(starts, items[np.argsort(owners, kind="stable")])
+def _lists(numbers: Ints, items: Ints, count: int) -> _Lists:
+    """Puts each item in the list of its number."""
+    order, starts = in_groups(numbers, count)
+    return _Lists(starts, items[order])
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ class Simulator:
         clauses = _lists(component[heads], np.arange(len(heads)), int(component.max()) + 1)
 
         atoms = np.flatnonzero(np.isin(program.choice, program.choice[used & (program.choice >= 0)]))
-        owners, choices = dense_ranks(program.choice[atoms])
-        starts, atoms = _lists(owners, atoms, len(choices))
+        numbers, choices = dense_ranks(program.choice[atoms])
+        starts, atoms = _lists(numbers, atoms, len(choices))
         limits = np.cumsum(program.p[atoms])
         limits -= np.repeat(np.concatenate([[0], limits])[starts[:-1]], np.diff(starts))
         limits[starts[1:][program.no_pick[choices] == 0] - 1] = 1  # whatever the rounding

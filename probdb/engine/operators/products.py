@@ -8,15 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb import settings
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.arrays.groups import Groups, group, reals
-from probdb.arrays.memory import recall, remember
+from probdb.arrays.memory import recall, remember, require_memory
 from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.runner import Runner
 from probdb.engine.stored_loadings import cached_loadings
-from probdb.errors import LimitError
 from probdb.plan.nodes import MatMul, Scan, Table, tables_in
 from probdb.store import Snapshot
 from probdb.store.topic_matrix import read_topic_matrix
@@ -49,11 +47,8 @@ def run_product(product: MatMul, runner: Runner) -> pa.Table:
     rows = right.picks.find(terms.columns[: product.picks], len(terms))
     left = _matrix(terms, product.keys(0), right.picks, rows)
     most = min(int(left.filled @ right.filled), left.keys.count * right.keys.count)
-    if most * len(product.pairs) * _BYTES_PER_RESULT > settings.memory():
-        hint = "Ask for fewer of them at once, or raise PROBDB_MEMORY."
-        raise LimitError(
-            f"the query has up to {most:,} pairs of keys, which need more memory than it may use", hint=hint
-        )
+    what = f"up to {most:,} pairs of keys"
+    require_memory(most * len(product.pairs) * _BYTES_PER_RESULT, what, "Ask for fewer of them at once")
     rows, columns, sums = multiplied(left.values, right.values, product.pairs)
     return result_table([*left.keys.columns(rows), *right.keys.columns(columns), *sums])
 

@@ -30,9 +30,8 @@ _HINT = "Ask for fewer maps at once"
 class Key(NamedTuple):
     terms: Terms
     number: int
-    drawn: Flags | Floats | None = (
-        None  # as [draw, term], the weights of the key's terms; by default one draw of 1
-    )
+    # The weights of the key's terms, as [draw, term]. By default there is one draw, with weights of 1.
+    drawn: Flags | Floats | None = None
 
 
 def totals(nodes: Sequence[VoxelMap], runner: Runner) -> list[pa.Table]:

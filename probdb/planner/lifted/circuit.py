@@ -7,7 +7,7 @@ from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, conjuncts, negate,
 from probdb.logic.node import Node, per_node, walk
 from probdb.logic.terms import Term, Var
 from probdb.plan.scalars import may_fail
-from probdb.planner.lifted.coins import is_random, is_spatial, size_of, truth
+from probdb.planner.lifted.coins import Coin, is_random, is_spatial, size_of, truth
 
 
 class Circuit(Node):
@@ -65,6 +65,11 @@ class Choose(Circuit):
     atom: Atom
     picked: Circuit
     otherwise: Circuit
+
+    @property
+    def choice(self) -> Coin:
+        assert isinstance(self.atom.relation, Coin)
+        return self.atom.relation
 
 
 class Branch(Circuit):

@@ -37,9 +37,7 @@ def coins_of(formula: Formula) -> frozenset[Coin]:
         if isinstance(formula.relation, Opaque):
             return formula.relation.coins
         return frozenset([formula.relation] if isinstance(formula.relation, Coin) else [])
-    return frozenset[Coin]().union(
-        *(coins_of(part) for part in formula.children() if isinstance(part, Formula))
-    )
+    return frozenset[Coin]().union(*map(coins_of, formula.subformulas))
 
 
 def is_random(formula: Formula) -> bool:
@@ -49,7 +47,7 @@ def is_random(formula: Formula) -> bool:
 @per_node
 def size_of(formula: Formula) -> int:
     """The size of a formula as a tree."""
-    return 1 + sum(size_of(part) for part in formula.children() if isinstance(part, Formula))
+    return 1 + sum(map(size_of, formula.subformulas))
 
 
 def is_spatial(relation: Node) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import permutations
 
 from probdb.logic.formulas import And, Atom, Equal, Formula, Not, Or, Test, negate
+from probdb.logic.graphs import DisjointSets
 from probdb.logic.node import per_node
 from probdb.logic.terms import BOOL, Call, Const, Term
 
@@ -15,30 +16,22 @@ def precedes(left: Term, right: Term) -> Formula:
     return Test(Call("precedes", (left, right), BOOL))
 
 
-class _Classes:
-    """Terms that are known to be equal. A constant leads its class."""
-
-    def __init__(self) -> None:
-        self._leaders: dict[Term, Term] = {}
-
-    def leader(self, term: Term) -> Term:
-        while term in self._leaders:
-            term = self._leaders[term]
-        return term
+class _Classes(DisjointSets[Term]):
+    """Terms that are known to be equal. A constant is the root of its class."""
 
     def merge(self, left: Term, right: Term) -> bool:
         """False if the two can't be equal."""
-        one, other = self.leader(left), self.leader(right)
+        one, other = self.root(left), self.root(right)
         if one is other:
             return True
         if isinstance(one, Const) and isinstance(other, Const):
             return one.value == other.value
-        self._leaders.update({other: one} if isinstance(one, Const) else {one: other})
+        self.join(*((other, one) if isinstance(one, Const) else (one, other)))
         return True
 
     def value(self, term: Term) -> Hashable:
         """Terms with the same value here are equal, or both NULL."""
-        term = self.leader(term)
+        term = self.root(term)
         return (term.value,) if isinstance(term, Const) and term.value == term.value else term
 
     def meaning(self, literal: Formula) -> Hashable:
@@ -62,7 +55,7 @@ def satisfiable(
     classes = _Classes()
     if not all(classes.merge(*pair) for pair in pairs) or _denied(list(literals), pairs, classes):
         return False
-    if _circular([(classes.leader(a), classes.leader(b), strict) for a, b, strict in _orders(literals)]):
+    if _circular([(classes.root(a), classes.root(b), strict) for a, b, strict in _orders(literals)]):
         return False
     for literal in literals:
         if isinstance(literal, Or) and len(literal.parts) <= cases:

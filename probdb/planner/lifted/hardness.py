@@ -31,8 +31,7 @@ def tangle(formula: Formula) -> tuple[Exists, Var, Var] | None:
         for (x, with_x), (y, with_y) in combinations(places.items(), 2):
             if with_x - with_y and with_y - with_x and with_x & with_y:
                 return formula, x, y
-    parts = (part for part in formula.children() if isinstance(part, Formula))
-    return next(filter(None, map(tangle, parts)), None)
+    return next(filter(None, map(tangle, formula.subformulas)), None)
 
 
 def _atoms(formula: Exists) -> list[Atom]:

@@ -5,12 +5,14 @@ Möbius inversion on the query's lattice (Dalvi and Suciu, 2012).
 """
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import cache, reduce
+from itertools import product
 
 from probdb.logic.formulas import And, Formula, Not, Or, disjoin
 from probdb.planner.lifted.minimise import Spend, implies
 
-# A polynomial in the indicators of "this query fails". A product of them is "their union fails".
+# The coefficient of each product of numbered indicators, which are 0 or 1.
 Polynomial = dict[frozenset[int], int]
 
 
@@ -27,29 +29,38 @@ def signed_unions(formula: Formula, spend: Spend) -> tuple[int, list[tuple[int, 
         last = len(queries) - 1
         return next(place for place in range(last + 1) if stronger(place, last) and stronger(last, place))
 
-    def times(left: Polynomial, right: Polynomial) -> Polynomial:
-        product: Counter[frozenset[int]] = Counter()
-        for one, a in left.items():
-            for other, b in right.items():
-                spend()
-                union = one | other
-                weakest = (i for i in union if not any(i != j and stronger(i, j) for j in union))
-                product[frozenset(weakest)] += a * b
-        return {union: coefficient for union, coefficient in product.items() if coefficient}
+    def weakest(union: frozenset[int]) -> frozenset[int]:
+        spend()
+        return frozenset(i for i in union if not any(i != j and stronger(i, j) for j in union))
 
-    def polynomial(part: Formula) -> Polynomial:
-        match part:
-            case Not(body):
-                return _one_minus(polynomial(body))
-            case And(parts):
-                return reduce(times, map(polynomial, parts))
-            case Or(parts):
-                return _one_minus(reduce(times, (_one_minus(polynomial(each)) for each in parts)))
-        return _one_minus({frozenset([number(part)]): 1})
-
-    terms = polynomial(formula)
+    # Each indicator is that of "this query fails", so a product of them is "their union fails".
+    terms = polynomial(formula, lambda query: _one_minus({frozenset([number(query)]): 1}), weakest)
     constant = terms.pop(frozenset(), 0)
     return constant, [(factor, disjoin(queries[i] for i in sorted(union))) for union, factor in terms.items()]
+
+
+def polynomial(
+    formula: Formula,
+    of_literal: Callable[[Formula], Polynomial],
+    simplified: Callable[[frozenset[int]], frozenset[int]] = frozenset,
+) -> Polynomial:
+    """The polynomial that is 1 where a Boolean combination holds, and 0 elsewhere."""
+
+    def times(left: Polynomial, right: Polynomial) -> Polynomial:
+        total: Counter[frozenset[int]] = Counter()
+        for (one, a), (other, b) in product(left.items(), right.items()):
+            total[simplified(one | other)] += a * b
+        return {factors: coefficient for factors, coefficient in total.items() if coefficient}
+
+    def all_of(parts: Iterator[Polynomial]) -> Polynomial:
+        return reduce(times, parts, next(parts, {frozenset(): 1}))
+
+    if not isinstance(formula, And | Or | Not):
+        return of_literal(formula)
+    parts = (polynomial(part, of_literal, simplified) for part in formula.subformulas)
+    if isinstance(formula, Or):
+        return _one_minus(all_of(map(_one_minus, parts)))
+    return all_of(parts) if isinstance(formula, And) else _one_minus(next(parts))
 
 
 def _one_minus(polynomial: Polynomial) -> Polynomial:

@@ -296,8 +296,7 @@ def given_pick(formula: Formula, chosen: Atom, facts: Facts = ()) -> Formula:
 def _is_union(formula: Formula) -> bool:
     if isinstance(formula, Atom):
         return not is_choice(formula)
-    parts = (part for part in formula.children() if isinstance(part, Formula))
-    return isinstance(formula, And | Or | Exists) and all(map(_is_union, parts))
+    return isinstance(formula, And | Or | Exists) and all(map(_is_union, formula.subformulas))
 
 
 def _effort(formula: Formula, facts: Facts) -> int:
@@ -331,8 +330,7 @@ def _conditions(formula: Formula) -> Iterator[Formula]:
     if not is_random(formula):
         yield formula
     elif isinstance(formula, And | Or | Not):
-        for part in formula.children():
-            assert isinstance(part, Formula)
+        for part in formula.subformulas:
             yield from _conditions(part)
 
 

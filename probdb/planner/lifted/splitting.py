@@ -105,9 +105,8 @@ def _tied_columns(formula: Formula) -> Iterator[tuple[Node, int, int]]:
 def _quantifiers(formula: Formula) -> Iterator[Exists]:
     if isinstance(formula, Exists):
         yield formula
-    for part in formula.children():
-        if isinstance(part, Formula) and is_random(part):
-            yield from _quantifiers(part)
+    for part in filter(is_random, formula.subformulas):
+        yield from _quantifiers(part)
 
 
 def _places(formula: Exists) -> Iterator[list[Place]]:

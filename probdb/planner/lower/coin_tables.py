@@ -77,10 +77,8 @@ def _uniform(context: Context, tuples: Table, columns: tuple[Var, ...], keys: in
 def _weighted(context: Context, statements: Statements, rule: Rule, columns: tuple[Var, ...]) -> Table:
     assert rule.weight is not None
     head = (cast(term, each.type) for term, each in zip(statements.head or rule.head, columns, strict=True))
-    table, name = (
-        head_table(context, rule, (*head, weight := cast(rule.weight, REAL))),
-        statements.relation.name,
-    )
+    table = head_table(context, rule, (*head, weight := cast(rule.weight, REAL)))
+    name = statements.relation.name
     if statements.relation.choice_keys is None:
         _check_one_each(context, table, columns, statements.relation, rule.span)
     is_sound = isinstance(weight, Const) and 0 <= float(weight.value) <= 1
@@ -90,10 +88,8 @@ def _weighted(context: Context, statements: Statements, rule: Rule, columns: tup
         faults = selected(
             context, table, [*columns, p], [_text(*_shown(name, columns), " gets ", p)], is_outside
         )
-        subject, message = (
-            f"the numbers of {name} are from 0 to 1",
-            "a probability must be a number from 0 to 1, but ",
-        )
+        subject = f"the numbers of {name} are from 0 to 1"
+        message = "a probability must be a number from 0 to 1, but "
         hint = "Scale the expression, or add a condition that leaves such rows out."
         context.checks.append(Check(faults, subject, message, hint, rule.span))
     return table

@@ -83,6 +83,7 @@ def require(block: Block, formula: Formula) -> None:
 
 
 _STUCK = 5
+_stands_alone = per_node(is_safe)
 
 
 def _rank(part: Formula, known: frozenset[Var]) -> int:
@@ -212,11 +213,5 @@ def _loosened(formula: Formula, known: frozenset[Var]) -> Formula:
 
 
 @per_node
-def _stands_alone(formula: Formula) -> bool:
-    return is_safe(formula)
-
-
-@per_node
 def _has_atom(formula: Formula) -> bool:
-    inside = (part for part in formula.children() if isinstance(part, Formula))
-    return isinstance(formula, Atom) or any(map(_has_atom, inside))
+    return isinstance(formula, Atom) or any(map(_has_atom, formula.subformulas))

@@ -24,7 +24,7 @@ from probdb.plan.nodes import CANCELLED, GroupSum, Table, Values
 from probdb.plan.scalars import ONE, ZERO, added, any_of, at_most_one, positive, product, real, test, when
 from probdb.planner.context import Context, remembered
 from probdb.planner.lifted import circuit as c
-from probdb.planner.lifted.coins import Coin, is_random, key_of, possible
+from probdb.planner.lifted.coins import is_random, key_of, possible
 from probdb.planner.lifted.simplify import simplify
 from probdb.planner.lower.block import Block, selected
 from probdb.planner.lower.coin_tables import members, no_pick
@@ -43,12 +43,8 @@ _LARGEST_GROUNDED = 12
 
 def circuit_of(context: Context, formula: Formula, title: str) -> c.Circuit:
     """How the probability of an unfolded formula is computed. `title` names it in the explanation."""
-    plain = (
-        c.Counted(formula, "lifted inference is turned off")
-        if is_random(formula)
-        else c.Leaf(simplify(formula))
-    )
-    circuit = context.normalise(plain)
+    plain = c.Counted(formula, "lifted inference is turned off")
+    circuit: c.Circuit = context.normalise(plain if is_random(formula) else c.Leaf(simplify(formula)))
     if isinstance(circuit, c.Counted) and (outline := outline_for(context, formula, circuit)):
         circuit = c.Counted(outline, circuit.reason)
     context.circuits.append((title, circuit))
@@ -113,12 +109,8 @@ def probability_table(
 def study_counts(context: Context, *circuits: c.Circuit) -> list[Table] | None:
     """If all are sums over one uniform choice, their expected counts. Its size cancels in a ratio."""
     sums = [each for each in map(_conditions_inside, circuits) if isinstance(each, c.Choose)]
-    coins = {each.atom.relation for each in sums}
-    if (
-        len(sums) < len(circuits)
-        or len(coins) > 1
-        or not all(isinstance(x, Coin) and x.uniform for x in coins)
-    ):
+    choices = {each.choice for each in sums}
+    if len(sums) < len(circuits) or len(choices) > 1 or not all(choice.uniform for choice in choices):
         return None
     if not all(_stands_alone(context, each) for each in sums):
         return None
@@ -241,13 +233,10 @@ def _any_row(
 
 def _picked(context: Context, choose: c.Choose, event: c.Circuit, bindings: Formula) -> Table:
     """The probability that the choice picks a tuple for which the event happens."""
-    coin = choose.atom.relation
-    assert isinstance(coin, Coin)
-    if not coin.uniform:
+    if not (coin := choose.choice).uniform:
         weighted = c.both([c.Leaf(bindings), event, c.Leaf(choose.atom)])
-        return total(
-            context, Reduce("sum", weighted, choose.bound, choice=None if coin.choice_keys else coin.name)
-        )
+        name = None if coin.choice_keys else coin.name
+        return total(context, Reduce("sum", weighted, choose.bound, choice=name))
     kept = ordered((bindings.variables | event.variables).difference(choose.bound))
     block = Block(context)
     count, size = context.fresh("count", REAL), context.fresh("size", REAL)
@@ -258,12 +247,9 @@ def _picked(context: Context, choose: c.Choose, event: c.Circuit, bindings: Form
 
 def _count(context: Context, choose: c.Choose, event: c.Circuit, bindings: Formula) -> Table:
     """The expected number of a uniform choice's tuples for which the event happens."""
-    coin = choose.atom.relation
-    assert isinstance(coin, Coin)
-    member = c.Leaf(Atom(members(context, coin), choose.bound))
-    return total(
-        context, Reduce("sum", c.both([c.Leaf(bindings), event, member]), choose.bound, choice=coin.name)
-    )
+    member = c.Leaf(Atom(members(context, choose.choice), choose.bound))
+    counted = c.both([c.Leaf(bindings), event, member])
+    return total(context, Reduce("sum", counted, choose.bound, choice=choose.choice.name))
 
 
 class _Arithmetic:
@@ -314,9 +300,8 @@ class _Arithmetic:
             case c.Some() if not happens and (found := context.choose(NoneOf(block, circuit))):
                 return found
             case c.Some() | c.HowMany():
-                table = _table(context, circuit, happens) or _projected(
-                    context, circuit, block.bindings(kept), happens
-                )
+                table = _table(context, circuit, happens)
+                table = table or _projected(context, circuit, block.bindings(kept), happens)
                 return self._looked_up(table, kept, 0, impossible)
         assert isinstance(circuit, c.Counted)
         table = _table(context, circuit, happens) or lineage(context, circuit, block.bindings(kept))
@@ -338,8 +323,7 @@ class _Arithmetic:
         otherwise = self.number(choose.otherwise, happens)
         if otherwise is ZERO:
             return picked
-        assert isinstance(choose.atom.relation, Coin)
-        nothing = self._looked_up(no_pick(context, choose.atom.relation), key_of(choose.atom), 0, ONE)
+        nothing = self._looked_up(no_pick(context, choose.choice), key_of(choose.atom), 0, ONE)
         return added([picked, product([nothing, otherwise])])
 
     def _signed(self, signed: c.Signed, happens: bool) -> Term:

@@ -10,7 +10,7 @@ from probdb.logic.terms import Aggregate, Term, Var
 from probdb.plan.nodes import Table
 from probdb.plan.scalars import ONE
 from probdb.planner.context import Subject
-from probdb.planner.lifted.circuit import Circuit, Some
+from probdb.planner.lifted.circuit import Circuit, Leaf, Some
 from probdb.planner.lower.block import Block
 
 
@@ -43,6 +43,12 @@ class Reduce(Subject[Table]):
     @cached_property
     def keep(self) -> tuple[Var, ...]:
         return ordered(self.event.variables.difference(self.over))
+
+    @property
+    def body(self) -> Formula:
+        """The event of a minimum, a maximum, a median or a standard deviation."""
+        assert isinstance(self.event, Leaf)
+        return self.event.formula
 
 
 @dataclass(frozen=True)

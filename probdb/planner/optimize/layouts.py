@@ -28,7 +28,7 @@ from probdb.plan.arrays import (
 from probdb.plan.nodes import Column, Select, Source, Table, Total, Values, VoxelSum
 from probdb.plan.operators import operands, operator_of, runs_on_arrays
 from probdb.plan.properties import columns_of, is_grouped
-from probdb.plan.scalars import ONE, ZERO, may_fail, real, test, when
+from probdb.plan.scalars import ONE, ZERO, is_equality, may_fail, real, test, when
 
 _FIRST = const(0)
 _POINT = columns_of(MASK, VOXELS)[:3]
@@ -188,10 +188,6 @@ def _only_if(condition: Term, value: Term) -> Term:
     return value if condition is ALWAYS else Call("if", (condition, value, null(value.type)), value.type)
 
 
-def is_equality(condition: Term) -> bool:
-    return isinstance(condition, Call) and condition.function == "=="
-
-
 class _Join:
     """Joins the rows of a SELECT's sources with each other, and their voxels with each other.
 
@@ -273,9 +269,7 @@ class _Join:
         if layout.voxels is not MASK or not set(_POINT) <= set(layout.columns):
             return ()
         conditions = source.on if source.join != "inner" else self._select.where
-        same = {
-            each.args[0]: each.args[1] for each in conditions if isinstance(each, Call) and is_equality(each)
-        }
+        same = {each.args[0]: each.args[1] for each in filter(is_equality, conditions)}
         return tuple(same.get(each := own[layout.columns.index(axis)], each) for axis in _POINT)
 
     def _matches(self, source: Source) -> tuple[Term, ...]:
@@ -312,12 +306,7 @@ class _Join:
 
 
 def _is_trivial(condition: Term) -> bool:
-    return (
-        isinstance(condition, Call)
-        and is_equality(condition)
-        and condition.args[0] is condition.args[1]
-        and is_one_sided(condition)
-    )
+    return is_equality(condition) and condition.args[0] is condition.args[1] and is_one_sided(condition)
 
 
 def _is_arithmetic(condition: Term) -> bool:

@@ -1,15 +1,9 @@
 """Joins on `<` or `>`, which have a pair for every two rows, as a sort or as a look at the extreme."""
 
-from collections import Counter
-from functools import reduce
-
 from probdb.logic.formulas import (
-    And,
     Atom,
     Exists,
     Formula,
-    Not,
-    Or,
     Test,
     conjoin,
     conjuncts,
@@ -24,6 +18,7 @@ from probdb.plan.scalars import real, test
 from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.circuit import may_be_reordered
 from probdb.planner.lifted.conditions import satisfiable
+from probdb.planner.lifted.inclusion_exclusion import polynomial
 from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import GroupBy
@@ -157,26 +152,8 @@ def _met(context: Context, sides: Sides, keys: tuple[Term, ...], aggregates: lis
 
 def _cases(link: Formula) -> Cases:
     """The link as conjunctions without negation, by inclusion–exclusion."""
-    known = literals(link)
-
-    def both(one: Cases, other: Cases) -> Cases:
-        total = Counter[tuple[Formula, ...]]()
-        for (first, a), (second, b) in ((x, y) for x in one.items() for y in other.items()):
-            total[tuple(each for each in known if each in first + second)] += a * b
-        return dict(total)
-
-    def negated(cases: Cases) -> Cases:
-        return {case: -coefficient for case, coefficient in cases.items()} | {(): 1 - cases.get((), 0)}
-
-    def expanded(formula: Formula) -> Cases:
-        match formula:
-            case And(parts):
-                return reduce(both, map(expanded, parts), {(): 1})
-            case Or(parts):
-                return negated(reduce(both, (negated(expanded(part)) for part in parts), {(): 1}))
-            case Not(body):
-                return negated(expanded(body))
-        return {(formula,): 1}
-
-    cases = expanded(link) if len(known) <= _MOST_COMPARISONS else {}
-    return {case: times for case, times in cases.items() if times and satisfiable(case)}
+    if len(known := literals(link)) > _MOST_COMPARISONS:
+        return {}
+    terms = polynomial(link, lambda literal: {frozenset([known.index(literal)]): 1})
+    cases = {tuple(known[at] for at in sorted(places)): times for places, times in terms.items()}
+    return {case: times for case, times in cases.items() if satisfiable(case)}

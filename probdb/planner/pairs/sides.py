@@ -116,9 +116,7 @@ def orderings_in(formula: Formula) -> tuple[tuple[Term, ...], ...]:
     """The operands of each ordering that has variables on both sides."""
     if isinstance(formula, Test) and isinstance(call := formula.term, Call) and call.function in ORDERINGS:
         return (call.args,) if all(arg.variables for arg in call.args) else ()
-    return tuple(
-        each for part in formula.children() if isinstance(part, Formula) for each in orderings_in(part)
-    )
+    return tuple(each for part in formula.subformulas for each in orderings_in(part))
 
 
 def literals(formula: Formula) -> list[Formula]:

@@ -78,12 +78,12 @@ def variables_for(types: Iterable[str], label: str) -> tuple[Var, ...]:
     return tuple(Var(f"{label}{index}#demand", kind) for index, kind in enumerate(types))
 
 
-def add_helper(relations: Relations, owner: Relation, role: str, types: Iterable[str]) -> str:
-    """Add an empty relation that serves `owner`, and return its name."""
-    candidates = (f"{owner.name}#{role}{number or ''}" for number in count())
+def add_helper(relations: Relations, served: Relation, role: str, types: Iterable[str]) -> str:
+    """Add an empty relation that helps the one that is `served`, and return its name."""
+    candidates = (f"{served.name}#{role}{number or ''}" for number in count())
     name, types = next(name for name in candidates if name not in relations), tuple(types)
     relations[name] = Relation(
-        name, tuple(f"c{i}" for i in range(len(types))), types, (), (), owner.span, False
+        name, tuple(f"c{i}" for i in range(len(types))), types, (), (), served.span, False
     )
     return name
 

@@ -141,9 +141,9 @@ class _Pusher:
             add_magic_sets(name, bound, self._seed(uses, bound), branches, relations)
 
     def _seed(self, uses: list[_Use], bound: Sequence[int]) -> str:
-        owner = self.relations[str(name_of(uses[0].atom))]
-        seed = add_helper(self.relations, owner, "seed", (owner.types[position] for position in bound))
-        rules = [Rule(Kind.PLAIN, picked(use.atom.args, bound), use.source, owner.span) for use in uses]
+        served = self.relations[str(name_of(uses[0].atom))]
+        seed = add_helper(self.relations, served, "seed", (served.types[position] for position in bound))
+        rules = [Rule(Kind.PLAIN, picked(use.atom.args, bound), use.source, served.span) for use in uses]
         add_rules(self.relations, seed, rules)
         self.seeds.add(seed)
         return seed

@@ -102,9 +102,8 @@ def _uses(
             ranges = {**ranges, **dict(found for part in parts for found in _ranges_of(part, relations))}
         case Exists(bound):
             ranges = {term: values for term, values in ranges.items() if term not in bound}
-    for part in formula.children():
-        if isinstance(part, Formula):
-            yield from _uses(part, ranges, relations)
+    for part in formula.subformulas:
+        yield from _uses(part, ranges, relations)
 
 
 def _ranges_of(literal: Formula, relations: Mapping[str, Relation]) -> Iterator[tuple[Term, Constants]]:

@@ -85,9 +85,7 @@ def _estimates(
     if is_map and not any(
         spatial_atoms(part.formula) for part in walk(*circuits) if isinstance(part, Counted)
     ):
-        return (
-            None  # It has too many ground rules, so it keeps its kernel and only its hard parts are sampled.
-        )
+        return None  # A map has too many ground rules, so only its hard parts are sampled.
     both, given = (outline_for(context, each, Counted(each, "")) or each for each in (both, given))
     table = conditional_lineage(context, Counted(both, _reason(circuits)), given, bindings, head)
     p, q = context.fresh("p", REAL), context.fresh("q", REAL)

@@ -129,13 +129,9 @@ def sphere_extremes(context: Context, node: Reduce) -> Table | Declined | None:
     Before: min over s of year, where InSphere(x, y, z, s) & Year(s, year)
     After:  the map of one group of spheres, in which the sphere with the least year wins
     """
-    if (
-        node.op not in ("min", "max")
-        or not isinstance(node.event, c.Leaf)
-        or not has_sphere(node.event.formula)
-    ):
+    if node.op not in ("min", "max") or not has_sphere(node.body):
         return None
-    body, term = node.event.formula, node.summands[0].times
+    body, term = node.body, node.summands[0].times
     if found := valued_spheres(context, body, node.keep, Aggregate(node.op, (term,), term.type)):
         event = c.both([weight_factor("", found.columns[:3], found.spheres), c.Leaf(found.condition)])
         table = reduce_at_voxels(context, Reduce("sum", event, ()))
@@ -152,13 +148,9 @@ def voxel_summary(context: Context, node: Reduce) -> Table | Declined | None:
     Before: median over s of n, where InSphere(x, y, z, s) & Size(s, n)
     After:  VoxelSummary of the terms n, each within the spheres of s
     """
-    if (
-        node.op not in ("median", "std")
-        or not isinstance(node.event, c.Leaf)
-        or not has_sphere(node.event.formula)
-    ):
+    if node.op not in ("median", "std") or not has_sphere(node.body):
         return None
-    formula, term, declined = simplify(node.event.formula), node.summands[0].times, None
+    formula, term, declined = simplify(node.body), node.summands[0].times, None
     if not formula.variables.issuperset(node.event.variables) or term.type not in (REAL, INT):
         return None
     for (event,), times in separated(context, conjuncts(formula), term):

@@ -2,7 +2,7 @@
 
 import math
 
-from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, is_safe, variables_of, with_parts
+from probdb.logic.formulas import Atom, Equal, Formula, Test, conjoin, is_safe, variables_of
 from probdb.logic.graphs import sharing
 from probdb.logic.terms import REAL, Aggregate, Const, Var, cast, const
 from probdb.plan.distances import Point, is_distance, sides_of
@@ -10,13 +10,12 @@ from probdb.plan.nodes import NearestJoin, Spheres, Table
 from probdb.plan.scalars import test
 from probdb.planner.bounds import distance_bounds
 from probdb.planner.context import Context, Declined
-from probdb.planner.lifted.circuit import Leaf
 from probdb.planner.lifted.simplify import flattened
 from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import Reduce
 from probdb.planner.spatial.atoms import are_many, is_few, nears_in
-from probdb.planner.spheres import InSphere, has_sphere, unfolded
+from probdb.planner.spheres import has_sphere, unfolded
 
 
 def nearest_join(context: Context, node: Reduce) -> Table | Declined | None:
@@ -25,10 +24,10 @@ def nearest_join(context: Context, node: Reduce) -> Table | Declined | None:
     Before: min of EUCLIDEAN(x, y, z, a, b, c) by r and s, where RegionVoxel(r, x, y, z) & Peak(a, b, c, s)
     After:  NearestJoin of the peaks of each s with the voxels of each r
     """
-    if node.op != "min" or not isinstance(node.event, Leaf):
+    if node.op != "min":
         return None
-    body, term, keys = node.event.formula, node.summands[0].times, node.keep
-    _, parts = flattened([], _without_spheres(body))
+    body, term, keys = node.body, node.summands[0].times, node.keep
+    _, parts = flattened([], unfolded(body))
     named = {part.left: part.right for part in parts if isinstance(part, Equal) and is_distance(part.right)}
     if not is_distance(distance := named.get(term, term)):
         return None
@@ -64,9 +63,3 @@ def nearest_join(context: Context, node: Reduce) -> Table | Declined | None:
 
 def _gives(side: Formula, point: Point) -> bool:
     return bool(variables_of(point)) and variables_of(point) <= side.variables and is_safe(side)
-
-
-def _without_spheres(formula: Formula) -> Formula:
-    if isinstance(formula, Atom) and isinstance(formula.relation, InSphere):
-        return unfolded(formula)
-    return with_parts(formula, _without_spheres) if has_sphere(formula) else formula

@@ -241,9 +241,8 @@ def merge_nested_sums(context: Context, node: Reduce) -> Reduce | Declined | Non
     for part in (factors := c.factors(node.event)):
         if not (isinstance(part, c.Choose) and part.otherwise is c.ZERO):
             continue
-        is_uniform = isinstance(part.atom.relation, Coin) and part.atom.relation.uniform
-        is_apart = node.event.variables.isdisjoint(part.bound)
-        if is_apart and not is_uniform and part.variables.intersection(kept_voxel(context, node) or ()):
+        can_merge = node.event.variables.isdisjoint(part.bound) and not part.choice.uniform
+        if can_merge and part.variables.intersection(kept_voxel(context, node) or ()):
             if any(summand.power != 1 for summand in node.summands):
                 return Declined("the square of a sum is not the sum of the squares")
             event = c.both(

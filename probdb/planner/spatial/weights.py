@@ -188,7 +188,7 @@ def _as_term(formula: Formula) -> Term | None:
         case Test(term):
             return term
         case And() | Or() | Not():
-            parts = [_as_term(part) for part in formula.children() if isinstance(part, Formula)]
+            parts = list(map(_as_term, formula.subformulas))
             if parts and all(parts):
                 return test({And: "and", Or: "or", Not: "not"}[type(formula)], *filter(None, parts))
     return None
