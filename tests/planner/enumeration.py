@@ -21,7 +21,7 @@ from tests.planner.lifted import syntax as x
 from tests.planner.lifted import worlds
 
 # There are so few voxels and peaks that a coin for each voxel near each study still leaves few worlds.
-VOXELS = {(-16, 0, 0): "r0", (-4, 0, 0): "r0", (0, 0, 0): "r1", (4, 0, 0): "r1", (16, 0, 4): "r2"}
+VOXELS = {(-16, 0, 0): "r0", (-4, 0, 0): "r0", (0, 0, 0): "r1", (4, 0, 0): "r1", (16, 4, 0): "r2"}
 PEAKS = [  # the study, the analysis and the point
     ("s1", "1", (0.5, 0, 0)),
     ("s1", "2", (4, 0, 1)),
