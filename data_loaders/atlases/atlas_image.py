@@ -87,7 +87,7 @@ def _refuse_a_map(volume: NDArray[Any], covered: float, file: str | None) -> Non
         f"{values[0]:.4g} to {values[-1]:.4g}, and is not zero in {covered:.0%} of the brain",
         file=file,
         hint="Make a mask of it, with 1 in the voxels that count and 0 elsewhere, as "
-        "nilearn.image.math_img('img > 3.1', img=FILE) does.",
+        "nilearn.image.math_img('img > 3.1', img=FILE) does. `decode --image` takes a whole map.",
     )
 
 
@@ -103,11 +103,16 @@ def read_volumes(source: Any) -> tuple[NDArray[np.float64], int, Iterator[NDArra
     """The affine, the number of volumes, and each in turn: a thousand soft maps would fill the memory."""
     import nibabel as nib
 
-    stack = None
+    stack: Any = None
     if file := image_name(source):
         with suppress(Exception):  # read_image names the cause
-            stack = nib.Nifti1Image.from_filename(file, keep_file_open=True)
-    if file and stack is not None and stack.ndim == 4 and stack.get_data_dtype().kind in "iuf":
+            stack = nib.load(file, keep_file_open=True)
+    if (
+        file
+        and isinstance(stack, nib.Nifti1Image)
+        and stack.ndim == 4
+        and stack.get_data_dtype().kind in "iuf"
+    ):
         return mni_affine(stack, file), stack.shape[3], _stored_volumes(stack.dataobj, Path(file))
     image = read_image(source)
     data = np.asarray(image.dataobj).reshape(*image.shape[:3], -1)

@@ -63,3 +63,10 @@ def test_a_continuous_map_is_no_mask():
     for values in (blob, blob - 0.3, 1 + blob, np.rint(100 * blob), blob * (blob > 0.01)):
         with pytest.raises(Error, match="continuous map"):
             mask_voxels(image(values), grid)
+
+
+def test_nifti_2_is_read_without_complaints(tmp_path, caplog):
+    made = image(np.ones((4, 4, 4, 2), np.uint8))
+    nib.Nifti2Image(made.dataobj, made.affine).to_filename(tmp_path / "two.nii")
+    assert sample_atlas(tmp_path / "two.nii", GRID, labelled=False).image_labels == [1, 2]
+    assert not caplog.records
