@@ -136,6 +136,10 @@ def test_ale_takes_a_fetched_anatomy_or_an_atlas_of_its_database(published, tmp_
     db.load_corpus(foci)
     assert named(foci) == named(database=db) == [("Left Insular Cortex", "BA 13"), ("Right Putamen", "BA 13")]
     assert named(database=db, atlas="brodmann") == [("Brodmann area 13",)] * 2
+    with pytest.raises(Error, match="--database or --decode"):
+        named(foci, atlas="brodmann")
+    db.load_terms(write(tmp_path, "texts.csv", "study,title\nSynthetic 0,heat pain\nSynthetic 1,pain\n"))
+    assert named(foci, decode=db, atlas="brodmann") == [("Brodmann area 13",)] * 2
     with pytest.raises(Error, match="neither a file nor an atlas"):
         named(database=db, atlas="aal")
     list(fetch(db.store, ["brodmann"]))

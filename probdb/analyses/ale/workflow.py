@@ -101,7 +101,8 @@ def _analysed(options: Options, database: Any, decoder: Any) -> Analysis:
     splits = [design.split(corpora[0], column, grouped) for column in _listed(options.by)]
     covariates = [design.covariate(groups[0], column) for column in _listed(options.covariate)]
     literature = _literature(options, whole, corpora, groups, mask)
-    run = Run(options, mask, anatomy_for(grid, options.atlas, options.labels, database), literature, decoder)
+    anatomy = anatomy_for(grid, options.atlas, options.labels, decoder if database is None else database)
+    run = Run(options, mask, anatomy, literature, decoder)
     warnings = run.checked(groups, splits, covariates)
     for warning in warnings:
         warn(warning)
