@@ -66,13 +66,13 @@ def store_corpus(
             _remove_corpus(change)
         if change.tables["studies"].rows and _has_studies(change, corpus):
             counts = add_features(change, corpus, only_new=True)
-            lines = _new_features(change, sources)
+            lines, warnings = _new_features(change, sources), []
         else:
             corpus = _with_flags(change, _beside_stored(change, corpus, sources))
             counts = (
                 _add_studies(change, corpus) | add_features(change, corpus) | _add_relations(change, corpus)
             )
-            lines = [*corpus.notes, *_notes(change, corpus)]
+            lines, warnings = [*corpus.notes, *_notes(change, corpus)], _without_features(change, corpus)
         change.record(with_fields(source, counts=counts) for source in _not_loaded(change, sources))
         keep_live(change)
     if worth_caching((snapshot := store.snapshot()).manifest):
@@ -81,7 +81,7 @@ def store_corpus(
 
             store_runs(snapshot)
     index_topics(snapshot)
-    return finish(lines, counts, corpus.warnings)
+    return finish(lines, counts, [*corpus.warnings, *warnings])
 
 
 def _check_room(studies: int, append: bool, replace: bool) -> None:
@@ -184,6 +184,20 @@ def _add_relations(change: Change, corpus: Corpus) -> dict[str, int]:
             table, f"SELECT DISTINCT * FROM ({query})", replace_old=ours, order=rows.column_names
         )
     return {name: rows.num_rows for name, rows in corpus.relations.items()}
+
+
+def _without_features(change: Change, corpus: Corpus) -> list[str]:
+    """A warning, if the stored studies have terms or topics and the new ones have none."""
+    lacking = [
+        table
+        for table in ("term_weights", "topic_loadings")
+        if change.tables[table].rows and not len(getattr(corpus, table))
+    ]
+    warning = (
+        "The new studies lack the terms or topics that the others have, so they count as about nothing. "
+        "`probdb load DB terms --replace` makes terms, and with --topics a model, for all studies."
+    )
+    return [warning] if lacking else []
 
 
 def _notes(change: Change, corpus: Corpus) -> Iterator[str]:

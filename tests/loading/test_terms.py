@@ -61,6 +61,13 @@ def test_a_second_vocabulary_or_model_can_be_dropped_again(db, abstracts):
     assert answer(db, "ans(name) :- sources(kind: 'terms', name: name)") == [("text",)]
 
 
+def test_studies_that_come_after_the_terms_are_pointed_out(db, abstracts, tmp_path):
+    db.load_terms(abstracts)
+    later = write(tmp_path, "later.txt", "// Reference=MNI\n// Wu 2014\n// Subjects=9\n1 2 3\n")
+    with pytest.warns(ProbdbWarning, match="count as about nothing"):
+        db.load_corpus(later, append=True)
+
+
 def test_what_cannot_give_terms_changes_nothing(db, abstracts, tmp_path):
     before = db.store.snapshot().version
     cases = {
