@@ -17,8 +17,8 @@ def anatomy_for(grid: Grid, atlas: Any, labels: PathLike | None, database: Any) 
     """`atlas` is an image or names an atlas of the database. By default: its anatomy, or a fetched one."""
     is_name = isinstance(atlas, str) and labels is None and not Path(atlas).expanduser().is_file()
     if is_name and database is None:
-        hint = "An atlas of a database is known by its name where --database or --decode names that database."
-        raise Error(f"the atlas {atlas!r} is no file", hint=hint)
+        advice = "To give an atlas of a database by its name, name that with --database or --decode."
+        raise Error(f"the atlas {atlas!r} is no file", hint=advice)
     if atlas is not None and not is_name:
         return Anatomy(_read(atlas, labels, grid, Path(image_name(atlas) or "atlas").name))
     if database is not None:
