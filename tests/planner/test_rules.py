@@ -4,6 +4,7 @@
 follow, less the paragraphs that they share. `golden.py` keeps them up to date.
 """
 
+import inspect
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +35,12 @@ def test_each_rule_has_a_name_of_its_own_and_an_example():
     assert [rule.name for rule in RULES if not re.search(r"Before: (.|\n)*After: ", rule.apply.__doc__)] == []
 
 
+def test_every_rule_that_can_decline_gives_a_reason():
+    """These three take every subject of their kind. A part that `lift` leaves to lineage says why itself."""
+    silent = [rule.name for rule in RULES if "Declined" not in str(inspect.signature(rule.apply))]
+    assert silent == ["mark_estimates", "lift", "keep_inner_sums"]
+
+
 @pytest.mark.parametrize(
     ("program", "rule", "reason"),
     [
@@ -51,6 +58,19 @@ def test_each_rule_has_a_name_of_its_own_and_an_example():
             "group_extremes",
             "more than one comparison",
         ),
+        (
+            "ans(PROB) :- TopicAssociation(a, s) & Peak(x, _, _, s) & TopicAssociation(b, o) & a != b"
+            " & TopicAssociation(b, s) & s != o",
+            "at_least_k",
+            "compared values",
+        ),
+        (
+            "ans(s) :- Peak(x, y, z, s) & Peak(a, b, c, o) & o != s & EUCLIDEAN(x, y, z, a, b, c) < 4",
+            "spatial_semi_join",
+            "few pairs",
+        ),
+        ("ans(s) :- TopicLoading(_, s, v) & TopicLoading(_, o, w) & w > v", "exceeds_extreme", "few pairs"),
+        ("ans(s) :- VoxelReported(x, y, z, s)", "exists_to_count", "no kernel"),
     ],
 )
 def test_a_rule_says_why_it_declined(program, rule, reason):

@@ -1,13 +1,13 @@
 """Lifted inference, as a rule. The search itself is in `planner/lifted`."""
 
 from probdb.logic.node import walk
-from probdb.planner.context import Context
+from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.circuit import Circuit, Counted, HowMany, is_counted
 from probdb.planner.lifted.tallies import compared_variables
 from probdb.planner.lower.probabilities import outline_for
 
 
-def at_least_k(context: Context, circuit: Circuit) -> Circuit | None:
+def at_least_k(context: Context, circuit: Circuit) -> Circuit | Declined | None:
     """That at least, at most or exactly k independent events happen follows from the chance of each count.
 
     Before: the lineage of exists(a, b; Topic(a, s) & Topic(b, s) & a != b)
@@ -16,8 +16,10 @@ def at_least_k(context: Context, circuit: Circuit) -> Circuit | None:
     if not (isinstance(circuit, Counted) and compared_variables(circuit.formula)):
         return None
     lifted = context.lifter.circuit(circuit.formula, counting=True)
+    if is_counted(lifted):
+        return Declined("the compared values don't all meet one condition with coins of its own")
     parts = walk(lifted, into=lambda node: isinstance(node, Circuit))
-    return lifted if not is_counted(lifted) and any(isinstance(part, HowMany) for part in parts) else None
+    return lifted if any(isinstance(part, HowMany) for part in parts) else None
 
 
 def lift(context: Context, circuit: Circuit) -> Circuit | None:

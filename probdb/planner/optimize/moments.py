@@ -59,11 +59,11 @@ def _from_sums(aggregate: Aggregate) -> Term:
         is_sound = test(">=", centred, real("*", squares, _LEAST_REMAINDER))
         return real("sqrt", when(is_sound, centred, Call("error", (const(CANCELLED),), REAL)))
 
-    spread, *other = map(root_of_squares, values)
+    root, *other = map(root_of_squares, values)
     if other:
-        scale = real("nullif", real("*", spread, *other), ZERO)
+        scale = real("nullif", real("*", root, *other), ZERO)
         result = real("/", products(*values)[1], scale)
         result = when(test(">", real("abs", result), ONE), real("/", result, real("abs", result)), result)
     else:
-        result = real("/", spread, real("sqrt", real("-", count, ONE)))
+        result = real("/", root, real("sqrt", real("-", count, ONE)))
     return when(test(">", count, ONE), result, null(REAL))

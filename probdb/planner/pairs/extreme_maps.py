@@ -4,7 +4,7 @@ from probdb.logic import formulas as f
 from probdb.logic.formulas import Atom, Equal, Exists, Formula, Not, Test, conjoin
 from probdb.logic.terms import BOOL, INT, REAL, Aggregate, Call, Var, cast, const
 from probdb.plan.scalars import may_fail, test
-from probdb.planner.context import Context
+from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.coins import is_random
 from probdb.planner.lifted.minimise import implies
 from probdb.planner.lifted.simplify import flattened
@@ -18,28 +18,33 @@ from probdb.planner.spatial import atoms
 from probdb.planner.spheres import has_sphere
 
 
-def map_of_extremes(context: Context, node: Conjunction) -> list[Formula] | None:
+def map_of_extremes(context: Context, node: Conjunction) -> list[Formula] | Declined | None:
     """That no study at a voxel has a smaller, larger or other value is read from a map of them all.
 
     Before: InSphere(x, y, z, s) & Year(s, k) & ~exists(o, j; InSphere(x, y, z, o) & Year(o, j) & j < k)
     After:  InSphere(x, y, z, s) & Year(s, k) & ~(the least j at x, y, z < k)
     """
+    declined = None
     for part in node.parts:
         match part:
             case Not(Exists() as some) if has_sphere(some) and not is_random(some):
-                if found := _without_quantifier(context, some, [*node.parts, *node.outside]):
+                found = _without_quantifier(context, some, [*node.parts, *node.outside])
+                if isinstance(found, Formula):
                     return [found if each is part else each for each in node.parts]
-    return None
+                declined = declined if found is None else found
+    return declined
 
 
-def _without_quantifier(context: Context, some: Exists, beside: list[Formula]) -> Formula | None:
+def _without_quantifier(context: Context, some: Exists, beside: list[Formula]) -> Formula | Declined | None:
     bound, parts = flattened([], some)
     point = next((near.point for near in atoms.nears_in(parts) if atoms.are_many(context, near.spheres)), ())
     links = [part for part in parts if not part.variables <= {*bound, *point}]
     others = conjoin(part for part in parts if part not in links)
     is_map = point and set(point) <= some.variables and any(atoms.confines(context, p, point) for p in beside)
-    if not (is_map and f.is_safe(others)) or atoms.few_voxels(context, beside, point):
+    if not (is_map and links and f.is_safe(others)):
         return None
+    if atoms.few_voxels(context, beside, point):
+        return atoms.FEW_VOXELS
     sign: str
     match links:
         case [Test(Call("<" | "<=" | ">" | ">=" as sign, (value, own)))]:
@@ -47,11 +52,11 @@ def _without_quantifier(context: Context, some: Exists, beside: list[Formula]) -
         case [Not(Equal(value, own))]:
             sign = "!="
         case _:
-            return None
+            return Declined("more than one comparison links the other studies to this one")
     if not own.variables.isdisjoint(bound):
         value, sign, own = own, FLIPPED[sign], value
     if not (value.variables <= others.variables and own.variables.isdisjoint(bound)) or may_fail(value):
-        return None
+        return Declined("the compared value depends on both studies, or may fail")
     as_one_of_them = (
         f.exists(bound, f.substitute(others, {value: own})) if isinstance(value, Var) else f.FALSE
     )
@@ -63,7 +68,7 @@ def _without_quantifier(context: Context, some: Exists, beside: list[Formula]) -
             aggregated(context, others, [*point, Aggregate("count", (value,), INT)]), (*point, const(1))
         )
     if sign == "!=" or value.type not in (INT, REAL):
-        return None
+        return Declined("the value is no number, or != compares it with one that may be no study's")
     extreme = Aggregate("min" if "<" in sign else "max", (value,), value.type)
     extremes = aggregated(
         context, conjoin([others, *[is_number(value)] * (value.type == REAL)]), [*point, extreme]

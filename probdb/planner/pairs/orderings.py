@@ -11,7 +11,7 @@ from probdb.logic.formulas import (
     ordered,
     variables_of,
 )
-from probdb.logic.terms import INT, REAL, Aggregate, Call, Term, cast, const, null
+from probdb.logic.terms import INT, ORDERINGS, REAL, Aggregate, Call, Term, cast, const, null
 from probdb.plan.nodes import Select, Source, Table, Union, Window
 from probdb.plan.properties import columns_of
 from probdb.plan.scalars import real, test
@@ -23,7 +23,14 @@ from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import GroupBy
 from probdb.planner.pairs.readings import lists_pairs, over_bindings, readings
-from probdb.planner.pairs.sides import Sides, literals, make_many_pairs, ordered_sides, orderings_in
+from probdb.planner.pairs.sides import (
+    FEW_PAIRS,
+    Sides,
+    literals,
+    make_many_pairs,
+    ordered_sides,
+    orderings_in,
+)
 
 _LEAST_ROWS = 1000  # on each side; with fewer, the join is as quick
 _MOST_COMPARISONS = 8
@@ -32,7 +39,7 @@ _MOST_COMPARISONS = 8
 Cases = dict[tuple[Formula, ...], int]
 
 
-def exceeds_extreme(context: Context, formula: Formula) -> Formula | None:
+def exceeds_extreme(context: Context, formula: Formula) -> Formula | Declined | None:
     """Some other row has a greater value wherever the greatest value of the group is greater.
 
     Before: exists(u, q; Map(t, x, p) & Map(u, x, q) & q > p)
@@ -40,20 +47,23 @@ def exceeds_extreme(context: Context, formula: Formula) -> Formula | None:
     """
     if not (isinstance(formula, Exists) and orderings_in(formula) and may_be_reordered(formula)):
         return None
-    reading = next(readings(context, formula))
-    for sides in ordered_sides(context, reading.parts):
+    declined = None
+    for sides in ordered_sides(context, next(readings(context, formula)).parts):
+        if not formula.variables <= sides.left.variables:
+            continue
         found = sides.comparisons(sides.links)
-        is_left = formula.variables <= sides.left.variables
-        if is_left and found and len(sides.links) == 1 and make_many_pairs(context, sides, _LEAST_ROWS):
+        if not found or len(sides.links) != 1 or found[-1].sign not in ORDERINGS:
+            declined = Declined("more than one ordering links the two sides")
+        elif not make_many_pairs(context, sides, _LEAST_ROWS):
+            declined = FEW_PAIRS
+        else:
             other, sign, own = found[-1]
-            if sign in ("==", "!="):
-                continue
             extreme = Aggregate("max" if ">" in sign else "min", (other,), other.type)
             table = aggregated(context, sides.without_nan(found).right, [*sides.shared, extreme])
             end = context.fresh(extreme.function, other.type)
             parts = [sides.left, Atom(table, (*sides.shared, end)), Test(test(sign, end, own))]
             return keeping(conjoin(parts), formula.variables)
-    return None
+    return declined
 
 
 def running_aggregate(context: Context, node: GroupBy) -> Table | Declined | None:
@@ -67,9 +77,9 @@ def running_aggregate(context: Context, node: GroupBy) -> Table | Declined | Non
     declined = None
     for flat in over_bindings(context, node):
         for sides in ordered_sides(context, conjuncts(flat.body)):
-            is_left = variables_of(flat.group) <= sides.left.variables
-            if is_left and may_be_reordered(flat.body) and make_many_pairs(context, sides, _LEAST_ROWS):
-                if isinstance(found := _by_cases(context, flat, sides), Table):
+            if variables_of(flat.group) <= sides.left.variables and may_be_reordered(flat.body):
+                is_worth = make_many_pairs(context, sides, _LEAST_ROWS)
+                if isinstance(found := _by_cases(context, flat, sides) if is_worth else FEW_PAIRS, Table):
                     return found
                 declined = found
     return declined

@@ -24,7 +24,7 @@ from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import GroupBy
 from probdb.planner.pairs.readings import lists_pairs, readings
-from probdb.planner.pairs.sides import make_many_pairs, two_sides
+from probdb.planner.pairs.sides import FEW_PAIRS, make_many_pairs, two_sides
 from probdb.planner.spatial.atoms import few_voxels
 from probdb.planner.spheres import has_sphere
 
@@ -109,7 +109,7 @@ def _search(
             few_voxels(context, conjuncts(side), point)
             for side, point in zip(sides[:2], (own, other), strict=True)
         ):
-            return None
+            return FEW_PAIRS
         bound = next((each for each in distance_bounds(sides.links) if each.distance is distance), None)
         radius = bound.radius if bound else const(math.inf)
         lower = {link: least for link in sides.links if (least := _lower_bound(link, distance)) is not None}

@@ -20,12 +20,15 @@ from probdb.logic.formulas import (
 from probdb.logic.node import per_node, walk
 from probdb.logic.terms import ORDERINGS, REAL, Call, Term, Var, cast
 from probdb.plan.scalars import may_be_null
-from probdb.planner.context import Context
+from probdb.planner.context import Context, Declined
 from probdb.planner.lower.joins import estimated_rows
 from probdb.planner.lower.ranking import is_number
 from probdb.planner.pairs.readings import determined
 
 FLIPPED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+FEW_PAIRS = Declined("the join has few pairs, or is part of a recursion")
 
 
 class Comparison(NamedTuple):

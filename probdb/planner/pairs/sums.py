@@ -21,13 +21,15 @@ from probdb.planner.spheres import has_sphere
 _LEAST_ROWS = 50_000  # between smaller tables, a join is quicker than taking them out of DuckDB
 
 
-def aggregate_before_join(context: Context, node: GroupBy) -> Table | None:
+def aggregate_before_join(context: Context, node: GroupBy) -> Table | Declined | None:
     """A value that both a voxel and a study determine becomes a key of the sum, and is matched afterwards.
 
     Before: count(x, y, z) by s of First(x, y, z, k) & InSphere(x, y, z, s) & Year(s, k)
     After:  Year(s, k) & count() by s and k of First(x, y, z, k) & InSphere(x, y, z, s)
     """
-    for flat in over_bindings(context, node) if _ties_voxel_to_study(node.body) else ():
+    if not _ties_voxel_to_study(node.body):
+        return None
+    for flat in over_bindings(context, node):
         known = [term for term in flat.group if isinstance(term, Var)]
         more = ordered(determined(context, conjuncts(flat.body), known).difference(known))
         group = tuple(dict.fromkeys([*flat.group, *more]))
@@ -37,7 +39,7 @@ def aggregate_before_join(context: Context, node: GroupBy) -> Table | None:
         ):
             column = dict(zip([*group, *aggregates], columns_of(table), strict=True))
             return Select((Source(table),), tuple(column[term] for term in (*flat.group, *flat.aggregates)))
-    return None
+    return Declined("the group's keys don't determine the value that ties a voxel to a study")
 
 
 def _ties_voxel_to_study(body: Formula) -> bool:

@@ -34,12 +34,18 @@ from probdb.planner.spheres import has_sphere
 from probdb.planner.target import Needs
 
 
-def exists_to_count(context: Context, formula: Formula) -> Formula:
+def exists_to_count(context: Context, formula: Formula) -> Formula | Declined:
     """A quantifier over studies or over voxels holds wherever a kernel's count has a row.
 
     Before: exists(s; InSphere(x, y, z, s))
     After:  the voxels of Σ_s InSphere(x, y, z, s)
     """
+    found = _counted(context, formula)
+    is_left = found is formula and isinstance(formula, Exists) and has_sphere(formula)
+    return Declined("no kernel counts what the quantifier ranges over") if is_left else found
+
+
+def _counted(context: Context, formula: Formula) -> Formula:
     if not has_sphere(formula):
         return formula
     near = near_of(formula)
@@ -52,8 +58,8 @@ def exists_to_count(context: Context, formula: Formula) -> Formula:
         if counts := context.choose(count, Needs.KERNELS):
             return Atom(rows(context, Atom(counts, count.keep), count.keep), count.keep)
         if isinstance(formula, Exists) and isinstance(simpler := simplify(formula), And):
-            return exists_to_count(context, simpler)
-    return with_parts(formula, lambda part: exists_to_count(context, part))
+            return _counted(context, simpler)
+    return with_parts(formula, lambda part: _counted(context, part))
 
 
 def noisy_or_to_log_sum(context: Context, node: Reduce) -> Table | Declined | None:
@@ -123,7 +129,7 @@ def _fixed_axis(atom: Atom) -> tuple[int, Term] | None:
     return fixed[0] if len(fixed) == 1 else None
 
 
-def coins_to_weights(context: Context, node: Reduce) -> Reduce | None:
+def coins_to_weights(context: Context, node: Reduce) -> Reduce | Declined | None:
     """Within a sum, a coin for each peak becomes a weight of its sphere, and a factored coin its factors.
 
     Before: Σ_s noisy-or over a, b, c of Doubtful(a, b, c, s) · InSphere(x, y, z, a, b, c)
@@ -132,7 +138,10 @@ def coins_to_weights(context: Context, node: Reduce) -> Reduce | None:
     if node.op != "sum" or c.is_sure(node.event) or not c.spatial_atoms(node.event):
         return None
     event = _with_weights(context, node.event, frozenset(node.over))
-    return None if c.spatial_atoms(event) == c.spatial_atoms(node.event) else replace(node, event=event)
+    if c.spatial_atoms(event) != c.spatial_atoms(node.event):
+        return replace(node, event=event)
+    is_left = any(isinstance(part, c.Some) and c.spatial_atoms(part) for part in c.factors(event))
+    return Declined("its noisy-or is not over the centres of one group's many spheres") if is_left else None
 
 
 def _with_weights(context: Context, event: c.Circuit, over: frozenset[Var]) -> c.Circuit:

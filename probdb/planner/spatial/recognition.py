@@ -20,7 +20,15 @@ from probdb.planner.bounds import binders, distance_bounds
 from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.coins import Coin, is_random
 from probdb.planner.lower.subjects import Conjunction
-from probdb.planner.spatial.atoms import are_many, confines, in_mask, is_whole_mask, nears_in, undone
+from probdb.planner.spatial.atoms import (
+    FEW_SPHERES,
+    are_many,
+    confines,
+    in_mask,
+    is_whole_mask,
+    nears_in,
+    undone,
+)
 from probdb.planner.spatial.weights import pooled, splits, weighed
 from probdb.planner.spheres import InSphere, SphereSet, has_sphere, unfolded
 
@@ -112,45 +120,47 @@ def absorb_conditions(context: Context, node: Conjunction) -> list[Formula] | De
     return declined
 
 
-def pool_groups(context: Context, node: Conjunction) -> list[Formula] | None:
+def pool_groups(context: Context, node: Conjunction) -> list[Formula] | Declined | None:
     """The spheres of some of a study's analyses are one set of spheres, round those analyses' peaks.
 
     Before: exists(a; InSphere(x, y, z, s, a) & Chosen(s, a))
     After:  InSphere(x, y, z, s), round the peaks for which Chosen(s, a) holds
     """
+    declined = None
     for near in nears_in(node.parts):
-        is_plain = isinstance(near.atom.relation, InSphere) and not (
-            near.is_moved or near.value or near.spheres.weight
-        )
         names = {
             arg: own for arg, own in zip(near.group, near.spheres.group, strict=True) if isinstance(arg, Var)
         }
         others = [part for part in node.parts if part is not near.atom]
         wider = [p for p in others if is_random(p) or has_sphere(p) or not p.variables <= names.keys()]
         placing = variables_of([*near.spheres.centre, near.spheres.radius])
-        pooling = {arg for arg in node.local if arg in names and names[arg] not in placing} - variables_of(
-            wider
-        )
-        if not (is_plain and len(names) == len(near.group) > len(pooling) > 0):
+        hidden = {arg for arg in node.local if arg in names and names[arg] not in placing}
+        pooling = hidden - variables_of(wider)
+        if not (isinstance(near.atom.relation, InSphere) and len(near.group) > len(pooling) > 0):
             continue
-        conditions = conjoin(part for part in others if part.variables & pooling)
-        if all(arg.type == own.type for arg, own in names.items()) and are_many(context, near.spheres):
+        is_plain = len(names) == len(near.group) and all(arg.type == own.type for arg, own in names.items())
+        if not is_plain or near.is_moved or near.value or near.spheres.weight:
+            declined = Declined("the spheres are weighted or moved, or their group is not just variables")
+        elif not are_many(context, near.spheres):
+            declined = FEW_SPHERES
+        else:
+            conditions = conjoin(part for part in others if part.variables & pooling)
             group = tuple(own for arg, own in names.items() if arg not in pooling)
             centres = conjoin([near.spheres.centres, substitute(conditions, names)])
             head = (*near.point, *(arg for arg in names if arg not in pooling))
             definition = keeping(conjoin([unfolded(near.atom), conditions]), head)
             atom = Atom(InSphere(replace(near.spheres, centres=centres, group=group), head, definition), head)
             return [atom, *(part for part in others if not part.variables & pooling)]
-    return None
+    return declined
 
 
-def normalise_coordinates(context: Context, node: Conjunction) -> list[Formula] | None:
+def normalise_coordinates(context: Context, node: Conjunction) -> list[Formula] | Declined | None:
     """Spheres that are read at a mirrored or shifted voxel are written in terms of the voxel itself.
 
     Before: InSphere(x, y, z, s) & InSphere(m, y, z, s) & m == -x
     After:  InSphere(x, y, z, s) & InSphere(-x, y, z, s)
     """
-    parts, local = node.parts, node.local
+    parts, local, declined = node.parts, node.local, None
     for equality in (part for part in parts if isinstance(part, Equal)):
         in_spheres = [near.atom for near in nears_in(parts) if not is_random(near.atom)]
         ways = [(equality.left, equality.right)]
@@ -164,9 +174,12 @@ def normalise_coordinates(context: Context, node: Conjunction) -> list[Formula] 
             if not (isinstance(axis, Var) and isinstance(value, Call) and moving):
                 continue
             if axis in variables_of(staying) or not any(source in atom.args for atom in staying):
+                declined = Declined(
+                    f"another atom reads {axis.label}, or none gives what it is computed from"
+                )
                 continue
             moved = [substitute(p, {axis: value}) if p in moving else p for p in parts if p is not equality]
             if axis not in local or axis in variables_of(moved):
                 moved.append(Equal(axis, real("+", value, ZERO)))  # Adding 0 turns −0 into a voxel's 0.
             return moved
-    return None
+    return declined

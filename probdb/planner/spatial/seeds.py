@@ -10,7 +10,7 @@ from probdb.logic.terms import BOOL, REAL, Call, Const, Term, cast, const
 from probdb.plan.nodes import DISTANCE, KernelCheck, Neighbourhood, Select, Source, Table, Values, VoxelSum
 from probdb.plan.operators import operator_of
 from probdb.plan.scalars import ONE
-from probdb.planner.context import Context, remembered
+from probdb.planner.context import Context, Declined, remembered
 from probdb.planner.lifted import circuit as c
 from probdb.planner.lifted.coins import Coin, is_spatial
 from probdb.planner.lower.aggregation import aggregated
@@ -20,23 +20,27 @@ from probdb.planner.lower.subjects import Conjunction
 from probdb.planner.spatial.atoms import few_voxels, planned_spheres
 from probdb.planner.spheres import InSphere, SphereSet
 
+_MANY_VOXELS = Declined("it is read at more than a few voxels")
 
-def aggregate_at_seeds(context: Context, node: Conjunction) -> list[Formula] | None:
+
+def aggregate_at_seeds(context: Context, node: Conjunction) -> list[Formula] | Declined | None:
     """An aggregate for each voxel and study is computed only at the few voxels where it is read.
 
     Before: Seed(x, y, z) & Density(x, y, z, s, m)
     After:  Seed(x, y, z) & DensityAtSeeds(x, y, z, s, m)
     """
+    declined = None
     for part in node.parts:
         match part:
             case Atom(InSphere(head=head, aggregation=(body, number)), args):
                 if seeds := _seeds(context, part, (*node.outside, *node.parts)):
                     table = aggregated(context, conjoin([body, Atom(seeds, head[:3])]), [*head[:-1], number])
                     return [Atom(table, args) if other is part else other for other in node.parts]
-    return None
+                declined = _MANY_VOXELS
+    return declined
 
 
-def coins_at_seeds(context: Context, circuit: c.Circuit) -> c.Circuit | None:
+def coins_at_seeds(context: Context, circuit: c.Circuit) -> Node | Declined | None:
     """A coin for each voxel and study is computed only at the few voxels where it is read.
 
     Before: Seed(x, y, z) · Near(x, y, z, s)
@@ -59,8 +63,9 @@ def coins_at_seeds(context: Context, circuit: c.Circuit) -> c.Circuit | None:
         inner = tuple(each for each in beside if each.variables.isdisjoint(getattr(node, "bound", ())))
         return node.with_children(lambda child: visit(child, inner))
 
-    has_coins = any(isinstance(atom.relation, Coin) for atom in c.spatial_atoms(circuit))
-    return found if has_coins and isinstance(found := visit(circuit, ()), c.Circuit) else None
+    if not any(isinstance(atom.relation, Coin) for atom in c.spatial_atoms(circuit)):
+        return None
+    return _MANY_VOXELS if (found := visit(circuit, ())) is circuit else found
 
 
 def _seeds(context: Context, atom: Atom, beside: tuple[Formula, ...]) -> Table | None:
