@@ -75,7 +75,7 @@ class Names(Completer):
                 yield Completion(text, -len(typed), printable(word.name), printable(str(word)))
 
     def description(self, document: Document) -> str:
-        """Of the name at the cursor."""
+        """The description of the name at the cursor."""
         before = re.findall(r"\w*\Z", document.current_line_before_cursor[-200:].removesuffix("("))[0]
         name = (before + re.findall(r"\A\w*", document.current_line_after_cursor)[0]).lower()
         described = (
@@ -84,7 +84,7 @@ class Names(Completer):
         return printable(str(next(described, "")))
 
     def _fitting(self, document: Document) -> list[Word]:
-        """Those of the language at the cursor, with the columns of unnamed tables last."""
+        """The words of the language at the cursor. Columns come last unless the text names their table."""
         text = document.text.lower()
         words = self._words()
         if is_datalog(document.text) or _OPEN_PROGRAM.search(document.text_before_cursor):

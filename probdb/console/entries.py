@@ -40,13 +40,13 @@ def ends_with_a_change(text: str) -> bool:
 
 
 def program_of(text: str) -> str:
-    """Without the semicolon that ends it."""
+    """The program without the semicolon that ends it."""
     place = _closing_semicolon(text)
     return text if place is None else text[:place] + text[place + 1 :]
 
 
 def parameters_in(text: str) -> set[str]:
-    """Those of a program, or those of SQL outside its strings."""
+    """The `$parameters` of a program, or those of SQL outside its strings."""
     if is_datalog(text):
         return program_parameters(text)
     words = [token.name for token in tokens_of(text)]
@@ -60,6 +60,6 @@ def _closing_semicolon(program: str) -> int | None:
 
 
 def _code(program: str) -> str:
-    """With blanks for its comments, and quotes for its texts."""
+    """The program with blanks for its comments, and quotes for its texts."""
     pattern = rf"({DATALOG_TEXT})|{DATALOG_COMMENT}"
     return re.sub(pattern, lambda found: ("'" if found[1] else " ") * len(found[0]), program)

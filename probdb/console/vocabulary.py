@@ -29,7 +29,7 @@ class Word:
 
 
 def words_of(database: Database) -> list[Word]:
-    """The database's own come first."""
+    """All words, with the database's own first."""
     return [*_tables(database), *_fixed_words()]
 
 
@@ -39,7 +39,7 @@ def needs_quotes(name: str) -> bool:
 
 @cache
 def _keywords() -> dict[str, str]:
-    """The category of each."""
+    """SQL's keywords, each with its category."""
     with new_instance() as connection:
         query = "SELECT upper(keyword_name), keyword_category FROM duckdb_keywords()"
         return dict(connection.execute(query).fetchall())

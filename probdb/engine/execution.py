@@ -150,7 +150,7 @@ class Execution:
         return picked_columns(self._results[source], table.outputs)
 
     def _to_compute(self, root: Table) -> list[Table]:
-        """Each after those that it reads."""
+        """The tables under the root that have not been computed, each after those that it reads."""
         tables = tables_in(
             root, into=lambda table: not (table in self._replaced or reads_its_own_inputs(table))
         )

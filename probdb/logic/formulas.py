@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import count
 
+from probdb.logic.graphs import post_order
 from probdb.logic.node import Node
 from probdb.logic.terms import Call, Const, Term, Var, replace_terms
 
@@ -78,6 +79,14 @@ FALSE: Formula = Or(())
 
 def variables_of(parts: Iterable[Term | Formula]) -> frozenset[Var]:
     return frozenset().union(*[part.variables for part in parts])
+
+
+def atoms_in(*formulas: Formula, negated: bool = True) -> list[Atom]:
+    """The distinct atoms. Without `negated`, those under a negation are left out."""
+    parts = post_order(
+        formulas, lambda part: part.subformulas if negated or not isinstance(part, Not) else ()
+    )
+    return [part for part in parts if isinstance(part, Atom)]
 
 
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:

@@ -37,7 +37,7 @@ class Unfolding:
         self._wholes: dict[str, Definition] = {}  # of the opaque relations that a query may unfold
 
     def add_random(self, relation: Relation, whole: Definition, coins: set[Coin]) -> bool:
-        """Returns whether the relation needs a table of its possible tuples now. `coins` are its own."""
+        """Records a random relation and its own coins. Returns whether it needs a table of its tuples."""
         size = size_of(whole.formula)
         is_large = has_sphere(whole.formula) or any(map(is_spatial, coins_of(whole.formula)))
         if size <= (_LARGEST_UNFOLDED if is_large else _LARGEST_REPEATED):

@@ -7,7 +7,7 @@ from probdb.store import Published, Snapshot
 
 
 def assumptions(snapshot: Snapshot, live: Published) -> Iterator[str]:
-    """Each as the end of "it is no longer true that"."""
+    """The assumptions, each worded to follow "it is no longer true that"."""
     sources = snapshot.sources
     schemes = [scheme for _, scheme in sources.networks]
     for source in (*sources.atlases, *schemes, *sources.topics, *sources.terms, *sources.ontologies):

@@ -36,7 +36,7 @@ _SCHEMA = pa.schema({column.name: pa.int32() for column in _COLUMNS})
 
 
 def lacks_default_edges(snapshot: Snapshot) -> bool:
-    """As a database does that was last changed before every load stored them."""
+    """Whether a large database has no edges for the default radius, as after a load by probdb 0.1.0."""
     is_large = snapshot.tables["reported_peaks"].rows >= DEFAULT_FROM_PEAKS
     return is_large and DEFAULT_EDGES.name not in snapshot.tables
 

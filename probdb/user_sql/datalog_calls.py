@@ -25,7 +25,7 @@ class Call:
 
 
 def calls_in(script: Script, statement: Sequence[Token]) -> Iterator[Call]:
-    """The last one first, so that a call in the arguments of another comes before it."""
+    """The calls from last to first, so that one in the arguments of another comes before it."""
     for place in reversed(range(1, len(statement) - 1)):
         before, name, opening = statement[place - 1 : place + 2]
         is_table = before.word in ("from", "join", ",", "(", "lateral", "using", "pivot", "unpivot")

@@ -43,7 +43,7 @@ class Edit:
 
 
 def tokens_of(text: str) -> list[Token]:
-    """Without comments."""
+    """The tokens, without comments."""
     encoded = text.encode()
     marks = duckdb.tokenize(text)
     bounds = pairwise([*(offset for offset, _ in marks), len(encoded)])

@@ -15,7 +15,7 @@ from probdb.console.editing import Names
 from probdb.console.entries import is_complete, is_datalog, parameters_in
 from probdb.console.loop import Console
 from probdb.console.vocabulary import words_of
-from tests.console.samples import AWKWARD, rows
+from tests.publishing.samples import AWKWARD, rows
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,10 @@ from probdb.engine.lineage.elimination import plan_elimination
 from probdb.engine.lineage.formula import Formula
 from probdb.engine.lineage.solving import Algebra, solve
 
-# Listing the worlds is quicker than asking the compiler, up to this many (for all instances and outputs),
-WORLDS_TO_LIST = 1 << 21
-FEW_VARIABLES = 8  # and always for so few variables.
-CELLS_TO_ELIMINATE = 1 << 22  # likewise for summing out nodes
+# Up to these sizes, listing the worlds or summing out nodes is quicker than asking the compiler.
+WORLDS_TO_LIST = 1 << 21  # for all instances and outputs together
+FEW_VARIABLES = 8  # whose worlds are listed for any number of instances
+CELLS_TO_ELIMINATE = 1 << 22
 _WORKING_CELLS = 1 << 21
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(float)
 

@@ -46,7 +46,7 @@ def compile_formula(formula: Formula, limit: int) -> Diagram | None:
 
 
 def _candidates(formula: Formula, limit: int) -> list[Layout]:
-    """The most promising first."""
+    """The layouts to try, the most promising first."""
     seeds = range(min(_MOST_SEEDS, 1 + _GATES_TO_LAY_OUT // len(formula.gates)))
     tree = min((elimination_tree(formula, seed) for seed in seeds), key=lambda layout: layout.cost)
     line = min((sweep(formula, seed) for seed in seeds), key=lambda layout: layout.cost)

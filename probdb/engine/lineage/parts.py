@@ -12,8 +12,9 @@ from probdb.engine.lineage.formula import Formula, Gate
 from probdb.engine.lineage.gates import Network
 from probdb.logic.graphs import DisjointSets
 
-_SMALL_SHARE = 8  # goals that on average need less than one gate in this many are counted one by one,
-_MOST_REPEATS = 32  # unless that would visit each gate more often than this
+# Goals that on average need less than one gate in `_SMALL_SHARE` are counted one by one, unless that would
+# visit each gate more than `_MOST_REPEATS` times.
+_SMALL_SHARE, _MOST_REPEATS = 8, 32
 
 
 class Part(NamedTuple):
@@ -64,7 +65,7 @@ def _peel(roots: list[int], gates: dict[int, Gate], peeled: list[Part]) -> list[
 
 
 def _modules(roots: list[int], gates: dict[int, Gate]) -> list[int]:
-    """Those under `roots`, lowest first."""
+    """The modules under `roots`, lowest first."""
     first: dict[int, int] = {}
     last: dict[int, int] = {}
     exits = []

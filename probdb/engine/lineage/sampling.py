@@ -70,7 +70,7 @@ class Sampler:
         ]
 
     def _count(self, simulator: Simulator, random: np.random.Generator, deadline: float) -> Ints:
-        """For each goal, and then for a goal that always holds."""
+        """In how many worlds each goal holds. The last row is for a goal that always holds."""
         words, size = -(-self._worlds // 64), max(1, min(_MOST_WORDS, _WORDS_IN_MEMORY // len(simulator.p)))
         pieces = (range(start, min(start + size, words)) for start in range(0, words, size))
         work = partial(simulator.goal_bits, random.integers(2**64, dtype=np.uint64))
@@ -123,7 +123,7 @@ class Sampler:
 
 
 def _lower_bound(hits: Ints, trials: Ints) -> Floats:
-    """Of the 95% interval of Clopper and Pearson (1934)."""
+    """The lower end of the 95% interval of Clopper and Pearson (1934)."""
     from scipy.special import betaincinv
 
     return np.where(hits > 0, betaincinv(np.maximum(hits, 1), trials - hits + 1, 0.025), 0.0)

@@ -20,7 +20,7 @@ class _Classes(DisjointSets[Term]):
     """Terms that are known to be equal. A constant is the root of its class."""
 
     def merge(self, left: Term, right: Term) -> bool:
-        """False if the two can't be equal."""
+        """Notes that the two are equal. Returns False if they can't be."""
         one, other = self.root(left), self.root(right)
         if one is other:
             return True

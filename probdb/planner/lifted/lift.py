@@ -75,7 +75,7 @@ class Lifter:
         self._types_of = types_of
         self._subtract = subtract
         self._counting = False
-        self._steps = 0  # those left
+        self._steps = 0  # how many the search may still take
         self._choices: list[Node] = []
         self._trying: list[tuple[Formula, Facts]] = []
         self._done: dict[tuple[Formula, Facts], c.Circuit] = {}

@@ -45,7 +45,7 @@ class _Grounder:
         self._waiting: list[Opaque] = []
 
     def lineage(self, head: tuple[Var, ...], reason: str, given: str | None = None) -> Lineage:
-        """With the relations that the clauses so far read."""
+        """The lineage of the clauses so far, and of the relations that they read."""
         context = self._context
         while self._waiting:
             opaque = self._waiting.pop()

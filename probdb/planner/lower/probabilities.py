@@ -200,9 +200,8 @@ def _projected(context: Context, some: c.Some | c.HowMany, bindings: Formula, ha
     if found := context.choose(node):
         return found
     variables = (*(kept := ordered(some.variables)), *some.bound)
-    return _any_row(
-        context, probability_table(context, node.event, variables, happens), variables, kept, happens
-    )
+    events = probability_table(context, node.event, variables, happens)
+    return _any_row(context, events, variables, kept, happens)
 
 
 def _tallied(context: Context, tally: c.HowMany, bindings: Formula, happens: bool) -> Table:

@@ -238,7 +238,7 @@ class _Join:
             self._present += [test("not", all_of(found))] if source.join == "anti" else found
 
     def layout(self, drawn: bool, may_repeat: bool) -> Layout:
-        """Its columns are the SELECT's outputs, and then its group."""
+        """The layout of the join, whose columns are the SELECT's outputs and then its group."""
         where = [each for each in self._resolved(self._select.where, drawn) if not _is_trivial(each)]
         on_keys = [condition for condition in where if ENTRIES not in reads(condition)]
         if not drawn and any(map(may_fail, [*on_keys, *(on for part in self._parts for on in part.on)])):

@@ -1,7 +1,6 @@
 """Correlations and standard deviations of maps, from sums that arrays and matrix products can take."""
 
-from probdb.logic.formulas import Atom
-from probdb.logic.node import walk
+from probdb.logic.formulas import atoms_in
 from probdb.logic.terms import INT, REAL, Aggregate, Call, Term, cast, const, null, replace_terms
 from probdb.plan.nodes import CANCELLED, Table, VoxelSum, tables_in
 from probdb.plan.scalars import ONE, ZERO, may_be_null, real, test, when
@@ -35,12 +34,7 @@ def moments_from_sums(context: Context, node: GroupBy) -> Table | Declined | Non
 
 
 def _reads_maps(context: Context, node: GroupBy) -> bool:
-    atoms = (
-        part
-        for part in walk(node.body, into=lambda part: not isinstance(part, Atom))
-        if isinstance(part, Atom)
-    )
-    tables = [context.table(atom.relation) for atom in atoms if context.is_table(atom.relation)]
+    tables = [context.table(a.relation) for a in atoms_in(node.body) if context.is_table(a.relation)]
     return not has_sphere(node.body) and any(isinstance(table, VoxelSum) for table in tables_in(*tables))
 
 

@@ -32,7 +32,7 @@ def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
 
 
 class _Maps:
-    """Finds layouts from the kernels' maps upwards, for as long as a cell is no dearer than a row."""
+    """Finds layouts from the kernels' maps upwards, for as long as arrays cost no more than rows would."""
 
     def __init__(self, properties: Properties) -> None:
         self._properties = properties
@@ -64,9 +64,8 @@ class _Maps:
         if not maps:
             return
         is_widened = not self._is_lookup(select, found)
-        if is_widened and not self._has_one_cell_of_each(maps):
-            raise NoLayout("its join may have far more cells than rows")
-        if len(select.sources) > 1 and self._widened.intersection(maps):
+        is_widened_again = len(select.sources) > 1 and self._widened.intersection(maps)
+        if is_widened_again or (is_widened and not self._has_one_cell_of_each(maps)):
             raise NoLayout("its join may have far more cells than rows")
         layout = of_select(new, found)
         is_reduced = is_grouped(select) or (select.distinct and not layout.may_repeat)

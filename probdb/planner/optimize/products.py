@@ -10,6 +10,7 @@ from probdb.logic.formulas import (
     Formula,
     Not,
     Test,
+    atoms_in,
     conjoin,
     negate,
     ordered,
@@ -122,9 +123,8 @@ class _Side:
 
     @cached_property
     def _sources(self) -> list[tuple[Table, Atom]]:
-        nodes = walk(support(self.context, self.event), into=lambda node: not isinstance(node, Atom | Not))
-        atoms = (node for node in nodes if isinstance(node, Atom) and self.context.is_table(node.relation))
-        return [(self.context.table(atom.relation), atom) for atom in atoms]
+        atoms = atoms_in(support(self.context, self.event), negated=False)
+        return [(self.context.table(a.relation), a) for a in atoms if self.context.is_table(a.relation)]
 
     def matrix(self) -> Table:
         variables, p = ordered(self.event.variables), self.context.fresh("p", REAL)

@@ -11,7 +11,7 @@ from probdb.planner.optimize.layouts import Layout, all_of, as_select
 
 
 def map_product(product: MatMul, left: Layout | None, right: Layout | None) -> MapProduct | None:
-    """If both sides are maps, and the sum is over their voxels."""
+    """The product on arrays, if both sides are maps and the sum is over their voxels."""
     sides = []
     for number, layout in enumerate([left, right]):
         if layout is None or not all(map(layout.is_numeric, layout.present)):
@@ -50,7 +50,7 @@ def with_best_cells(select: Select, new: Select, layouts: Mapping[Table, Layout]
 
 
 def _bound(condition: Term, rank: Column) -> int | None:
-    """A rank that none may exceed."""
+    """The highest rank that the condition may keep, if it limits the rank."""
     match condition:
         case Call("<" | "<=" | "==", (term, Const(int(most)))) | Call(
             ">" | ">=" | "==", (Const(int(most)), term)

@@ -8,12 +8,12 @@ from probdb.logic.formulas import (
     Equal,
     Formula,
     Test,
+    atoms_in,
     conjoin,
     conjuncts,
     ordered,
     variables_of,
 )
-from probdb.logic.node import walk
 from probdb.logic.terms import ANY, REAL, Aggregate, Call, Const, Term, cast, const
 from probdb.plan.distances import has_distance, is_distance, sides_of
 from probdb.plan.nodes import SpatialJoin, SpatialSemiJoin, Table
@@ -37,7 +37,10 @@ def spatial_semi_join(context: Context, formula: Formula) -> Formula | Declined 
     Before: Peak(x, y, z, s) & exists(a, b, c, o; Peak(a, b, c, o) & o != s & EUCLIDEAN(x, y, z, a, b, c) < 4)
     After:  SpatialSemiJoin of the peaks with the peaks of other studies
     """
-    return _searched(context, formula, is_join=False) if _may_have_distance(context, formula) else None
+    is_spatial = has_distance(formula) or has_sphere(formula)
+    if is_spatial or any(lists_pairs(context, atom) for atom in atoms_in(formula)):
+        return _searched(context, formula, is_join=False)
+    return None
 
 
 def spatial_join(context: Context, formula: Formula) -> Formula | Declined | None:
@@ -77,15 +80,6 @@ def nearest_match(context: Context, node: GroupBy) -> Table | Declined | None:
                 return found
             return aggregated(context, found, [*keys, Aggregate("min", found.args[-1:], REAL)])
     return None
-
-
-def _may_have_distance(context: Context, formula: Formula) -> bool:
-    parts = walk(formula, into=lambda node: isinstance(node, Formula) and not isinstance(node, Atom))
-    return (
-        has_distance(formula)
-        or has_sphere(formula)
-        or any(isinstance(p, Atom) and lists_pairs(context, p) for p in parts)
-    )
 
 
 def _search(

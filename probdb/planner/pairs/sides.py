@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from probdb.logic.formulas import (
     And,
-    Atom,
     Equal,
     Formula,
     Not,
     Or,
     Test,
+    atoms_in,
     conjoin,
     conjuncts,
     is_safe,
@@ -130,14 +130,9 @@ def literals(formula: Formula) -> list[Formula]:
 def make_many_pairs(context: Context, sides: Sides, least_rows: int) -> bool:
     """Whether both sides are long, and a row of each may meet many of the other. A recursion stays a join."""
     for parts in map(conjuncts, sides[:2]):
-        atoms = (atom for atom in _atoms(parts) if context.is_table(atom.relation))
+        atoms = (atom for atom in atoms_in(*parts, negated=False) if context.is_table(atom.relation))
         if context.unfinished or variables_of(parts) <= determined(context, parts, sides.shared):
             return False
         if not (context.target.eager or any(estimated_rows(context, atom) >= least_rows for atom in atoms)):
             return False
     return True
-
-
-def _atoms(parts: Iterable[Formula]) -> Iterator[Atom]:
-    nodes = walk(*parts, into=lambda node: not isinstance(node, Atom | Not))
-    return (node for node in nodes if isinstance(node, Atom))

@@ -30,7 +30,7 @@ Branches = Mapping[str, Sequence[Branch]]
 
 
 def branches_of(component: Collection[str], relations: Relations) -> Branches | None:
-    """None if there would be too many."""
+    """The branches of each relation, or None if a rule has too many."""
     found: dict[str, list[Branch]] = {name: [] for name in component}
     for name in component:
         for rule in relations[name].rules:
@@ -47,7 +47,7 @@ def branches_of(component: Collection[str], relations: Relations) -> Branches | 
 
 
 def _conjunctions(formula: Formula, component: Collection[str], taken: set[Var]) -> list[list[Formula]]:
-    """Cut short once past the limit."""
+    """The formula as a union of conjunctions. The list is cut short once it passes the limit."""
     if isinstance(formula, And):
         products: list[list[Formula]] = [[]]
         for part in formula.parts:

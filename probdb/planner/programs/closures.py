@@ -51,7 +51,7 @@ def _is_transitive(branch: Branch) -> bool:
 
 
 def factor(name: str, bound: Sequence[int], seed: str, branches: Branches, relations: Relations) -> bool:
-    """Search from the bound arguments, if the recursion hands its answers back unchanged. False if not.
+    """Search from the bound arguments. Returns False unless the recursion hands its answers back unchanged.
 
     Before: R(x, z) :- B(x, z).  R(x, z) :- E(x, y) & R(y, z).
     After:  At(s, s) :- Seed(s).  At(s, y) :- At(s, x) & E(x, y).  R(s, z) :- At(s, x) & B(x, z).

@@ -81,7 +81,7 @@ class _Pusher:
         self.readers: dict[str, dict[str, None]] = defaultdict(dict)
         self.original = set(relations)
         self.seeds: set[str] = set()
-        self.recursive: set[str] = set()  # or resting on a relation that is
+        self.recursive: set[str] = set()  # with the relations that read one, directly or not
         for name, relation in relations.items():
             if relation.cycle or not self.recursive.isdisjoint(reads(relation)):
                 self.recursive.add(name)
@@ -219,7 +219,7 @@ def _is_summary(term: Term) -> bool:
 
 
 def _can_guard(rule: Rule) -> bool:
-    """Not if leaving tuples out could hide an error in a weight, or change a rank or a family of tests."""
+    """Whether tuples may be left out. That could hide a bad weight, or change a rank or a q-value."""
     if any(map(is_rank, walk(*rule.head))):
         return False
     if rule.kind is Kind.QUERY:

@@ -43,7 +43,7 @@ def _plan_recursive(context: Context, component: list[Relation]) -> None:
 
 
 def _needs_table(context: Context, relation: Relation) -> bool:
-    """If not, this leaves the definition that is to be unfolded in its place."""
+    """Whether the relation needs a table. If not, this records the definition to unfold in its place."""
     unfolding, name = context.unfolding, relation.name
     if relation.probabilistic:
         coins = declare_coins(context, relation)

@@ -27,7 +27,7 @@ _COUNT = Aggregate("count", (), INT)
 
 
 class _Sparse(Table):
-    """A table of one aggregate that leaves out the groups whose value is `default`. No plan keeps one."""
+    """An aggregate's table without the groups whose value is `default`. `split_aggregates` adds them."""
 
     table: Table
     default: Term

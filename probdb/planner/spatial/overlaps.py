@@ -67,7 +67,7 @@ def region_overlap(context: Context, node: Reduce) -> Table | Declined | None:
 def reduce_overlaps(
     context: Context, cases: Sequence[c.Circuit], keys: Sequence[Var], times: Term, op: ReduceOp
 ) -> Table | None:
-    """For each key, the spheres' value times a term of the voxel, reduced over all cases and all else."""
+    """Reduces the spheres' value times a term of the voxel over the cases, and all variables but the keys."""
     tables = []
     for case in cases:
         found = _factors(context, case, ordered(case.variables.difference(keys)))
@@ -94,7 +94,7 @@ def _overlap(
 
 
 def _wanted(context: Context, found: _Factors) -> Table | None:
-    """The groups that the other factors allow, if they list them."""
+    """The only groups of spheres that matter, such as a topic's studies, if the other factors list them."""
     group = variables_of(found.near.group)
     named = conjoin(
         part

@@ -49,7 +49,7 @@ def voxel_map(context: Context, node: Reduce) -> Table | Declined | None:
 
 
 def reduce_at_voxels(context: Context, node: Reduce) -> Table | Declined | None:
-    """Also takes a median or a standard deviation, if the event's spheres carry all its weights."""
+    """The map of a sum, or of a median or a standard deviation whose weights are all in its spheres."""
     if not (point := kept_voxel(context, node)):
         return atoms.FEW_SPHERES if any(_maps(node)) else None
     if any(not each.times.variables.isdisjoint(point) for each in node.summands):

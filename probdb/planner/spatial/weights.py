@@ -64,7 +64,7 @@ class Split:
         return self.as_weight(term) is not term
 
     def absorbing(self, parts: Sequence[Formula]) -> "Split | None":
-        """With some other conjuncts moved among the centres. Their variables become part of the group."""
+        """The split with these conjuncts as conditions on the centres. Their variables join the group."""
         centres = conjoin([self.spheres.centres, *parts])
         group = (*self.spheres.group, *ordered(variables_of(parts).difference(self.spheres.group)))
         others = tuple(part for part in self.others if part not in parts)

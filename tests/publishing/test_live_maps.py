@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 import probdb
-from tests.console.samples import assert_same, client, rows, write_foci
+from tests.publishing.samples import assert_same, client, rows, write_foci
 
 MAP = "ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)"
 SOFT = "About(s, k) :: w :- W(s, k, w)\n"

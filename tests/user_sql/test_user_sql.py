@@ -2,7 +2,7 @@ import pytest
 
 import probdb
 from probdb.store.upkeep import check
-from tests.console.samples import AWKWARD, rows
+from tests.publishing.samples import AWKWARD, rows
 
 COUNT = "ans(count(s)) :- Study(s)"
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import probdb
 from probdb.cli import application
 from probdb.sql.quoting import identifier
-from tests.console.samples import AWKWARD, client, rows, write_foci
+from tests.publishing.samples import AWKWARD, client, rows, write_foci
 
 COUNT = "% How many studies\n% there are.\nans(count(s)) :- Study(s)"
 

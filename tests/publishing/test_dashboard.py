@@ -14,7 +14,7 @@ import pytest
 
 import probdb
 from tests.browsers import browser, page  # noqa: F401
-from tests.console.samples import AWKWARD
+from tests.publishing.samples import AWKWARD
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

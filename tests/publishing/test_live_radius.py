@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.console.samples import assert_same, client, rows
+from tests.publishing.samples import assert_same, client, rows
 
 MAP = ".use(radius = $r) ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & s != $but & SelectedStudy(s)"
 

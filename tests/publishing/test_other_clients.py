@@ -12,7 +12,7 @@ import pytest
 
 import probdb
 from probdb.sql.functions import FUNCTIONS
-from tests.console.samples import AWKWARD, assert_same, rows
+from tests.publishing.samples import AWKWARD, assert_same, rows
 
 MAP = """About(s) :: 0.3 + 0.1 * length(s) :- Study(s) & s < $last
 ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) // About(s) & SelectedStudy(s)"""

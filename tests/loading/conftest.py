@@ -1,0 +1,1 @@
+from tests.store.conftest import built, folder, store  # noqa: F401
