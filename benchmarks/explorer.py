@@ -42,7 +42,7 @@ def seconds_until_drawn(page: Page, word: str | None, turn: int) -> float:
         page.locator(".coronal").click(position={"x": 50 + 14 * turn, "y": 130})
     seconds = page.evaluate("window.drawn")
     page.get_by_role("region", name="Studies").locator("tbody").wait_for()
-    page.locator(".job").wait_for(state="hidden")
+    page.locator(".job[hidden]").wait_for(state="attached")
     return seconds
 
 

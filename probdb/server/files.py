@@ -40,12 +40,14 @@ def at_hand(entries: Sequence[Path]) -> Iterator[dict[Path, str]]:
     Yields the name of each entry's file.
     """
     files = {entry: file_in(entry) for entry in entries}
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "the files")).mkdir()  # a report names SDM's files by their folder
         for file in files.values():
-            if Path(file.name).exists():
+            if (folder / file.name).exists():
                 raise Error("two of the files have this name", file=file.name, hint="Rename one.")
-            os.link(file, file.name)
-        yield {entry: file.name for entry, file in files.items()}
+            os.link(file, folder / file.name)
+        with chdir(folder):
+            yield {entry: file.name for entry, file in files.items()}
 
 
 def require_small(path: Path, most_bytes: int) -> None:

@@ -6,8 +6,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import probdb
+from probdb.cli import application
 from probdb.language import Untyped
 from tests.server.running import MAP, TOPICS
 
@@ -227,3 +229,11 @@ def test_every_option_reaches_every_interface(db):
     assert len(db.sql(f"FROM datalog($${program}$$, relation := 'R', seed := 'pain')")) == len(direct)
     with pytest.raises(probdb.Error, match="Did you mean 'subsamples'"):
         db.query(program, subsample=4)
+
+
+def test_a_command_lists_the_same_studies(demo_folder, served):
+    local, remote = (
+        CliRunner().invoke(application, ["decode", str(where), "--at=-42,-56,-16", "--studies=words"]).stdout
+        for where in (demo_folder, served.address)
+    )
+    assert "Synthetic study" in local and local == remote

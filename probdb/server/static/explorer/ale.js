@@ -47,7 +47,7 @@ const showFoci = async (view, stage) => {
     );
   };
   given.show({ tools: [button("Add files", stage.chooseFiles)], content: [fileList(view), form] });
-  found.show(read ? readParts(read) : { content: [problem && errorMessage(problem)] });
+  found.show(read ? readParts(read) : { content: [problem && errorMessage(withOwnHint(problem))] });
   stage.show(
     "ALE",
     heading("ALE meta-analysis", "The database is not changed."),
@@ -55,6 +55,13 @@ const showFoci = async (view, stage) => {
     found.element,
   );
 };
+
+/** The readers' hints speak of the command line's options.
+ * @type {(problem: Problem) => Problem} */
+const withOwnHint = (problem) =>
+  problem.hint?.includes("--space")
+    ? Object.assign(problem, { hint: "Choose it under Space, above." })
+    : problem;
 
 /** @param {AleView} view */
 function fileList(view) {

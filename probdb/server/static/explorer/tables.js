@@ -81,11 +81,15 @@ export function studyTable(frame) {
       link("PubMed", "https://pubmed.ncbi.nlm.nih.gov/", pubmed),
     ];
     const details = element("span", {}, [authors, journal].filter(Boolean).join(" · "));
-    return [title || study, element("small", {}, details, links)];
+    return [title || study, element("small", {}, links, details)];
   };
   const fields = [
     { title: "Study", cell },
-    { title: "Year", kind: "number", cell: (/** @type {number} */ row) => textAt(frame, "year", row) },
+    allRows(frame).some((row) => textAt(frame, "year", row)) && {
+      title: "Year",
+      kind: "number",
+      cell: (/** @type {number} */ row) => textAt(frame, "year", row),
+    },
     numberField(frame, "weight", "Weight", "score", "minor") ??
       numberField(frame, "peaks", "Peaks", "whole", "minor"),
   ];
