@@ -1,12 +1,14 @@
 """The operators that need all of an array's maps at once, as a matrix of rows by voxels."""
 
+import math
+
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from probdb.arrays.groups import group
 from probdb.arrays.memory import require_memory
-from probdb.arrays.types import Floats
+from probdb.arrays.types import Floats, Ints
 from probdb.engine.array_executor.executor import HINT, ArrayExecutor, executor_of
 from probdb.engine.arrow_tables import result_table
 from probdb.engine.operators.products import multiplied
@@ -24,27 +26,29 @@ def on_matrices(node: BestCells | MapProduct, runner: Runner) -> pa.Table:
 
 
 def _product(node: MapProduct, executor: ArrayExecutor) -> pa.Table:
-    matrices = {side: _matrices(side, executor) for side in dict.fromkeys([node.left, node.right])}
-    left, right = matrices[node.left], matrices[node.right]
     (keys, voxels), (other_keys, other_voxels) = executor.sides(node.left), executor.sides(node.right)
+    common: list[Ints | None] = [None, None]
     if (node.left.voxels, node.left.voxel_labels) != (node.right.voxels, node.right.voxel_labels):
         labels = zip(voxels.label_columns(slice(None)), other_voxels.label_columns(slice(None)), strict=True)
         both = [pa.chunked_array([one, other]) for one, other in labels]
         _, numbers = group(both, voxels.count + other_voxels.count)
         _, *common = np.intersect1d(numbers[: voxels.count], numbers[voxels.count :], True, True)
-        left, right = (side.take(places, axis=2) for side, places in zip((left, right), common, strict=True))
+    left = _matrices(node.left, executor, common[0])
+    right = left if node.right is node.left else _matrices(node.right, executor, common[1])
     with threadpool_limits(1 if keys.count * other_keys.count < _LEAST_THREADED else None, "blas"):
         rows, columns, sums = multiplied([each.T for each in left], [each.T for each in right], node.pairs)
     return result_table([*keys.label_columns(rows), *other_keys.label_columns(columns), *sums])
 
 
-def _matrices(node: ArraySelect, executor: ArrayExecutor) -> Floats:
-    """As [value, row, voxel]."""
-    shape = len(node.values), *(side.count for side in executor.sides(node))
-    require_memory(8 * shape[0] * shape[1] * shape[2], "the maps", HINT)
+def _matrices(node: ArraySelect, executor: ArrayExecutor, places: Ints | None) -> Floats:
+    """As [value, row, voxel], for all the voxels or for those at these places."""
+    rows, voxels = executor.sides(node)
+    shape = len(node.values), rows.count, voxels.count if places is None else len(places)
+    require_memory(8 * math.prod(shape), "the maps", HINT)
     matrices = np.empty(shape)
     for row, (_, *values) in enumerate(executor.maps(node)):
-        np.concatenate(values, out=matrices[:, row])
+        for matrix, (value,) in zip(matrices, values, strict=True):
+            matrix[row] = value if places is None else value[places]
     return matrices
 
 

@@ -1,6 +1,6 @@
 """Aggregates over a join on equal values, taken before the join (Yan and Larson, 1995) or as a product."""
 
-from probdb.logic.formulas import Atom, Equal, Formula, conjoin, conjuncts, ordered, variables_of
+from probdb.logic.formulas import Atom, Equal, Formula, conjoin, conjuncts, keeping, ordered, variables_of
 from probdb.logic.graphs import sharing
 from probdb.logic.terms import INT, REAL, Aggregate, Call, Const, Term, Var, cast
 from probdb.plan.distances import has_distance
@@ -9,7 +9,7 @@ from probdb.plan.properties import columns_of
 from probdb.plan.scalars import ONE, may_fail, product, real
 from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.circuit import may_be_reordered
-from probdb.planner.lifted.simplify import flattened
+from probdb.planner.lifted.simplify import flattened, simplify
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import GroupBy
 from probdb.planner.pairs.readings import determined, over_bindings
@@ -30,16 +30,23 @@ def aggregate_before_join(context: Context, node: GroupBy) -> Table | Declined |
     if not _ties_voxel_to_study(node.body):
         return None
     for flat in over_bindings(context, node):
-        known = [term for term in flat.group if isinstance(term, Var)]
-        more = ordered(determined(context, conjuncts(flat.body), known).difference(known))
-        group = tuple(dict.fromkeys([*flat.group, *more]))
-        aggregates = tuple(dict.fromkeys(flat.aggregates))
-        if known and isinstance(
-            table := split_aggregates(context, GroupBy(flat.body, group, aggregates)), Table
-        ):
+        known, body = [term for term in flat.group if isinstance(term, Var)], _with_few_keys(context, flat)
+        more = ordered(determined(context, conjuncts(body), known).difference(known))
+        group, aggregates = tuple(dict.fromkeys([*flat.group, *more])), tuple(dict.fromkeys(flat.aggregates))
+        if known and isinstance(table := split_aggregates(context, GroupBy(body, group, aggregates)), Table):
             column = dict(zip([*group, *aggregates], columns_of(table), strict=True))
             return Select((Source(table),), tuple(column[term] for term in (*flat.group, *flat.aggregates)))
     return Declined("the group's keys don't determine the value that ties a voxel to a study")
+
+
+def _with_few_keys(context: Context, node: GroupBy) -> Formula:
+    """The body, with what only describes the voxel, such as its region, quantified."""
+    parts = conjuncts(node.body)
+    studies = variables_of([term for near in nears_in(parts) for term in near.group])
+    linking = [part for part in parts if part.variables & studies or not isinstance(part, Atom)]
+    kept = variables_of([*node.group, *node.aggregates, *linking])
+    is_same = node.body.variables <= determined(context, parts, kept)
+    return simplify(keeping(node.body, kept)) if is_same else node.body
 
 
 def _ties_voxel_to_study(body: Formula) -> bool:
