@@ -8,6 +8,7 @@ from probdb.logic.span import Span
 from probdb.logic.terms import Call
 from probdb.plan.distances import CORPUS_PEAKS, MASK, has_distance
 from probdb.plan.nodes import (
+    Column,
     Fixpoint,
     Lineage,
     NearestJoin,
@@ -20,11 +21,12 @@ from probdb.plan.nodes import (
     VoxelMap,
     tables_in,
 )
-from probdb.plan.properties import Properties, columns_in
+from probdb.plan.properties import Properties, columns_in, columns_of
 from probdb.plan.sizes import Sizes
 
 _RECURSION = 1e300  # more than any other step, except for pairing a recursion's tuples with each other
 _MANY_PAIRS = 1e9  # DuckDB compares so many in a few seconds
+_MANY_TERMS = 100_000
 _VOXELS, _PEAKS = {MASK, "region_voxels"}, {CORPUS_PEAKS, "peaks"}
 _PAIRS = "pairs every row of one relation with every row of another"
 
@@ -41,16 +43,39 @@ def why_surely_slow(table: Table, sizes: Sizes) -> str | None:
     """A reason only if the stored tables are so large that the step is likely to take many seconds."""
     if not isinstance(table, Select) or len(table.sources) < 2:
         return None
+    if _pairs_many_maps(table, sizes):
+        return "joins the rows of every two of many maps"
     rows = sizes.of_sources(table)
     if math.prod(rows.values()) < _MANY_PAIRS:
         return None
     if _joins_voxels_with_peaks(table):
         read = {at: _listed_from(table.sources[at].table, maps=True) for at in rows}
+        # Points that the program lists, such as seeds, stand for the voxels that they match.
+        read |= {at: {MASK} for at in rows if not read[at] and len(table.sources[at].table.types) > 3}
         sides = (min((rows[at] for at in rows if read[at] & names), default=1) for names in (_VOXELS, _PEAKS))
         if math.prod(sides) >= 10 * _MANY_PAIRS:  # Only the pairs that are near get listed.
             return "lists the voxels near each peak in SQL"
     apart = _unlinked(table, rows)
     return _PAIRS if math.prod(apart) >= _MANY_PAIRS and len(apart) > 1 else None
+
+
+def _pairs_many_maps(select: Select, sizes: Sizes) -> bool:
+    """Whether it reads two sets of maps that each sum many terms, and does not match them by their keys."""
+    keys = [
+        columns_of(maps, at)[3]
+        for at, source in enumerate(select.sources)
+        if isinstance(maps := source.table, VoxelMap) and maps.keys and isinstance(maps.terms, Select)
+        if source.join == "inner" and max(sizes.of_sources(maps.terms).values(), default=0) >= _MANY_TERMS
+    ]
+    equalities = [
+        columns_in(each) for each in select.where if isinstance(each, Call) and each.function == "=="
+    ]
+    fixed = frozenset[Column]().union(*(columns for columns in equalities if len(columns) == 1))
+    linked = sharing([*({key} for key in keys), *equalities], frozenset)
+    return (
+        sum(1 for group in linked if (found := set[Column]().union(*group)) & {*keys} and not found & fixed)
+        > 1
+    )
 
 
 def makes_pairs(plan: Plan) -> bool:

@@ -11,6 +11,7 @@ from probdb.compilation import Question, checked_program, planned
 from probdb.planner.target import Target
 
 PAIRS = "pairs every row"
+MAPS = "M(k, x, y, z, sum(v)) :- VoxelReported(x, y, z, s) & Long(k, v) & Study(s)  "
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +26,8 @@ def db(demo_folder):
     [
         ("ans(count()) :- Long(_, a) & Long(_, b) & a * b > 7", PAIRS),
         ("ans(x, y, z, count(s)) :- Voxel(x, y, z) & Peak(a, b, c, s) & abs(x - a) + abs(y - b) < 5", PAIRS),
+        (MAPS + "ans(k, j, sum(abs(a - b))) :- M(k, x, y, z, a) & M(j, x, y, z, b)", "every two"),
+        (MAPS + "ans(k, median(a - b)) :- M(k, x, y, z, a) & M(k, -x, y, z, b)", None),
         ("Mean(k, mean(v)) :- Long(k, v)  ans(k, j) :- Mean(k, a) & Mean(j, b) & a * b > 7", None),
         ("ans(count()) :- Long(k, a) & Long(j, a) & k < j", None),
         ("ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)", None),
