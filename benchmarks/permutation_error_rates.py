@@ -5,7 +5,7 @@ effect, both conditions of versus favour the studies that report a place, and eq
 share of draws with any finding at 0.05, by row and by cluster.
 
 A planted design makes some of the condition's studies ones that report a place. Its row gives the share of
-draws with a finding within 10 mm of that place. The database is Neurosynth with its topics and Schaefer-400.
+draws with a finding within 10 mm of that place. The corpus is Neurosynth.
 """
 
 import argparse
@@ -14,15 +14,16 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
+import nibabel as nib
 import numpy as np
 from evidence_error_rates import EVENTS, Corpus
+from harness import DATA, MASK, command, fresh
 
 import probdb
 
-PLACE = (-44, -56, -14)
+PLACE = (-42, -54, -12)
 
 
 class Planting(Corpus):
@@ -47,7 +48,6 @@ class Planting(Corpus):
 class Design:
     """With two `draws`, the first condition is tested versus the second."""
 
-    event: str
     condition: str
     draws: tuple[Callable[[Planting], Any], ...]
     is_planted: bool = False
@@ -58,21 +58,21 @@ def designs() -> Iterator[Design]:
         return partial(Planting.planted, size=size, share=share)
 
     topic, raised = Planting.shuffled_topic, Planting.raised_topic
-    yield Design("voxels", "two shuffled topics", (topic, topic))
-    yield Design("voxels", "40 versus 400 studies", (picked(40), picked(400)))
-    yield Design("voxels", "25 studies", (picked(25),))
-    yield Design("voxels", "2500 studies", (picked(2500),))
-    yield Design("voxels", "a shuffled topic", (topic,))
-    yield Design("regions", "two shuffled topics with a shared effect", (raised, raised))
-    yield Design("regions", "300 versus 600 with a shared effect", (picked(300, 0.3), picked(600, 0.3)))
+    yield Design("two shuffled topics", (topic, topic))
+    yield Design("40 versus 400 studies", (picked(40), picked(400)))
+    yield Design("25 studies", (picked(25),))
+    yield Design("2500 studies", (picked(2500),))
+    yield Design("a shuffled topic", (topic,))
     for share in (0.1, 0.2):
-        yield Design("voxels", f"100 studies, {share:.0%} planted", (picked(100, share),), True)
-    yield Design("voxels", "100 studies, 30% planted, versus 400", (picked(100, 0.3), picked(400)), True)
-    yield Design("voxels", "a raised topic versus a shuffled one", (raised, topic), True)
+        yield Design(f"100 studies, {share:.0%} planted", (picked(100, share),), True)
+    yield Design("100 studies, 30% planted, versus 400", (picked(100, 0.3), picked(400)), True)
+    yield Design("a raised topic versus a shuffled one", (raised, topic), True)
+    yield Design("two shuffled topics with a shared effect", (raised, raised))
+    yield Design("300 versus 600 with a shared effect", (picked(300, 0.3), picked(600, 0.3)))
 
 
 def rates(corpus: Planting, design: Design, sets: int) -> dict[str, Any]:
-    keys, event = EVENTS[design.event]
+    keys, event = EVENTS["voxels"]
     versus = " versus Drawn1(0, s)" * (len(design.draws) - 1)
     program = f"ans({keys}, PROB, Z_SCORE) :- {event} // Drawn0(0, s) & SelectedStudy(s){versus}"
     # Nineteen permutations are the fewest that test at exactly 0.05. Power needs more.
@@ -85,20 +85,26 @@ def rates(corpus: Planting, design: Design, sets: int) -> dict[str, Any]:
             rows = rows[np.linalg.norm(rows[list("xyz")] - PLACE, axis=1) < 10]
         found.append(rows.filter(like="p_fwe").min() <= 0.05)
     shares = {name: float(np.mean([each[name] for each in found])) for name in found[0].index}
-    return {"rows": design.event, "condition": design.condition, "sets": sets, **shares}
+    return {"condition": design.condition, "sets": sets, **shares}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("neurosynth", type=Path)
+    parser.add_argument("--step", type=int, default=2, help="keep every so many voxels of the 2 mm mask")
     parser.add_argument("--sets", type=int, default=200, help="of a null design; a planted one has an eighth")
-    parser.add_argument("--only", default="", help="text that the design's rows or condition must have")
+    parser.add_argument("--only", default="", help="text that the design's condition must have")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", probdb.ProbdbWarning)
+    folder = fresh("permutations")
+    folder.mkdir()
+    every = slice(None, None, arguments.step)
+    nib.load(MASK).slicer[every, every, every].to_filename(folder / "mask.nii.gz")
+    command("init", folder / "db", "--mask", folder / "mask.nii.gz")
+    command("load", folder / "db", "corpus", DATA / "neurosynth")
     for seed, design in enumerate(designs()):
-        if arguments.only in f"{design.event} {design.condition}":
+        if arguments.only in design.condition:
             corpus, sets = (
-                Planting(arguments.neurosynth, seed),
+                Planting(folder / "db", seed),
                 arguments.sets // (8 if design.is_planted else 1),
             )
             with corpus.db:

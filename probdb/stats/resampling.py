@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.threads import chunks, in_threads
-from probdb.arrays.types import Floats, Ints
+from probdb.arrays.types import Ints
 from probdb.progress import progress
 
 Block = TypeVar("Block", bound=Sized)
@@ -116,20 +116,6 @@ class ShufflesWithin:
             for random, places in zip(streams, members, strict=True):
                 block[:, places] = random.permuted(np.tile(places, (len(draws), 1)), axis=1)
             yield block
-
-
-@dataclass(frozen=True)
-class RandomSigns:
-    """A scheme: 1 or −1 for each place, as [draw, place]. The size of a block changes no draw."""
-
-    places: int
-    count: int
-    seed: int
-
-    def blocks(self, size: int) -> Iterator[Floats]:
-        random = np.random.default_rng(self.seed)
-        for draws in chunks(self.count, size):
-            yield np.where(random.random((len(draws), self.places)) < 0.5, -1.0, 1.0)
 
 
 @dataclass(frozen=True)

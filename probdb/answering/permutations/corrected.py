@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.answering.permutations.family import Family, asking
-from probdb.answering.permutations.null import Block, Null
+from probdb.answering.permutations.null import Null
 from probdb.answering.permutations.tracing import Trace, traces_of
 from probdb.answering.roles import roles_of
 from probdb.arrays.arrow import from_numpy
@@ -123,7 +123,7 @@ class Correcting:
             family, self._method.permutations, self._method.seed, self._threshold, self._positive_only
         )
 
-        def statistic(block: Block) -> Floats:
+        def statistic(block: Ints) -> Floats:
             found = null(block)
             clusters = [maps.largest(each.tests, each.z) if maps else (0, 0) for each in found]
             return np.column_stack(

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from probdb.answering.permutations.family import Family, Side
 from probdb.arrays.groups import in_groups, number_tuples
@@ -19,14 +18,12 @@ from probdb.arrays.threads import in_threads
 from probdb.arrays.types import Floats, Ints
 from probdb.errors import LimitError
 from probdb.stats.deviates import Tests, outstanding, tests_of
-from probdb.stats.resampling import RandomSigns, Scheme, ShufflesWithin
+from probdb.stats.resampling import ShufflesWithin
 
 MOST_CONDITIONS = 10_000
 _MOST_FOUND = 2**23  # the tests that pass in one block; an empty `Found` takes the memory of 32
 _WORTH_A_THREAD = 2**15  # tests
 _LEAST_STUDIES = 1.5  # the effective number that a stratum needs to count in a comparison
-
-Block = NDArray[Any]
 
 
 class Found(NamedTuple):
@@ -41,7 +38,7 @@ class _Weights(NamedTuple):
     """The studies' weights for a condition, none below 0: their mean over all draws, and a block's."""
 
     mean: Floats
-    drawn: Callable[[Block], Floats]
+    drawn: Callable[[Ints], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +68,10 @@ class Null:
                 LimitError,
             )
         by_study = [family.by_study(side) for side in moved]
-        self.scheme: Scheme[Block] = ShufflesWithin(family.strata, count, seed)
-        weights: Callable[..., _Weights] = partial(_shuffled, inverse=is_swapped)
-        if rule.versus and all((side.values == 1).all() for side in by_study):
-            weights = _shuffled_in_union
-        elif rule.versus:
-            self.scheme, weights = RandomSigns(family.studies.count, count, seed), _with_random_signs
+        self.scheme = ShufflesWithin(family.strata, count, seed)
+        weights: Callable[..., _Weights] = (
+            _shuffled_in_union if rule.versus else partial(_shuffled, inverse=is_swapped)
+        )
 
         def weights_for(test: int) -> _Weights:
             pairs = zip(by_study, moved, strict=True)
@@ -96,14 +91,14 @@ class Null:
         room = int(_MOST_FOUND / (share_passing * len(self._family.z) + 32 * len(self._conditions)))
         return max(1, min(room, self._sums.block))
 
-    def __call__(self, block: Block) -> list[Found]:
+    def __call__(self, block: Ints) -> list[Found]:
         by_condition = [self._found(condition, block) for condition in self._conditions]
         return [
             Found(max(highest), np.concatenate(tests), np.concatenate(z))
             for highest, tests, z in (zip(*parts, strict=True) for parts in zip(*by_condition, strict=True))
         ]
 
-    def _found(self, condition: _Condition, block: Block) -> list[Found]:
+    def _found(self, condition: _Condition, block: Ints) -> list[Found]:
         values, scales = self._sums.of(condition.weights().drawn(block))
 
         def of_draw(draw: int) -> Found:
@@ -140,32 +135,21 @@ def _shuffled(strata: Ints, values: Floats, *, inverse: bool) -> _Weights:
 
 
 def _shuffled_in_union(strata: Ints, first: Floats, second: Floats) -> _Weights:
-    """Two sets of studies trade places among themselves. The weights are their contrast, raised by 1."""
+    """The studies that meet either condition trade their contrasts, which are raised so that none is below 0.
+
+    Random signs on the contrasts would reject too often where the conditions are probabilities.
+    """
     union = np.flatnonzero(first + second)
     union = union[np.argsort(strata[union], kind="stable")]
     contrast = _contrast(strata, first, second)[union]
+    lift = -contrast.min(initial=0)
 
     def drawn(block: Ints) -> Floats:
         weights = np.zeros(block.shape)
-        weights[:, union] = 1 + contrast[np.argsort(strata[union] * len(strata) + block[:, union], axis=1)]
+        weights[:, union] = lift + contrast[np.argsort(strata[union] * len(strata) + block[:, union], axis=1)]
         return weights
 
-    return _Weights(np.sign(first + second), drawn)
-
-
-def _with_random_signs(strata: Ints, first: Floats, second: Floats) -> _Weights:
-    """Each study's contrast gets a random sign, and is centred in its stratum again."""
-    contrast, squares = _contrast(strata, first, second), first**2 + second**2
-    shares = squares / np.maximum(np.bincount(strata, squares), np.finfo(float).tiny)[strata]
-    # No signs give a study a centred contrast below minus this.
-    lift = np.abs(contrast) + shares * np.bincount(strata, np.abs(contrast))[strata]
-
-    def drawn(block: Floats) -> Floats:
-        signed = block * contrast
-        sums = np.stack([np.bincount(strata, each) for each in signed])
-        return np.maximum(lift + signed - shares * sums[:, strata], 0)
-
-    return _Weights(lift, drawn)
+    return _Weights(lift * np.sign(first + second), drawn)
 
 
 def _contrast(strata: Ints, first: Floats, second: Floats) -> Floats:

@@ -10,7 +10,7 @@ from probdb.answering.draws import evaluation
 from probdb.answering.permutations import sums
 from probdb.question import Question
 from probdb.stats.deviates import score_z
-from probdb.stats.resampling import RandomSigns, ShufflesWithin
+from probdb.stats.resampling import ShufflesWithin
 from tests.answering.subsamples.reruns import BALLS, STUDIES, literature
 from tests.planner.targets import TARGETS
 
@@ -128,7 +128,7 @@ def test_threads_and_blocks_change_nothing(db, monkeypatch):
 
 
 @pytest.mark.parametrize("sets", [True, False])
-def test_versus_moves_sets_within_their_union_and_gives_probabilities_random_signs(db, sets):
+def test_versus_moves_the_contrast_within_the_union(db, sets):
     """The scores are worked out here as the manual gives them, with all studies in one stratum."""
     program = f"""Of(t, s) {":- Weight(t, s, p) & p > 0.35" if sets else ":: p :- Weight(t, s, p)"}
         ans(r, PROB, Z_SCORE) :- Reports(r, s) // Of('t0', s) & Pick(s) versus Of('t1', s) {RULES}"""
@@ -141,13 +141,9 @@ def test_versus_moves_sets_within_their_union_and_gives_probabilities_random_sig
     p, n = a @ w / w.sum(), w.sum() ** 2 / (w**2).sum()
     v = np.maximum(p * (1 - p), a.var(axis=1)) * (d**2).sum() * n / (n - 1)
     k = p * (1 - p) * (1 - 2 * p) * (d**3).sum() * n**2 / (n - 1) / (n - 2)
-    if sets:
-        (orders,) = ShufflesWithin(np.zeros(len(STUDIES), int), COUNT, SEED).blocks(COUNT)
-        drawn = np.zeros(orders.shape)
-        drawn[:, w > 0] = d[w > 0][np.argsort(orders[:, w > 0], axis=1)]
-    else:
-        (signs,) = RandomSigns(len(STUDIES), COUNT, SEED).blocks(COUNT)
-        drawn = signs * d - np.outer(signs @ d, w / w.sum())
+    (orders,) = ShufflesWithin(np.zeros(len(STUDIES), int), COUNT, SEED).blocks(COUNT)
+    drawn = np.zeros(orders.shape)
+    drawn[:, w > 0] = d[w > 0][np.argsort(orders[:, w > 0], axis=1)]
     observed, *permuted = (np.vectorize(score_z)(a @ each, v, k) for each in (d, *drawn))
     np.testing.assert_allclose(found.z_score, observed)
     np.testing.assert_allclose(found.p_fwe, p_of(abs(observed), np.abs(permuted).max(axis=1)))
