@@ -115,7 +115,7 @@ class Probe:
 
 @dataclass(frozen=True)
 class Program:
-    relations: Mapping[str, Relation]  # those that the result needs
+    relations: Mapping[str, Relation]  # those that the result needs, each after those that it reads
     result: str
     dispersion: bool = True
     strata: str | None = None  # a deterministic relation of (study, stratum)

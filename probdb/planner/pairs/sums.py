@@ -13,7 +13,7 @@ from probdb.planner.lifted.simplify import flattened, simplify
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import GroupBy
 from probdb.planner.pairs.readings import determined, over_bindings
-from probdb.planner.pairs.sides import Sides, make_many_pairs, two_sides
+from probdb.planner.pairs.sides import FEW_PAIRS, Sides, make_many_pairs, two_sides
 from probdb.planner.spatial.aggregates import split_aggregates
 from probdb.planner.spatial.atoms import nears_in
 from probdb.planner.spheres import has_sphere
@@ -70,15 +70,19 @@ def inner_products(context: Context, node: GroupBy) -> Table | Declined | None:
     """
     if len(node.group) < 2 or not all(isinstance(term, Var) for term in node.group):
         return None
+    declined = None
     for flat in over_bindings(context, node):
         keys = ordered(variables_of(flat.group))
         for key in keys[1:]:
             sides = two_sides(context, conjuncts(flat.body), frozenset(keys[:1]), frozenset([key]))
             if not (sides and sides.shared and set(keys).isdisjoint(sides.shared)):
                 continue
-            if may_be_reordered(flat.body) and make_many_pairs(context, sides, _LEAST_ROWS):
+            if not may_be_reordered(flat.body):
+                continue
+            if make_many_pairs(context, sides, _LEAST_ROWS):
                 return _multiplied(context, flat, sides)
-    return None
+            declined = FEW_PAIRS
+    return declined
 
 
 def _multiplied(context: Context, node: GroupBy, sides: Sides) -> Table | Declined:

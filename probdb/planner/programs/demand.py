@@ -70,7 +70,7 @@ def magic_sets(_: Context, program: Program) -> Program | Declined | None:
 
 
 def _roots(program: Program) -> list[str]:
-    return [program.result, *filter(None, [program.strata])]
+    return [*filter(None, [program.strata]), program.result]
 
 
 class _Pusher:

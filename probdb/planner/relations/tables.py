@@ -1,11 +1,9 @@
 """Decides for each relation whether it is a table, or is unfolded where it is used."""
 
-from collections.abc import Iterable
 from functools import partial
-from graphlib import TopologicalSorter
 
 from probdb.logic.formulas import Atom, Defined, variables_of
-from probdb.logic.program import Kind, Program, Relation, Rule, reads
+from probdb.logic.program import Kind, Relation, Rule
 from probdb.plan.nodes import Table
 from probdb.plan.scalars import has_aggregate
 from probdb.planner.context import Context
@@ -21,16 +19,17 @@ from probdb.planner.unfolding import Definition
 
 def plan_relations(context: Context) -> None:
     """Plan each relation after those that it reads, so that a long chain needs no deep recursion."""
-    for relation in context.program.relations.values():
+    relations = context.program.relations
+    for relation in relations.values():
         context.recipes[Defined(relation.name)] = partial(_table, context, relation)
-    for names in _in_order(context.program):
-        component = [context.program.relations[name] for name in names]
+    for names in dict.fromkeys(relation.cycle or (name,) for name, relation in relations.items()):
+        component = [relations[name] for name in names]
         context.relation, context.unfinished = component[0], component[0].cycle
         if context.unfinished:
             _plan_recursive(context, component)
         elif _needs_table(context, context.relation):
             context.table(Defined(context.relation.name))
-    context.relation, context.unfinished = context.program.relations[context.program.result], ()
+    context.relation, context.unfinished = relations[context.program.result], ()
 
 
 def _plan_recursive(context: Context, component: list[Relation]) -> None:
@@ -74,12 +73,3 @@ def _table(context: Context, relation: Relation) -> Table:
         table = union(parts, relation.types, distinct=bool(relation.facts) + len(relation.rules) > 1)
     context.spans.setdefault(table, relation.span)
     return table
-
-
-def _in_order(program: Program) -> Iterable[tuple[str, ...]]:
-    component = {name: relation.cycle or (name,) for name, relation in program.relations.items()}
-    sorter: TopologicalSorter[tuple[str, ...]] = TopologicalSorter()
-    for name, relation in program.relations.items():
-        used = (component[each] for each in reads(relation))
-        sorter.add(component[name], *(each for each in used if each != component[name]))
-    return sorter.static_order()
