@@ -118,6 +118,10 @@ class Kept(Checked):
     id: str
 
 
+class KeptFile(Kept):
+    name: str = Field(description="The name that messages and reports give it.")
+
+
 class Parameter(BaseModel):
     name: str
     kind: str | None = Field(description="The kind of name that it stands for, such as topic, if known.")

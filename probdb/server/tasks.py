@@ -83,7 +83,7 @@ def check_table(table: Table, db: Database) -> Fields:
 
 def check_file(path: Path, most_bytes: int, _db: Database) -> Fields:
     files.require_small(path, most_bytes)
-    return {"id": path.parent.name}
+    return {"id": path.parent.name, "name": path.name}
 
 
 def kept_result(entry: Path, db: Database) -> Result:

@@ -66,7 +66,7 @@ async def place(request: Request, x: Millimetres, y: Millimetres, z: Millimetres
     return await service_of(request).answer(request, partial(everyday.place_name, [x, y, z]))
 
 
-@router.post("/files", response_model=messages.Kept, openapi_extra=UPLOAD)
+@router.post("/files", response_model=messages.KeptFile, openapi_extra=UPLOAD)
 async def add_file(request: Request, name: str) -> Response:
     """Keep a file of foci, a sheet of studies or an image. The suffix of its name tells its format."""
     service = service_of(request)

@@ -124,6 +124,7 @@ def test_a_place_gives_its_name_words_coactivation_and_studies(page, served, db)
     titled(page, "(−42, −56, −16)")
     expect(page.locator(".heading")).to_contain_text("left_fusiform")
     assert_draws(page, db.coactivation((-42, -56, -16)), "Coactivation")
+    expect(page.locator(".legend")).to_contain_text("≥")
     decoded = db.decode((-42, -56, -16)).to_pandas()
     for kind, title in {"term": "Terms", "topic": "Topics"}.items():
         best = decoded[decoded.kind == kind][:10]
@@ -196,7 +197,7 @@ def test_dropped_foci_give_an_ale(page, served, demo_folder, tmp_path):
     sheet = "experiment,task\n" + "".join(f'"{each.name}",{MARKUP}\n' for each in made)
     before = {path: path.stat().st_mtime for path in demo_folder.rglob("*.parquet")}
     page.goto(served.address)
-    drop(page, {"studies.csv": sheet.encode(), f"{MARKUP}.txt": foci.read_bytes()})
+    drop(page, {"~studies.csv": sheet.encode(), f"{MARKUP}.txt": foci.read_bytes()})
     expect(card(page, "What was read")).to_contain_text(
         f"20 experiments, {sum(len(e.foci) for e in made)} foci"
     )
@@ -224,3 +225,15 @@ def test_dropped_foci_give_an_ale(page, served, demo_folder, tmp_path):
     page.go_back()
     page.go_back()
     expect(card(page, "What was read")).to_contain_text("20 experiments")
+
+
+def test_the_page_asks_for_the_columns_and_the_space_of_a_table(page, served):
+    rows = "".join(f"s{row // 2},{row},-30,20,{row + 8},a\n" for row in range(6))
+    page.goto(served.address)
+    drop(page, {"odd.csv": f"who,p,q,r,s t,u\n{rows}".encode()})
+    expect(page.get_by_role("alert")).to_contain_text("under Columns")
+    page.get_by_label("Columns").fill("study=who, x=q y=r z=s t")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("under Space")
+    page.get_by_label("Space", exact=True).select_option("MNI")
+    expect(card(page, "What was read")).to_contain_text("3 experiments, 6 foci")

@@ -11,6 +11,7 @@ import { isStop } from "../common/jobs.js";
 import { asProblem, errorMessage, noteMessages, warningMessages } from "../common/messages.js";
 import { card, heading, listing, programLink } from "./cards.js";
 import { idsOf } from "./files.js";
+import { forThePage } from "./hints.js";
 import { go, linkTo } from "./link.js";
 
 /** @typedef {View & {files: AleFile[]}} AleView */
@@ -31,14 +32,19 @@ const namesOf = ({ files }) => files.map((file) => file.name).join(", ");
 /** @type {(view: AleView, stage: Stage) => Promise<void>} */
 const showFoci = async (view, stage) => {
   const { files, settings = {} } = view;
-  const sources = { ...idsOf(files), space: settings.space };
   /** @type {{read?: Read, problem?: Problem}} */
-  const { read, problem } = await fetchJson("foci", sources, stage.job).then(
+  const { read, problem } = await fetchJson("foci", sourcesOf(view), stage.job).then(
     (read) => ({ read }),
     (error) => (isStop(error) ? Promise.reject(error) : { problem: asProblem(error) }),
   );
   const [given, found] = [card("Files and settings"), card("What was read")];
-  const form = element("form", { class: "bar" }, spaceChooser(view), read && settingFields(read, settings));
+  const form = element(
+    "form",
+    { class: "bar" },
+    spaceChooser(view),
+    tableFields(view, problem),
+    read && settingFields(read, view),
+  );
   form.onsubmit = (event) => {
     event.preventDefault();
     const typed = [...new FormData(form)].map(([name, value]) => [name, String(value)]);
@@ -47,7 +53,7 @@ const showFoci = async (view, stage) => {
     );
   };
   given.show({ tools: [button("Add files", stage.chooseFiles)], content: [fileList(view), form] });
-  found.show(read ? readParts(read) : { content: [problem && errorMessage(withOwnHint(problem))] });
+  found.show(read ? readParts(read) : { content: [problem && errorMessage(forThePage(problem))] });
   stage.show(
     "ALE",
     heading("ALE meta-analysis", "The database is not changed."),
@@ -56,12 +62,37 @@ const showFoci = async (view, stage) => {
   );
 };
 
-/** The readers' hints speak of the command line's options.
- * @type {(problem: Problem) => Problem} */
-const withOwnHint = (problem) =>
-  problem.hint?.includes("--space")
-    ? Object.assign(problem, { hint: "Choose it under Space, above." })
-    : problem;
+/** The files, and how they are to be read.
+ * @param {AleView} view */
+function sourcesOf({ files, settings = {} }) {
+  const pairs = [...(settings.columns ?? "").matchAll(/(\w+)\s*=\s*(.*?)[\s,]*(?=\w+\s*=|$)/g)];
+  const columns = Object.fromEntries(pairs.map(([, role, name]) => [role.toLowerCase(), name]));
+  return {
+    ...idsOf(files),
+    space: settings.space,
+    sheet: settings.sheet,
+    ...(pairs.length > 0 && { columns }),
+  };
+}
+
+/** Fields that say where a table has its foci. They are shown once the reader has asked for them.
+ * @type {(view: AleView, problem?: Problem) => Child[]} */
+const tableFields = (view, problem) =>
+  [
+    ["Sheet", "sheet", "--sheet", "its name"],
+    ["Columns", "columns", "--column", "study=A x=C y=D z=E"],
+  ].map(([label, name, option, placeholder]) => {
+    const value = view.settings?.[name];
+    if (!value && !`${problem?.message} ${problem?.hint}`.includes(option)) return null;
+    const input = element("input", { value, placeholder, class: "wide" });
+    input.onchange = () => go({ ...view, settings: { ...view.settings, [name]: input.value } });
+    input.onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault(); // it reads the files again, and runs no ALE
+      input.blur();
+    };
+    return element("label", {}, label, input);
+  });
 
 /** @param {AleView} view */
 function fileList(view) {
@@ -91,8 +122,8 @@ function spaceChooser(view) {
   );
 }
 
-/** @type {(read: Read, settings: Record<string, string>) => Child[]} */
-const settingFields = ({ experiments, columns, numeric }, settings) => {
+/** @type {(read: Read, view: AleView) => Child[]} */
+const settingFields = ({ experiments, columns, numeric }, { files, settings = {} }) => {
   /** @type {(label: string, name: string, attributes: Attributes) => HTMLElement} */
   const number = (label, name, attributes) =>
     element(
@@ -115,7 +146,10 @@ const settingFields = ({ experiments, columns, numeric }, settings) => {
   const fwhm = settings.fwhm ?? (lacksSubjects && USUAL_FWHM);
   return [
     number("Kernel FWHM (mm)", "fwhm", { value: fwhm, min: 1, step: "any", placeholder: "by subjects" }),
-    number("Permutations", "permutations", { min: 1, placeholder: "default" }),
+    number("Permutations", "permutations", {
+      min: 1,
+      placeholder: idsOf(files).versus.length ? "10000" : "1000",
+    }),
     column("Compare by", "by", columns),
     column("Covariate", "covariate", numeric),
     element("button", { class: "primary end" }, "Run ALE"),
@@ -141,10 +175,10 @@ function readParts({ experiments, columns, notes, warnings }) {
 
 /** @type {(view: AleView, job: Job) => Promise<View>} */
 const run = async ({ files, settings = {} }, job) => {
-  const { space, by, covariate, fwhm, permutations } = settings;
-  const given = { space, by, covariate, fwhm: Number(fwhm), permutations: Number(permutations) };
+  const { by, covariate, fwhm, permutations } = settings;
+  const given = { by, covariate, fwhm: Number(fwhm), permutations: Number(permutations) };
   const options = Object.fromEntries(Object.entries(given).filter(([, value]) => value));
-  const { id } = await fetchJson("ale", { ...idsOf(files), ...options }, job);
+  const { id } = await fetchJson("ale", { ...sourcesOf({ files, settings }), ...options }, job);
   return { files, settings: { ...settings, report: id } };
 };
 

@@ -9,6 +9,7 @@ import { asProblem, errorMessage } from "../common/messages.js";
 import { showAle } from "./ale.js";
 import { forgetAnswers } from "./answers.js";
 import { viewOfFiles } from "./files.js";
+import { forThePage } from "./hints.js";
 import { showHome } from "./home.js";
 import { showImage } from "./image.js";
 import { go, linkTo, viewIn } from "./link.js";
@@ -59,7 +60,9 @@ export async function show() {
     byId("view").inert = false;
     fill(
       trouble,
-      isStop(error) ? element("p", { class: "message note" }, "Stopped.") : errorMessage(asProblem(error)),
+      isStop(error)
+        ? element("p", { class: "message note" }, "Stopped.")
+        : errorMessage(forThePage(asProblem(error))),
     );
   }
 }
@@ -84,7 +87,8 @@ async function goAfter(description, work) {
   try {
     go(await bar.run(description, work));
   } catch (error) {
-    if (!isStop(error)) fill(trouble, errorMessage(asProblem(error))).scrollIntoView({ block: "nearest" });
+    if (!isStop(error))
+      fill(trouble, errorMessage(forThePage(asProblem(error)))).scrollIntoView({ block: "nearest" });
   }
 }
 

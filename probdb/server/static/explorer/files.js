@@ -21,16 +21,17 @@ export const viewOfFiles = async (files, present, job) => {
   if (files.length > 1 && files.some((file) => IMAGE.test(file.name))) {
     throw fault({ message: "an image is decoded by itself", hint: "Drop one image, or else files of foci." });
   }
+  /** @type {AleFile[]} */
   const uploads = [];
   for (const file of files) {
     job.report(`Sending ${file.name}`);
-    const { id } = await fetchJson(`files?${new URLSearchParams({ name: file.name })}`, file, job);
-    uploads.push({ id, name: file.name, role: "foci" });
+    const { id, name } = await fetchJson(`files?${new URLSearchParams({ name: file.name })}`, file, job);
+    uploads.push({ id, name, role: "foci" });
   }
   if (IMAGE.test(files[0].name)) return { image: uploads[0] };
   const isAdded = present.files && !present.settings?.report;
   const earlier = isAdded
-    ? (present.files ?? []).filter(({ name }) => files.every((file) => file.name !== name))
+    ? (present.files ?? []).filter(({ name }) => uploads.every((file) => file.name !== name))
     : [];
   return { files: await withSheet([...earlier, ...uploads], job), settings: isAdded ? present.settings : {} };
 };

@@ -12,7 +12,7 @@
 
 const KINDS = ["term", "topic", "concept", "region", "network", "at"];
 const ROLES = ["foci", "versus", "annotations"];
-const SETTINGS = ["permutations", "space", "fwhm", "by", "covariate", "report"];
+const SETTINGS = ["permutations", "space", "sheet", "columns", "fwhm", "by", "covariate", "report"];
 
 /** @type {(subject: Subject | undefined, prefix: string) => string[][]} */
 const fieldsOf = (subject, prefix) =>

@@ -37,7 +37,7 @@ export const showSubject = async (view, { job, show }) => {
   const body = {
     ...bodyOf(subject),
     ...(versus && { versus: bodyOf(versus) }),
-    ...(settings?.permutations && { permutations: Number(settings.permutations) }),
+    ...(settings?.permutations && { permutations: Number(settings.permutations) || settings.permutations }),
   };
   const frame = await answerTo(`${isPlace(subject) ? "coactivation" : "map"}?${MAP_QUERY}`, body, job);
   const map = await mapOf(frame, COLUMNS);

@@ -26,7 +26,8 @@ export function titleOf({ kind, name }) {
 /** @type {(subject: Subject) => object} */
 export const bodyOf = (subject) => {
   const { kind, name, source } = subject;
-  if (kind === "at") return { at: pointIn(name) ?? name };
+  if (kind === "at" && !pointIn(name)) throw new Error(`a point is three numbers, x, y and z, not “${name}”`);
+  if (kind === "at") return { at: pointIn(name) };
   if (isPlace(subject)) return { region: name, atlas: source };
   if (kind === "concept") return { concept: name, source };
   const sources = known.catalog.sources[`${kind}s`]; // a term and a topic may have one name

@@ -36,6 +36,7 @@ export class BrainMap {
    * @type {Float64Array} */
   #heights = new Float64Array(0);
   #top = 1;
+  #isClipped = false;
   #threshold = element("input", { type: "number", min: 0, step: "any", onchange: () => this.#paint() });
   #slider = element("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Threshold slider" });
   #mapChooser = element("span");
@@ -123,6 +124,7 @@ export class BrainMap {
     this.#heights = heights;
     // A seed would outshine its network.
     this.#top = this.#frame.provenance.largest_beyond_seed?.[column?.name ?? ""] || largest || 1;
+    this.#isClipped = largest > this.#top * 1.001;
     const isThresholded = zeros > heights.length / 4;
     this.#threshold.value = String(isThresholded ? 0 : this.#usualThreshold());
     this.#paint();
@@ -161,8 +163,10 @@ export class BrainMap {
     this.viewer.show(voxels);
     fill(
       this.viewer.legend,
-      negative > 0 && ramp("cold", -this.#top, -threshold),
-      positive > 0 && ramp("warm", threshold, this.#top),
+      negative > 0 &&
+        ramp("cold", `${this.#isClipped ? "≤ " : ""}${rounded(-this.#top)}`, `${rounded(-threshold)}`),
+      positive > 0 &&
+        ramp("warm", `${rounded(threshold)}`, `${this.#isClipped ? "≥ " : ""}${rounded(this.#top)}`),
       quiet(`${counted(positive + negative, this.#frame.maps?.region ? "region" : "voxel")} shown`),
     );
     this.#read();
@@ -221,6 +225,5 @@ const heightsOf = (column, rows) => {
 /** @param {number} value */
 const rounded = (value) => Number(value.toPrecision(3));
 
-/** @type {(kind: string, from: number, to: number) => HTMLElement} */
-const ramp = (kind, from, to) =>
-  element("span", {}, `${rounded(from)}`, element("i", { class: kind }), `${rounded(to)}`);
+/** @type {(kind: string, from: string, to: string) => HTMLElement} */
+const ramp = (kind, from, to) => element("span", {}, from, element("i", { class: kind }), to);
