@@ -17,7 +17,8 @@ from probdb.arrays.arrow import masked, to_numpy
 from probdb.arrays.groups import rank_rows
 from probdb.arrays.types import Floats
 from probdb.engine.execution import Execution
-from probdb.engine.lineage.sampling import Reading, Sampler
+from probdb.engine.lineage.sampling import UNMET, Reading, Sampler
+from probdb.errors import warn
 from probdb.logic.program import Program
 from probdb.plan.nodes import Lineage, Plan, tables_in
 from probdb.render.columns import distinct_names
@@ -66,10 +67,35 @@ class Estimating:
             for place, name in enumerate(table.column_names)
             if not self._origins[place] and (name not in roles or roles[name].role in _KEYS)
         ]
+        self._report_unmet(table, keys, places, execution)
         low, high = self._bounds(table, keys, places, execution)
         bounds = [masked(each, ~np.isnan(each)) for pair in zip(low, high, strict=True) for each in pair]
         extended = pa.Table.from_arrays([*table.columns, *bounds], labels)
         return extended, roles | dict(zip(labels[table.num_columns :], added, strict=True))
+
+    def _result(self, reading: Reading, execution: Execution) -> pa.Table:
+        self.sampler.reading = reading
+        execution.forget(self._nodes)
+        return execution.fetch(self._plan.result)
+
+    def _report_unmet(
+        self, table: pa.Table, keys: list[int], places: list[int], execution: Execution
+    ) -> None:
+        """Warn if the result would be another, were the outcomes that no world had merely rare."""
+        if not (parts := self.sampler.parts_with_unseen_outcomes()):
+            return
+        possible, estimates = self._result("possible", execution), _numbers(table, places)
+        if len(possible) > len(table):
+            effect = f"{len(possible) - len(table):,} of the result's {len(possible):,} rows are left out"
+        elif len(possible) < len(table) or (
+            estimates.size
+            and not np.allclose(_aligned(possible, table, keys, places), estimates, equal_nan=True)
+        ):
+            effect = "the result lacks what follows from it"
+        else:
+            return
+        cause = f"none of the {self._worlds.worlds:,} sampled worlds meets a condition of this rule"
+        warn(f"line {parts[0].span.line}: {cause}, so {effect}. {UNMET}")
 
     def _bounds(
         self, table: pa.Table, keys: list[int], places: list[int], execution: Execution
@@ -80,9 +106,7 @@ class Estimating:
             return estimates, estimates
 
         def read(reading: Reading) -> Floats:
-            self.sampler.reading = reading
-            execution.forget(self._nodes)
-            return _aligned(execution.fetch(self._plan.result), table, keys, places)
+            return _aligned(self._result(reading, execution), table, keys, places)
 
         if self._replicated:
             replicates = np.sort([read(number + 1) for number in range(_REPLICATES)], axis=0)

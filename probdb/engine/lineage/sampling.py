@@ -20,13 +20,16 @@ from probdb.errors import warn
 from probdb.plan.nodes import Lineage, inputs, tables_in
 from probdb.progress import progress
 
-# The estimate, one of its 95% bounds, or the number of a replicate, from 1.
-Reading = Literal["estimate", "low", "high"] | int
+# The estimate, one of its 95% bounds, or the number of a replicate, from 1. "possible" is the estimate, but
+# with a tiny chance for each outcome of a part that no world had.
+Reading = Literal["estimate", "low", "high", "possible"] | int
+
+UNMET = "It is rare or impossible. Sample more worlds, or ask about a likelier condition."
 
 _MOST_WORDS = 16
 _WORDS_IN_MEMORY = 4_000_000
 _FEW = 10
-_UNMET = "It is rare or impossible. Sample more worlds, or ask about a likelier condition."
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class Sampler:
         if fresh := [node for node in nodes if node not in self._counts or node in self._resting]:
             self._counts.update(zip(fresh, self._sampled(fresh, runner), strict=True))
         return [self._table(node) for node in nodes]
+
+    def parts_with_unseen_outcomes(self) -> list[Lineage]:
+        """The hard parts of maps and tests that, for some row, hold in all worlds or in none."""
+        return [
+            node
+            for node, counts in self._counts.items()
+            if not node.given and np.isin(counts.hits[:, 0], (0, self._worlds)).any()
+        ]
 
     def _sampled(self, nodes: list[Lineage], runner: Runner) -> list[_Counts]:
         conditions = [replace(node, goal=node.given) for node in nodes if node.given]
@@ -91,18 +102,17 @@ class Sampler:
         if self.reading == "estimate" and (unmet := len(counts.trials) - len(met)):
             message = f"none of the {self._worlds:,} sampled worlds meets the condition of this rule"
             if not len(met):
-                raise node.span.error(message, _UNMET)
-            warn(f"line {node.span.line}: for {unmet:,} of its rows, which are left out, {message}. {_UNMET}")
-        if self.reading == "estimate" and not node.given and len(met) and not counts.hits[:, 0].any():
-            warn(f"line {node.span.line}: a part of this rule holds in no sampled world. {_UNMET}")
+                raise node.span.error(message, UNMET)
+            warn(f"line {node.span.line}: for {unmet:,} of its rows, which are left out, {message}. {UNMET}")
         p = self._read(node, counts, met)
         arguments = [column.take(from_numpy(met)) for column in counts.arguments]
-        return result_table([*arguments, from_numpy(p), from_numpy(1 - p)])
+        least = _TINY if self.reading == "possible" and not node.given else 0
+        return result_table([*arguments, *(from_numpy(np.maximum(side, least)) for side in (p, 1 - p))])
 
     def _read(self, node: Lineage, counts: _Counts, rows: Ints) -> Floats:
         hits, trials = counts.hits[rows, 0], counts.trials[rows, 0]
         estimates: Floats = hits / trials
-        if self.reading == "estimate":
+        if self.reading in ("estimate", "possible"):
             return estimates
         if isinstance(self.reading, str):
             return (

@@ -114,6 +114,48 @@ def test_a_condition_that_no_world_meets_is_reported(db):
         db.query(GRAPH + "ans(PROB) :- Link('a', 'b') // Reach('a', 'd')", worlds=900)
 
 
+RARE = GRAPH + "About(t, s) :- Reach('a', t) & AboutTopic('reading', s)\n"
+AT_A_VOXEL = "VoxelReported(x, y, z, s) & x == -42 & y == -56 & z == -16"
+
+
+@pytest.mark.parametrize(
+    ("rules", "effect"),
+    [
+        (
+            f"ans(t, x, y, z, PROB) :- {AT_A_VOXEL} // About(t, s) & SelectedStudy(s)",
+            "1 of the result's 4 rows",
+        ),
+        (
+            f"ans(x, y, z, PROB) :- {AT_A_VOXEL} // About('d', s) & SelectedStudy(s)",
+            "1 of the result's 1 rows",
+        ),
+        (
+            "ans(t, PROB, LRT) :- About(t, s) // AboutTopic('faces', s) & SelectedStudy(s)",
+            "1 of the result's 4",
+        ),
+        (
+            "T(t, PROB, LRT) :- AboutTopic('faces', s) // About(t, s) & SelectedStudy(s)"
+            " ans(count(t)) :- T(t, _, _)",
+            "the result lacks",
+        ),
+    ],
+)
+def test_maps_and_tests_report_what_no_world_meets(demo_folder, rules, effect):
+    with probdb.connect(demo_folder) as db:
+        with pytest.warns(
+            probdb.ProbdbWarning, match=f"line 7: none of the 900 sampled worlds .* so {effect}"
+        ):
+            db.query(RARE + rules, worlds=900)
+
+
+@pytest.mark.filterwarnings("error::probdb.ProbdbWarning")
+def test_a_rare_part_that_changes_nothing_is_not_reported(demo_folder):
+    rules = "ans(PROB, LRT) :- AboutTopic('faces', s) // Either(s) & SelectedStudy(s)"
+    rules += " Either(s) :- About('b', s) | Reach('a', 'd') & AboutTopic('pain', s)"
+    with probdb.connect(demo_folder) as db:
+        assert len(db.query(RARE + rules, worlds=900)) == 1
+
+
 def test_a_bound_at_which_a_filter_drops_the_row_is_null(db):
     least = frame(db, FROM_A, worlds=1000).prob[1]
     rules = "ans(y, p) :- PROB[Reach('a', y)] = p & p >= $least & y == 'b'"
