@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from probdb.errors import Error
 from probdb.language.words import AGGREGATES, KEYWORDS, function_name
-from probdb.logic.terms import BOOL, INT, REAL, TEXT
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, TYPE_NAMES
 from probdb.plan.operators import OPERATORS
 from probdb.sql.functions import FUNCTIONS
 
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
-_TYPES = {"integer": INT, "real": REAL, "text": TEXT, "boolean": BOOL}
-_NAMES = {sql: name for name, sql in _TYPES.items()}
+_TYPES = {name: sql for sql, name in TYPE_NAMES.items()}
 _RESERVED = {*AGGREGATES, *KEYWORDS, *OPERATORS, *FUNCTIONS, "unless_false", "datalog", "prob", "try"}
 _LONGEST_SHOWN = 200
 
@@ -71,7 +70,7 @@ class OwnFunction:
         import pyarrow as pa
 
         wanted = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}[self.result]
-        problem = f"{self.name} must give one {_NAMES[self.result]} value for each row"
+        problem = f"{self.name} must give one {TYPE_NAMES[self.result]} value for each row"
         try:
             column = pa.array(values)
             if len(column) != count:

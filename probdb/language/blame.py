@@ -17,7 +17,9 @@ _CALLED_IN_MESSAGES = {
     "sum": "INT128",
     **dict.fromkeys(("ln", "log", "log2", "log10"), "logarithm"),
 }
-_HINT = "Keep such values out with a condition. Numbers past 64 bits need reals, as in 2.0 * x."
+_KEEP_OUT = "Keep such values out with a condition."
+_OVERFLOW = re.compile("overflow|out of range", re.IGNORECASE)
+_USE_REALS = "Numbers past 64 bits need reals, as in 2.0 * x."
 
 
 def at_its_rule(error: Error, program: Program, file: str | None) -> Error:
@@ -31,7 +33,8 @@ def at_its_rule(error: Error, program: Program, file: str | None) -> Error:
     first = min(spans, key=lambda span: (span.line, span.column))
     others = ", ".join(map(str, sorted({span.line for span in spans} - {first.line})))
     message = re.split(r" in expression | Use TRY\(", error.message)[0]  # the rest speaks of SQL
-    return first.error(message, f"It arose here or on line {others}. {_HINT}" if others else _HINT)
+    hint = f"{_KEEP_OUT} {_USE_REALS}" if _OVERFLOW.search(message) else _KEEP_OUT
+    return first.error(message, f"It arose here or on line {others}. {hint}" if others else hint)
 
 
 def _functions(rule: Rule) -> set[str]:

@@ -16,6 +16,7 @@ from probdb.logic.terms import (
     INT,
     REAL,
     TEXT,
+    TYPE_NAMES,
     Aggregate,
     Call,
     Const,
@@ -128,7 +129,8 @@ class Terms:
         texts = [str(term.value) if isinstance(term, Const) and term.type == TEXT else None for term in terms]
         signature = self.schema.signature(value.function, types, texts)
         if signature is None:
-            message = f"the function {value.function} does not take ({', '.join(types)})"
+            given = ", ".join(TYPE_NAMES.get(each, each) for each in types)
+            message = f"the function {value.function} does not take ({given})"
             raise self.clause.owner.error(
                 value.at, message, "Check the number and the types of its arguments."
             )

@@ -8,6 +8,7 @@ from probdb.logic.node import Node
 
 # A column of any other type (a date, say) keeps the name that the database gives that type.
 INT, REAL, TEXT, BOOL = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN"
+TYPE_NAMES = {INT: "integer", REAL: "real", TEXT: "text", BOOL: "boolean"}  # as users know them
 
 Scalar = int | float | str | bool
 

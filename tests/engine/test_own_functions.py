@@ -52,7 +52,7 @@ def test_a_function_can_be_replaced_and_stays_on_its_connection(db):
 def test_an_error_names_the_rule_and_the_arguments(db):
     with pytest.raises(probdb.Error) as caught:
         db.query("V(0.0) V(2.0)\nW(abs(v)) :- V(v)\nans(inverse(v)) :- W(v)")
-    assert caught.value.line == 3
+    assert caught.value.line == 3 and "64 bits" not in caught.value.hint
     assert (
         caught.value.message == "the function inverse(0.0) raised ZeroDivisionError: float division by zero"
     )

@@ -28,7 +28,7 @@ CASES = {
     "@ans(x: 1)": "no named columns",
     "ans(x) :- A(x) & x < @random()": "unknown function",
     "ans(x) :- A(x) & x < @B(1, 2)": "B is a relation",
-    "ans(@sqrt(t)) :- T(t)": "does not take (VARCHAR)",
+    "ans(@sqrt(t)) :- T(t)": "does not take (text)",
     "ans(@EUCLIDEAN(1, 2))": "does not take",
     "ans(@t + 1) :- T(t)": "t is text",
     "ans(sum(@t)) :- T(t)": "needs a number",

@@ -141,11 +141,11 @@ AT_A_VOXEL = "VoxelReported(x, y, z, s) & x == -42 & y == -56 & z == -16"
     ],
 )
 def test_maps_and_tests_report_what_no_world_meets(demo_folder, rules, effect):
-    with probdb.connect(demo_folder) as db:
-        with pytest.warns(
-            probdb.ProbdbWarning, match=f"line 7: none of the 900 sampled worlds .* so {effect}"
-        ):
-            db.query(RARE + rules, worlds=900)
+    with (
+        probdb.connect(demo_folder) as db,
+        pytest.warns(probdb.ProbdbWarning, match=f"line 7: none of the 900 sampled worlds .* so {effect}"),
+    ):
+        db.query(RARE + rules, worlds=900)
 
 
 @pytest.mark.filterwarnings("error::probdb.ProbdbWarning")
