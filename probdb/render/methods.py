@@ -37,3 +37,5 @@ def _correction(made: Mapping[str, Any], criterion: Criterion | None) -> Iterato
         f"The family-wise error rate was controlled at {criterion.alpha:g} {level}, "
         f"with {made['permutations']:,} permutations (seed {made['seed']})."
     )
+    if made.get("positive_only"):
+        yield "Only positive associations counted in the permutations."

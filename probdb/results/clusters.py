@@ -31,7 +31,7 @@ _AT_PEAK = (
 class Clusters:
     """The voxels and peaks of each cluster are rows of `table`. `keys` tell its maps apart.
 
-    Each map's clusters have `numbers` from 1, by falling size.
+    Each map's clusters have `numbers` from 1, by falling size, or those that a test of clusters gave them.
     """
 
     table: pa.Table
@@ -79,8 +79,12 @@ class Clusters:
         return table
 
 
-def clusters_of(table: pa.Table, space: Space, heights: Floats, min_mm3: float = 0) -> Clusters:
-    """Of the rows whose height is not 0. Those above and below 0 form separate clusters."""
+def clusters_of(table: pa.Table, space: Space, heights: Floats, provenance: Mapping[str, Any]) -> Clusters:
+    """Of the rows whose height is not 0. Those above and below 0 form separate clusters.
+
+    A cluster that was tested stays one where rows of it are left out, since its p-value is of the whole.
+    """
+    tested, min_mm3 = _tested_clusters(table, provenance), provenance.get("min_cluster", 0)
     mask, axes = mask_of(space.grid()), Roles(table).coordinates()
     xyz = points(table, axes)
     rows = np.flatnonzero(np.nan_to_num(heights))
@@ -94,13 +98,17 @@ def clusters_of(table: pa.Table, space: Space, heights: Floats, min_mm3: float =
             (
                 cluster
                 for sign in (1, -1)
-                for cluster in _of_one_sign(mask, own, xyz[own], sign * heights[own])
+                for cluster in _of_one_sign(mask, own, xyz[own], sign * heights[own], tested)
                 if len(cluster.voxels) * mask.voxel_mm3 >= min_mm3
             ),
             key=lambda cluster: (-len(cluster.voxels), -abs(heights[cluster.peaks[0]])),
         )
+        if tested is None:
+            numbers += range(1, len(clusters) + 1)
+        else:
+            clusters.sort(key=lambda cluster: tested[cluster.peaks[0]])
+            numbers += [tested[cluster.peaks[0]] for cluster in clusters]
         found += clusters
-        numbers += range(1, len(clusters) + 1)
     return Clusters(table, keys, found, np.array(numbers, np.int64), mask.voxel_mm3)
 
 
@@ -142,6 +150,14 @@ def clustering_in_words(table: pa.Table, provenance: Mapping[str, Any]) -> str:
     )
 
 
+def _tested_clusters(table: pa.Table, provenance: Mapping[str, Any]) -> Ints | None:
+    """Each row's cluster, if the correction is by cluster."""
+    criterion, column = criterion_of(table, provenance), Roles(table).find("cluster")
+    if column and criterion and criterion.measure == "cluster_p_fwe":
+        return floats(table, column).astype(np.int64)
+    return None
+
+
 def _keys(table: pa.Table, mask: Mask) -> list[str]:
     """The columns that tell the maps apart. That there is only one map is quick to see."""
     roles, grid = Roles(table), mask.grid
@@ -151,10 +167,12 @@ def _keys(table: pa.Table, mask: Mask) -> list[str]:
     return key_columns(table, roles.coordinates(), roles.find("z_score"), strict=False)
 
 
-def _of_one_sign(mask: Mask, rows: Ints, xyz: Floats, heights: Floats) -> Iterator[Cluster]:
+def _of_one_sign(
+    mask: Mask, rows: Ints, xyz: Floats, heights: Floats, tested: Ints | None
+) -> Iterator[Cluster]:
     if not (heights > 0).any():
         return
     voxels, as_map, row_at = mask.numbers_at(xyz.T), np.zeros(mask.size), np.zeros(mask.size, np.int64)
     as_map[voxels], row_at[voxels] = heights, rows
-    for cluster in find_clusters(mask, as_map > 0, as_map):
+    for cluster in find_clusters(mask, as_map > 0, as_map, None if tested is None else tested[row_at]):
         yield Cluster(row_at[cluster.voxels], row_at[cluster.peaks])

@@ -242,7 +242,7 @@ class Result:
         from probdb.results.clusters import clusters_of
 
         self._require_clusters()
-        return clusters_of(self._table, self.space, self._findings(), self.provenance.get("min_cluster", 0))
+        return clusters_of(self._table, self.space, self._findings(), self.provenance)
 
     def _findings(self) -> Floats:
         """The z score of each row that passes the correction, and 0 for the others."""

@@ -24,12 +24,20 @@ class Cluster:
     peaks: Ints
 
 
-def find_clusters(mask: Mask, selected: NDArray[np.bool_], heights: Floats) -> list[Cluster]:
-    """The clusters of the `selected` voxels, largest first, each with the local maxima of `heights`."""
+def find_clusters(
+    mask: Mask, selected: NDArray[np.bool_], heights: Floats, known: Ints | None = None
+) -> list[Cluster]:
+    """The clusters of the `selected` voxels, largest first, each with the local maxima of `heights`.
+
+    With a map of `known` clusters, the voxels of one number belong together, whether or not they touch.
+    """
     voxels = np.flatnonzero(selected)
     if not len(voxels):
         return []
-    labels = label(mask.box.positions[voxels], mask.box.strides)
+    if known is None:
+        labels = label(mask.box.positions[voxels], mask.box.strides)
+    else:
+        labels = np.unique(known[voxels], return_inverse=True)[1]
     members = np.split(voxels[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
     is_summit = _summits(mask, voxels, labels, heights)
     clusters = [Cluster(own, _apart(own[is_summit[own]], heights, mask)) for own in members]

@@ -115,7 +115,7 @@ class Correcting:
             result = result.append_column(name, from_numpy(column))
         roles = {name: Meaning(Role.TEST, measure) for name, measure in zip(names, columns, strict=True)}
         recorded = (*_SETTINGS, "cluster_p") if self._is_map else _SETTINGS
-        record = {name: getattr(method, name) for name in recorded}
+        record = {name: getattr(method, name) for name in recorded} | {"positive_only": self._positive_only}
         return Corrected(result, roles, record | {"chance": self._chance(passing, kept[:, _PASSING])})
 
     def _permuted(self, family: Family, maps: "_Maps | None", runner: Runner) -> Floats:

@@ -76,7 +76,19 @@ def test_a_map_follows_its_correction(db, correction, column):
     np.testing.assert_array_equal(frame.association, frame.z_score.where(shown, 0))
     assert (frame.p_fwe[frame.z_score <= 0] == 1).all()
     assert (result.clusters.to_pandas()[column] <= 0.05).all()
-    assert "19 permutations" in result.methods()
+    assert "19 permutations (seed 0). Only positive associations counted" in result.methods()
+
+
+def test_a_tested_cluster_that_is_cut_in_two_stays_one(db):
+    result = db.query(
+        """M(x, y, z, PROB, Z_SCORE) :- VoxelReported(x, y, z, s)
+               // TopicAssociation('pain', s) & SelectedStudy(s)
+           ans(x, y, z, score) :- M(x, y, z, _, score) & y != 16""",
+        permutations=19,
+    )
+    sizes = result.to_pandas().query("cluster_p_fwe <= 0.05").groupby("cluster").size()
+    assert len(sizes) > 1
+    assert result.clusters.to_pandas().set_index("cluster").volume_mm3.to_dict() == (8 * sizes).to_dict()
 
 
 def test_every_interface_gives_the_same_p_values(db, demo_folder, cli, tmp_path):
