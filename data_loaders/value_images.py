@@ -61,6 +61,12 @@ def image_table(image: Any, grid: Grid) -> pa.Table:
 
 def _require_mni(volume: NDArray[Any], affine: Floats, file: str | None) -> None:
     """A header rarely says that an image is in a subject's own space, but where its values lie may."""
+    hint = "Normalise it to the MNI152 template, or save it with that template's affine."
+    if not affine[:3, 3].any():
+        message = (
+            "the image is not in MNI space: its affine puts (0, 0, 0) at its first voxel, as np.eye(4) does"
+        )
+        raise Error(message, file=file, hint=hint)
     present = np.flatnonzero((np.isfinite(volume) & (volume != 0)).ravel("F"))
     if not len(present):
         return
@@ -72,7 +78,7 @@ def _require_mni(volume: NDArray[Any], affine: Floats, file: str | None) -> None
         raise Error(
             f"the image is not in MNI space: {outside:.0%} of its values lie outside the MNI brain",
             file=file,
-            hint="Normalise it to the MNI152 template, or save it with that template's affine.",
+            hint=hint,
         )
 
 

@@ -66,7 +66,12 @@ def test_a_stored_image_can_be_correlated(tmp_path):
 @pytest.mark.parametrize(
     ("values", "affine", "message"),
     [
-        (np.pad(np.ones((60, 70, 60)), 15), np.diag([2, 2, 2, 1]), "not in MNI space"),
+        (
+            np.pad(np.ones((60, 70, 60)), 15),
+            nib.affines.from_matvec(2 * np.eye(3), [2, 2, 2]),
+            "outside the MNI",
+        ),
+        (np.pad(np.ones((40, 50, 40)), 10), np.eye(4), "not in MNI space.*first voxel"),
         (ramp(), None, "no usable affine"),
         (ramp() * np.nan, AFFINE, "no value inside the database's mask"),
         (np.ones((2, 2, 2)), nib.affines.from_matvec(np.eye(3), [80, -18, 10]), "no value inside"),
