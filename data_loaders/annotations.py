@@ -1,8 +1,9 @@
 """A sheet of studies, joined to a corpus: codes and numbers, and sample sizes and spaces that it lacks."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from probdb.data_loaders.foci_columns import roles_by_header
 from probdb.data_loaders.sheets.cells import Row, Sheet, read_sheets
 from probdb.data_loaders.sheets.layout import Layout, find_layout
 from probdb.data_loaders.sheets.matching import Matching, Names, near_matches
-from probdb.data_loaders.sheets.numerals import is_missing, subject_count
+from probdb.data_loaders.sheets.numerals import coordinate, is_missing, subject_count
 from probdb.data_loaders.sheets.tables import typed_table
 from probdb.data_loaders.sheets.text_columns import TextColumns
 from probdb.data_loaders.spaces import SPACES, space_named
@@ -24,16 +25,24 @@ from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 
 _LISTED = 30  # of the rows or experiments that a warning is about
+_UNREPORTED = re.compile(
+    r"unknown|unclear|missing|not (reported|available|given|stated|specified)", re.IGNORECASE
+)
 
 
-def annotated(corpus: Corpus, path: Path) -> Corpus:
-    """The corpus with what the sheet says of its experiments. Its warnings tell of every loose end."""
+def annotated(corpus: Corpus, path: Path, beside: Sequence[Corpus] = ()) -> Corpus:
+    """The corpus with what the sheet says of its experiments. Its warnings tell of every loose end.
+
+    The sheet may also have rows for the experiments of the corpora `beside` it.
+    """
     sheet, matching = _best_match(corpus, path)
     layout, roles = matching.layout, roles_by_header(matching.layout)
     rows = _row_of_each(sheet, matching)
     key = " and ".join(repr(layout.names[column]) for column in matching.key)
     notes = [*layout.notes, f"A sheet of studies, joined by {key} to {counted(len(rows), 'experiment')}."]
-    warnings = list(_loose_ends(matching, corpus.studies["study"].to_pylist(), rows))
+    warnings = list(
+        _loose_ends(matching, corpus.studies["study"].to_pylist(), rows, list(map(_names, beside)))
+    )
     for column in roles["subjects"][:1]:
         corpus = _with_subjects(corpus, sheet, rows, column, warnings)
         notes.append(f"Read numbers of subjects from {layout.names[column]!r}.")
@@ -50,14 +59,18 @@ def annotated(corpus: Corpus, path: Path) -> Corpus:
     )
 
 
-def _best_match(corpus: Corpus, path: Path) -> tuple[Sheet, Matching]:
-    """The sheet of the file, and the columns of that sheet, that name the most experiments."""
+def _names(corpus: Corpus) -> Names:
     studies, papers = (corpus.studies[column].to_pylist() for column in ("study", "paper"))
     parts = corpus.relations["SplitFrom"].to_pylist() if "SplitFrom" in corpus.relations else []
-    names = Names(
+    return Names(
         {study: paper or study for study, paper in zip(studies, papers, strict=True)},
         {part["study"]: part["experiment"] for part in parts},
     )
+
+
+def _best_match(corpus: Corpus, path: Path) -> tuple[Sheet, Matching]:
+    """The sheet of the file, and the columns of that sheet, that name the most experiments."""
+    studies, names = corpus.studies["study"].to_pylist(), _names(corpus)
     sheets, found, faults = read_sheets(path), [], []
     for sheet in sheets:
         try:
@@ -96,9 +109,12 @@ def _row_of_each(sheet: Sheet, matching: Matching) -> dict[str, Row]:
     return rows
 
 
-def _loose_ends(matching: Matching, studies: list[str], rows: dict[str, Row]) -> Iterator[str]:
+def _loose_ends(
+    matching: Matching, studies: list[str], rows: dict[str, Row], beside: list[Names]
+) -> Iterator[str]:
     entries = list(zip(matching.layout.rows, matching.names, matching.found, strict=True))
-    unmatched, bare = [entry for entry in entries if not entry[2]], [s for s in studies if s not in rows]
+    unmatched = [entry for entry in entries if not (entry[2] or any(own.find(entry[1]) for own in beside))]
+    bare = [study for study in studies if study not in rows]
 
     def listed(texts: list[str], count: int) -> str:
         return "; ".join(texts) + (f"; and {count - len(texts):,} more" if count > len(texts) else "") + "."
@@ -177,7 +193,10 @@ def _values(
 ) -> Iterator[tuple[str, str, str | float]]:
     """An experiment, a column and the value, for each cell that has one."""
     columns = [column for column, name in enumerate(layout.names) if name and column not in skipped]
-    cells = [_one_spelling(layout, column, notes) for column in columns]
+    cells = [
+        arrow.from_values(_plain_numbers(_one_spelling(layout, column, notes)), pa.string())
+        for column in columns
+    ]
     names, lines = [layout.names[column] for column in columns], np.array([row.line for row in layout.rows])
     table, own_notes = typed_table(TextColumns(sheet, names, cells, lines, []))
     notes += own_notes
@@ -194,13 +213,26 @@ def _values(
                 yield study, name, float(value)
 
 
-def _one_spelling(layout: Layout, column: int, notes: list[str]) -> pa.Array:
+def _one_spelling(layout: Layout, column: int, notes: list[str]) -> list[str]:
     """The cells, with those that differ only in case or spacing in their commonest spelling."""
     cells, usual = [" ".join(row.cells[column].split()) for row in layout.rows], dict[str, str]()
     for cell, _ in Counter(cells).most_common():
         if (spelling := usual.setdefault(cell.casefold(), cell)) != cell:
             notes.append(f"In column {layout.names[column]!r}, {cell!r} was read as {spelling!r}.")
-    return arrow.from_values([usual[cell.casefold()] for cell in cells], pa.string())
+    return [usual[cell.casefold()] for cell in cells]
+
+
+def _plain_numbers(cells: list[str]) -> list[str]:
+    """A column of numbers with one decimal mark, and without % or "not reported". Text stays as it is."""
+    plain = ["" if is_missing(cell) or _UNREPORTED.fullmatch(cell) else cell for cell in cells]
+    if all(cell.endswith("%") for cell in plain if cell):
+        plain = [cell.removesuffix("%").rstrip() for cell in plain]
+    if not any(plain) or any(coordinate(cell) is None for cell in plain if cell):
+        return cells
+    # The comma of 1,200 may separate thousands.
+    if any("." in cell for cell in plain) and not any(re.search(r"[.,]\d{3}$", cell) for cell in plain):
+        return [cell.replace(",", ".") for cell in plain]
+    return plain
 
 
 def _with_values(corpus: Corpus, values: Iterator[tuple[str, str, str | float]]) -> Corpus:

@@ -31,7 +31,7 @@ from probdb.data_loaders.sheets.cells import (
 from probdb.data_loaders.sleuth import is_sleuth, read_sleuth
 from probdb.data_loaders.spaces import SPACES, Space, chosen_space
 from probdb.data_loaders.wording import counted
-from probdb.errors import Error
+from probdb.errors import Error, warned_on_error
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".json", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 _NOT_DATA = re.compile(r"\.|~\$|readme|licen[cs]e", re.IGNORECASE)
@@ -44,12 +44,13 @@ def read_corpus(
     sheet: str | None = None,
     columns: Mapping[str, str] | None = None,
     annotations: str | os.PathLike[str] | None = None,
+    beside: Sequence[str | os.PathLike[str]] = (),
 ) -> Corpus:
     """The studies in files and folders of any known format.
 
     `space` is that of the foci whose source gives none. `sheet` and `columns`, which maps roles such as
     "study" or "x" to a header or a letter, say where a table has its foci. `annotations` is a sheet of
-    studies.
+    studies, which may also describe the sources `beside` these, such as a second group.
     """
     default = None if space is None else chosen_space(space)
     if unknown := [role for role in columns or () if role not in ROLES]:
@@ -67,9 +68,13 @@ def read_corpus(
     if not len(corpus.peaks):
         raise Error("there are no foci in it", file=", ".join(map(str, paths)))
     if of_studies:
-        corpus = annotated(corpus, of_studies)
+        others = _read_all(
+            [Path(own).expanduser() for own in beside], sheet or None, columns or {}, set(), of_studies
+        )
+        corpus = annotated(corpus, of_studies, [own for own, _ in others])
     if default is None:
-        _require_spaces(corpus, read)
+        with warned_on_error(corpus.warnings if of_studies else ()):
+            _require_spaces(corpus, read)
     return _summarised(_in_space(corpus, default) if default else corpus)
 
 

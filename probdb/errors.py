@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class Error(Exception):
@@ -50,6 +51,17 @@ class ProbdbWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, ProbdbWarning, stacklevel=3)
+
+
+@contextmanager
+def warned_on_error(pending: Iterable[str]) -> Iterator[None]:
+    """Give the warnings that were kept for later before an error ends the work. One may name its cause."""
+    try:
+        yield
+    except Error:
+        for message in pending:
+            warn(message)
+        raise
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:

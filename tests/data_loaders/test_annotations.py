@@ -48,6 +48,41 @@ def test_a_sheet_is_joined_however_its_names_are_spelt(join, text):
     assert not corpus.warnings
 
 
+@pytest.mark.parametrize(
+    ("cells", "read"),
+    [
+        (["45%", "50,5 %", "NA", "0%"], [45, 50.5, None, 0]),
+        (["23,5", "24.1", "Not reported", "unknown"], [23.5, 24.1, None, None]),
+        (["45%", "0.5", "", "1"], ["45%", "0.5", None, "1"]),
+        (["left", "unknown", "", "1"], ["left", "unknown", None, "1"]),
+        (["1,200", "2.5", "", "1"], [1200, 2.5, None, 1]),
+    ],
+)
+def test_numbers_are_read_as_papers_give_them(join, cells, read):
+    rows = [f"{name};{cell}" for name, cell in zip(NAMES, cells, strict=True)]
+    assert values(join("\n".join(["study;share", *rows])), "share") == read
+
+
+@pytest.mark.parametrize(
+    ("header", "message"), [("", "no space is given"), ("// Reference=MNI\n", "subjects")]
+)
+def test_a_misspelt_row_is_reported_before_the_error_that_it_causes(tmp_path, header, message):
+    foci, sheet = tmp_path / "foci.txt", tmp_path / "sheet.csv"
+    foci.write_text(header + "// Li 2011\n1 2 3\n\n// Huang 2012\n4 5 6\n")
+    sheet.write_text("study,n,space\nLi 2011,10,MNI\nHuan 2012,12,MNI\n")
+    with pytest.warns(probdb.ProbdbWarning) as caught, pytest.raises(probdb.Error, match=message):
+        probdb.ale(foci, annotations=sheet)
+    assert any("line 3, 'Huan 2012' (near: 'Huang 2012')" in str(each.message) for each in caught)
+
+
+def test_a_row_of_the_other_group_is_no_loose_end(tmp_path):
+    for name in ("Li 2011", "Ng 2012"):
+        (tmp_path / f"{name}.txt").write_text(f"// Reference=MNI\n// {name}\n1 2 3\n")
+    (sheet := tmp_path / "sheet.csv").write_text("study,n\nLi 2011,10\nNg 2012,12\nWu 1999,9\n")
+    corpus = read_corpus([tmp_path / "Li 2011.txt"], annotations=sheet, beside=[tmp_path / "Ng 2012.txt"])
+    assert corpus.warnings == ("sheet.csv: No experiment matches 1 row: line 4, 'Wu 1999'.",)
+
+
 def test_every_loose_end_is_reported(join):
     corpus = join("study,task\nMüller 2010,a\nLii 2011: heat,b\nNg 2012,c\nNg 2012,c")
     assert values(corpus, "task") == ["a", "a", None, "c"]

@@ -18,7 +18,7 @@ from probdb.analyses.ale.options import Options
 from probdb.analyses.ale.results.analysis import Analysis
 from probdb.analyses.ale.run import Run
 from probdb.data_loaders.corpus import Corpus
-from probdb.errors import Error, warn
+from probdb.errors import Error, warn, warned_on_error
 from probdb.voxels.geometry.grid import Grid, grey_matter
 from probdb.voxels.geometry.mask import Mask, mask_of
 
@@ -86,7 +86,8 @@ def _analysed(options: Options, database: Any, decoder: Any) -> Analysis:
         )
     if options.foci is not None:
         reading = {name: getattr(options, name) for name in ("space", "sheet", "columns", "annotations")}
-        corpora = [from_files(own, **reading) for own in (options.foci, options.versus) if own is not None]
+        pairs = (options.foci, options.versus), (options.versus, options.foci)
+        corpora = [from_files(own, other, **reading) for own, other in pairs if own is not None]
 
     def grouped(corpus: Corpus, name: str) -> Group:
         kernel: dict[str, Any] = {
@@ -97,9 +98,10 @@ def _analysed(options: Options, database: Any, decoder: Any) -> Analysis:
         return group_of(corpus, grid, name=name, pool=options.pool, **kernel)
 
     corpora = [corpus if options.include_all else without_excluded(corpus) for corpus in corpora]
-    groups = list(map(grouped, corpora, _names(options)))
-    splits = [design.split(corpora[0], column, grouped) for column in _listed(options.by)]
-    covariates = [design.covariate(groups[0], column) for column in _listed(options.covariate)]
+    with warned_on_error(text for corpus in corpora if options.annotations for text in corpus.warnings):
+        groups = list(map(grouped, corpora, _names(options)))
+        splits = [design.split(corpora[0], column, grouped) for column in _listed(options.by)]
+        covariates = [design.covariate(groups[0], column) for column in _listed(options.covariate)]
     literature = _literature(options, whole, corpora, groups, mask)
     anatomy = anatomy_for(grid, options.atlas, options.labels, decoder if database is None else database)
     run = Run(options, mask, anatomy, literature, decoder)

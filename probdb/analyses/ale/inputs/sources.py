@@ -24,17 +24,22 @@ PathLike = str | os.PathLike[str]
 Foci = PathLike | Sequence[PathLike] | Corpus
 
 
-def from_files(foci: Foci, **reading: Any) -> Corpus:
-    """`reading` are the options of `read_corpus`."""
+def from_files(foci: Foci, beside: Foci | None = None, **reading: Any) -> Corpus:
+    """`beside` is the other group, if there are two. `reading` are the options of `read_corpus`."""
     if isinstance(foci, Corpus):
         return foci
+    others = [] if beside is None or isinstance(beside, Corpus) else _paths(beside)
+    return read_corpus(_paths(foci), beside=others, **reading)
+
+
+def _paths(foci: PathLike | Sequence[PathLike]) -> list[PathLike]:
     sources: list[Any] = list(foci) if isinstance(foci, list | tuple) else [foci]
     if not all(isinstance(source, str | os.PathLike) for source in sources):
         raise Error("foci are given as paths of files or folders", hint="Save a DataFrame with to_csv first.")
     for source in sources:
         if Path(source, "catalog.duckdb").is_file():
             raise Error("this is a database, not foci", file=str(source), hint="Name it after --database.")
-    return read_corpus(sources, **reading)
+    return sources
 
 
 def from_database(
