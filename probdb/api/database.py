@@ -64,6 +64,7 @@ class Database(EverydayQuestions):
         self._lock = threading.RLock()
 
     def close(self) -> None:
+        """End the connection, as a `with` block does. Its results stay usable."""
         with self._lock:
             while self._workspaces:
                 self._workspaces.popitem()[1].close()
@@ -154,6 +155,7 @@ class Database(EverydayQuestions):
             )
 
     def published(self) -> "list[Listing]":
+        """The stored results and live plans, each with whether it is stale."""
         from probdb.publishing.objects import listing
 
         snapshot = self.store.snapshot()
@@ -251,6 +253,7 @@ class Database(EverydayQuestions):
         columns: Mapping[str, str] | None = None,
         annotations: StrPath | None = None,
     ) -> "Report":
+        """Store the studies and peaks of files or folders. The options are those of `load DB corpus`."""
         from probdb.loading.corpus import load_corpus
 
         paths = [Path(source) for source in sources]
@@ -296,6 +299,7 @@ class Database(EverydayQuestions):
         replace: bool = False,
         anatomy: bool = False,
     ) -> "Report":
+        """Store the regions of an image, named by a file of labels. An `anatomy` names places in tables."""
         from probdb.loading.atlas import load_atlas
 
         return load_atlas(self.store, image, None if labels is None else Path(labels), name, replace, anatomy)
@@ -322,6 +326,7 @@ class Database(EverydayQuestions):
         return load_table(self.store, data, name, probability, choice, replace, sheet=sheet)
 
     def info(self) -> str:
+        """What the database holds, as `probdb info` prints it."""
         from probdb.loading.overview import overview
 
         return overview(self.store.snapshot())

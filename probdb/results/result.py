@@ -77,6 +77,7 @@ class Result:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns."""
         return list(self._table.column_names)
 
     @property

@@ -47,14 +47,17 @@ class Analysis:
 
     @cached_property
     def maps(self) -> NamedMaps:
+        """The maps that `image` takes, by name."""
         raise NotImplementedError
 
     @cached_property
     def tables(self) -> dict[str, Table]:
+        """The tables that `table` takes, by name."""
         return {**self._tables(), **self.explanations}
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        """Counts, thresholds, warnings and settings, as in `summary.json`."""
         common = {"clusters": len(self.clusters), "warnings": list(self.warnings), "parts": list(self.parts)}
         return {**self._facts(), **common, **self.settings}
 
