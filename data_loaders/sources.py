@@ -59,6 +59,10 @@ def read_corpus(
     if not paths:
         raise Error("there is nothing to read: name a file or a folder")
     unused = {name for name, value in (("sheet", sheet), ("column", columns)) if value}
+    if not isinstance(annotations, str | os.PathLike | None):
+        raise Error(
+            "a sheet of studies is given as the path of a file", hint="Save a DataFrame with to_csv first."
+        )
     of_studies = None if annotations is None else Path(annotations).expanduser()
     read = list(_read_all(paths, sheet or None, columns or {}, unused, of_studies))
     if unused:

@@ -66,6 +66,11 @@ class Options:
     params: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        for name, given in (("by", self.by), ("covariate", self.covariate)):
+            if not (
+                given is None or (isinstance(given, Sequence) and all(isinstance(one, str) for one in given))
+            ):
+                raise Error(f"{name} takes the name of a column of the sheet of studies, or a list of names")
         if self.permutes_experiments:
             check_resolution(self.contrast_method)
         self.method  # noqa: B018 (which checks the levels)
@@ -148,8 +153,9 @@ class Options:
             (self.studies, self.versus_studies) != (None, None),
         )
         is_sphere, compares = self.kernel == "sphere", self.two_groups or self.by
-        permutes = self.permutes_experiments or self.annotations or self.correction != "fdr"
-        reads = self.space or self.sheet or self.columns or self.annotations
+        has_sheet = self.annotations is not None
+        permutes = self.permutes_experiments or has_sheet or self.correction != "fdr"
+        reads = self.space or self.sheet or self.columns or has_sheet
         names = () if self.names is None or isinstance(self.names, str) else set(self.names) - {""}
         return {
             "there are no foci: name files of foci, or a --database": foci is None and database is None,

@@ -103,6 +103,19 @@ def test_a_design_that_cannot_run_is_refused(files, option, message):
         probdb.ale(**files, mask=MASK_IMAGE, **option)
 
 
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"annotations": pd.DataFrame({"study": ["a"]})}, "to_csv"),
+        ({"covariate": np.arange(54)}, "name of a column"),
+        ({"by": [1, 2]}, "name of a column"),
+    ],
+)
+def test_data_in_place_of_a_name_is_refused(files, option, message):
+    with pytest.raises(probdb.Error, match=message):
+        probdb.ale(**files | option, mask=MASK_IMAGE)
+
+
 def test_a_preview_says_what_was_read(files):
     read = preview(**files)
     assert (read["columns"], read["numeric"]) == (["task", "site", "age"], ["age"])
