@@ -127,8 +127,9 @@ def test_a_file_s_name_stays_a_name(served, name, kept):
 
 
 def test_the_client_runs_an_ale_on_the_server(served, tmp_path):
-    foci = sleuth(tmp_path / "foci.txt", experiments(6))
+    foci = sleuth(tmp_path / "foci.txt", experiments(6, centres=[(-38, 20, 0)]))
     with probdb.connect(served.address) as db, pytest.warns(probdb.ProbdbWarning, match="only 6"):
         folder = db.ale(foci, tmp_path / "out", correction="fdr")
     assert "foci.txt" in (folder / "report.html").read_text()
+    assert "left_insula" in (folder / "clusters.tsv").read_text()
     assert "probdb-server" not in (folder / "summary.json").read_text()

@@ -27,11 +27,12 @@ def preview(request: requests.Foci, entries: Mapping[str, Path], _db: Database) 
 
 
 def run(request: requests.Ale, entries: Mapping[str, Path], target: Path, db: Database) -> Fields:
-    """The report's files go into an archive in `target`, an entry of a shelf."""
+    """The report's files go into an archive in `target`, an entry of a shelf. `db` names the places."""
     from probdb.analyses.ale import workflow
+    from probdb.render.anatomy import anatomy_of
 
     with _arguments(request, entries) as arguments, ZipFile(target / ARCHIVE, "w") as archive:
-        result = workflow.ale(**arguments)
+        result = workflow.ale(**arguments, atlas=anatomy_of(db.space))
         folder = result.save(".result")  # no client's file has a name like it
         if request.kernel != "sphere":
             (folder / "ale.dl").write_text(_program(result), encoding="utf-8")

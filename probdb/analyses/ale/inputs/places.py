@@ -14,7 +14,12 @@ from probdb.voxels.geometry.images import image_name
 
 
 def anatomy_for(grid: Grid, atlas: Any, labels: PathLike | None, database: Any) -> Anatomy | None:
-    """`atlas` is an image or names an atlas of the database. By default: its anatomy, or a fetched one."""
+    """`atlas` is an image, an `Anatomy`, or the name of an atlas of the database.
+
+    By default it is the database's anatomy, or else a fetched one.
+    """
+    if isinstance(atlas, Anatomy):
+        return atlas
     is_name = isinstance(atlas, str) and labels is None and not Path(atlas).expanduser().is_file()
     if is_name and database is None:
         advice = "To give an atlas of a database by its name, name that with --database or --decode."
