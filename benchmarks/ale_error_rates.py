@@ -42,16 +42,17 @@ Outcomes = Iterator[tuple[str, dict[str, bool]]]
 @dataclass(frozen=True)
 class Data:
     folder: Path
+    fine: bool
 
     @cached_property
-    def mask(self) -> Mask:
+    def brain(self) -> Mask:
         return mask_of(Grid.from_image(self.folder / "masks" / "mni152_2mm_brain.nii.gz"))
 
     @cached_property
-    def coarse(self) -> Mask:
-        """Every other voxel, which makes permuting experiments eight times as quick."""
+    def mask(self) -> Mask:
+        """Unless `fine`, every other voxel of the brain, which is several times as quick."""
         image = nib.load(self.folder / "masks" / "mni152_2mm_brain.nii.gz")
-        return mask_of(Grid.from_image(image.slicer[::2, ::2, ::2]))
+        return self.brain if self.fine else mask_of(Grid.from_image(image.slicer[::2, ::2, ::2]))
 
     @cached_property
     def tapping(self) -> list[Experiment]:
@@ -61,8 +62,8 @@ class Data:
     @cached_property
     def reports(self) -> np.ndarray:
         """Which finger-tapping experiments have a focus in each of their clusters."""
-        clusters = correct(estimate(self.tapping, self.mask, Method())).clusters
-        return foci_inside(self.tapping, clusters, self.mask) > 0
+        clusters = correct(estimate(self.tapping, self.brain, Method())).clusters
+        return foci_inside(self.tapping, clusters, self.brain) > 0
 
     @cached_property
     def neurosynth(self) -> list[np.ndarray]:
@@ -155,7 +156,7 @@ def literature(trial: Trial) -> Outcomes:
 
 def comparisons(trial: Trial) -> Outcomes:
     """The 20 real experiments with the highest random number are a group, and have a code."""
-    real, mask = trial.data.tapping, trial.data.coarse
+    real, mask = trial.data.tapping, trial.data.mask
     method, logs = (
         Method(permutations=CONTRAST_PERMUTATIONS, seed=trial.seed),
         np.log([len(one.foci) for one in real]),
@@ -219,8 +220,9 @@ def main() -> None:
     parser.add_argument("designs", nargs="*", default=list(DESIGNS), help=", ".join(DESIGNS))
     parser.add_argument("--sets", type=int, default=200)
     parser.add_argument("--planted-sets", type=int, default=40)
+    parser.add_argument("--fine", action="store_true", help="voxels of 2 mm, not 4 mm")
     arguments = parser.parse_args()
-    data = Data(arguments.data)
+    data = Data(arguments.data, arguments.fine)
     print(f"| Error (power) | {' | '.join(CORRECTIONS)} |")
     for design in map(DESIGNS.__getitem__, arguments.designs):
         errors, power = (
