@@ -122,7 +122,7 @@ def ale() -> Iterator[Row]:
 
     write_synthetic_paper(paper := fresh("paper"), 150)
     given = ("ale", paper / "synthetic_foci.txt", "--annotations", paper / "synthetic_studies.csv")
-    plain = median_of(command(*given, "-o", fresh("ale")) for _ in range(4))
+    plain = median_of(command(*given[:2], "--sample-size", 25, "-o", fresh("ale")) for _ in range(4))
     whole_run = median_of(
         command(*given, "--by", "task", "--covariate", "age", "-o", fresh("ale")) for _ in range(2)
     )

@@ -75,8 +75,8 @@ def mkda(foci: str, mask: str, peer_python: str) -> float:
 
     ours = probdb.ale(foci, mask=mask, kernel="sphere", correction="fdr").image("ale").get_fdata()
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run([peer_python, __file__, "peer-mkda", foci, mask, f"{scratch}/counts.nii"], check=True)
-        return float(np.abs(ours - nib.load(f"{scratch}/counts.nii").get_fdata()).max())
+        subprocess.run([peer_python, __file__, "peer-mkda", foci, mask, f"{scratch}/counts.npy"], check=True)
+        return float(np.abs(ours - np.load(f"{scratch}/counts.npy")).max())
 
 
 def peer_mkda(foci: str, mask: str, output: str) -> None:
@@ -85,7 +85,7 @@ def peer_mkda(foci: str, mask: str, output: str) -> None:
     from nimare.studyset import Studyset
 
     fitted = MKDADensity(generate_description=False).fit(Studyset.from_sleuth(foci, mask=mask))
-    fitted.get_map("stat").to_filename(output)
+    np.save(output, fitted.get_map("stat").get_fdata())
 
 
 def main() -> None:

@@ -10,15 +10,24 @@ from numpy.typing import NDArray
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import largest
 from probdb.voxels.geometry.mask import Mask
-from probdb.voxels.weighted.activation import Experiment
-from probdb.voxels.weighted.stamper import LANES, Foci, Stamper
+from probdb.voxels.weighted.activation import Experiment, profile
+from probdb.voxels.weighted.stamper import Foci, Stamper
 
-BRICKS_PER_BLOCK = 5_000_000
+ROWS_PER_BLOCK = 5_000_000
 
 
-def draws_per_block(stamper: Stamper, foci: Ints) -> int:
-    """How many maps of experiments with these numbers of foci make a short piece of work."""
-    return max(1, BRICKS_PER_BLOCK // (int(foci @ stamper.costs) + stamper.size // LANES))
+def draws_per_block(experiments: Sequence[Experiment], mask: Mask) -> int:
+    """How many maps make a short piece of work, by their rows of 16 voxels.
+
+    Each block has a random stream of its own, so a change to this number changes what a seed gives.
+    """
+    cubes = {shape: profile(shape, mask) > 0 for shape in {one.shape for one in experiments}}
+    rows = {shape: int(np.ceil(cube.sum(axis=2) / 16).sum()) for shape, cube in cubes.items()}
+    margin = max(1, *(max(cube.shape) // 2 for cube in cubes.values()))
+    volume = math.prod(np.add(mask.box.numbers.shape, [2 * margin + 2, margin, margin]).tolist())
+    return max(
+        1, ROWS_PER_BLOCK // (sum(len(one.foci) * rows[one.shape] for one in experiments) + int(volume) // 16)
+    )
 
 
 class Relocation:
@@ -34,7 +43,7 @@ class Relocation:
         self._sum_type = np.uint16 if ceiling < 2**16 else np.uint32
         self._box = mask.box
         self.foci = len(self._owners)
-        self.draws_per_block = draws_per_block(stamper, foci)
+        self.draws_per_block = draws_per_block(experiments, mask)
 
     def maxima(self, drawn: Ints, threshold: int) -> Floats:
         """For each draw, the size and mass of the largest cluster from `threshold` up, and the top bin."""

@@ -83,9 +83,8 @@ class Stamper:
         values = _aligned(bricks.size, np.uint16 if 16 * self.top < 2**16 else np.uint32)
         values[:] = bricks.ravel()
         self._stamps = _Stamps(values, steps @ self._strides, first, self.top, int(self._strides[0]))
-        # For each experiment: the sum of the values of one focus, and its number of bricks.
+        # For each experiment: the sum of the values of one focus.
         self.masses = np.array([own.sum() / LANES for _, _, _, own in cut])[self.kinds]
-        self.costs = np.array([len(own) // LANES for _, _, _, own in cut])[self.kinds]
 
     def positions_of(self, points: Floats) -> Ints:
         """The nearest voxel of each point (mm), or −1 where no kernel reaches the mask's box from there."""

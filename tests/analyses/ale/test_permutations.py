@@ -72,7 +72,7 @@ def test_a_permutation_is_the_ale_of_the_moved_foci(
 
 
 def test_a_seed_gives_one_result_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(relocation, "BRICKS_PER_BLOCK", 50_000)
+    monkeypatch.setattr(relocation, "ROWS_PER_BLOCK", 50_000)
     monkeypatch.setattr(ranking, "SUMS_PER_CHUNK", 1_000_000)
     made = synthetic.experiments()
 

@@ -72,7 +72,7 @@ class LiteratureTest:
         self._bands = present[np.abs(present - own[:, None]).argmin(axis=1)]
         self._moments = _summed_moments(experiments, self._bands, literature)
         counts = np.array([len(one.foci) for one in experiments])
-        self.draws_per_block = draws_per_block(self._stamper, counts)
+        self.draws_per_block = draws_per_block(experiments, literature.mask)
 
         positions = self._stamper.positions_of(np.concatenate([one.foci for one in experiments]))
         (total,) = self._volumes(positions, np.cumsum([0, *counts]), [np.arange(len(counts))])
