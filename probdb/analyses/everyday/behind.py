@@ -38,7 +38,7 @@ def studies_behind(
     result: Result, row: int | Mapping[str, Any], shares: Callable[[Question, dict[str, Any]], Result]
 ) -> Result:
     """`shares` is `shares_of`, on a folder or on a server."""
-    made = result.provenance
+    made = result.provenance if isinstance(result, Result) else {}
     if "program" not in made or "row" in made:
         raise Error("only the answer to a Datalog program can list its studies")
     values = _one_row(result, row)

@@ -70,3 +70,8 @@ def test_a_load_since_the_result_is_announced(folder, tmp_path):
         db.load_table([{"s": "c"}], "Later")
         with pytest.warns(probdb.ProbdbWarning, match="has had a load"):
             assert len(db.studies(result)) == 2
+
+
+def test_only_a_result_has_studies():
+    with probdb.connect() as db, pytest.raises(probdb.Error, match="only the answer to a Datalog program"):
+        db.studies("pain")
