@@ -82,7 +82,7 @@ def rates(corpus: Planting, design: Design, sets: int) -> dict[str, Any]:
             corpus.add_conditions(f"Drawn{number}", [draw(corpus)])
         rows = corpus.db.query(program, permutations=permutations, seed=seed).to_arrow().to_pandas()
         if design.is_planted:
-            rows = rows[np.linalg.norm(rows[list("xyz")] - PLACE, axis=1) < 10]
+            rows = rows[np.linalg.norm(rows[list("xyz")].to_numpy() - PLACE, axis=1) < 10]
         found.append(rows.filter(like="p_fwe").min() <= 0.05)
     shares = {name: float(np.mean([each[name] for each in found])) for name in found[0].index}
     return {"condition": design.condition, "sets": sets, **shares}
