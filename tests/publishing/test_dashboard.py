@@ -16,6 +16,8 @@ import probdb
 from tests.browsers import browser, page  # noqa: F401
 from tests.publishing.samples import AWKWARD
 
+pytestmark = pytest.mark.long
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

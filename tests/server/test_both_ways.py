@@ -165,7 +165,10 @@ EVERYDAY = {
 @pytest.mark.parametrize("question", EVERYDAY.values(), ids=list(EVERYDAY))
 def test_the_everyday_questions_have_the_same_answers(pair, question):
     local, remote = map(question, pair)
-    assert len(local) and local.provenance == remote.provenance
+    made = dict(local.provenance)
+    if "largest_beyond_seed" in made:  # the last bit of a sum depends on the order of DuckDB's threads
+        made["largest_beyond_seed"] = pytest.approx(made["largest_beyond_seed"])
+    assert len(local) and made == remote.provenance
     pd.testing.assert_frame_equal(local.to_pandas(), remote.to_pandas())
 
 

@@ -17,6 +17,8 @@ from tests.store import samples
 from tests.store.faults import fault_at, quick_catalogs, write_pair
 from tests.store.samples import client_rows, put_numbers, rows
 
+pytestmark = pytest.mark.long
+
 PAIR = "SELECT (FROM A), (FROM B)"
 
 

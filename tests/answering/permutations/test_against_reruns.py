@@ -14,6 +14,8 @@ from probdb.stats.resampling import ShufflesWithin
 from tests.answering.subsamples.reruns import BALLS, STUDIES, literature
 from tests.planner.targets import TARGETS
 
+pytestmark = pytest.mark.long
+
 COUNT, SEED, CLUSTER_P = 9, 3, 0.15
 RULES = f"""{BALLS}
 Pick(s) :~: uniform :- Everyone(s)

@@ -6,6 +6,8 @@ import pytest
 from probdb.answering.subsamples.options import Sampling
 from tests.answering.subsamples.reruns import BALLS, UNIFORM, WEIGHTED, assert_interval, keys_of, reruns, run
 
+pytestmark = pytest.mark.long
+
 SAMPLING = Sampling(5, seed=3)
 COMMON = (
     "Common(r, s) :- Reports(r, s) & r != 'rare'\nP(t, r, PROB) :- Loading(t, s) // Common(r, s) & Pick(s)\n"

@@ -9,6 +9,8 @@ import probdb
 from probdb.cli import application
 from tests.engine.lineage.coverage import coverage
 
+pytestmark = pytest.mark.long
+
 GRAPH = """
 0.6 :: Link('a', 'b')  0.5 :: Link('b', 'c')  0.9 :: Link('c', 'a')  0.3 :: Link('a', 'c')
 0.000000001 :: Link('c', 'd')  0.2 :: Link('b', 'a')

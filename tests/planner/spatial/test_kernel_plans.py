@@ -16,6 +16,8 @@ from tests.planner.lifted.routes import agree, rows_of
 from tests.planner.spatial.spatial_programs import HELPERS, check, compared, database, question, shown
 from tests.planner.targets import TARGETS
 
+pytestmark = pytest.mark.long
+
 SPHERE = "PeakReported(a, b, c, s) & Voxel(x, y, z) & d == EUCLIDEAN(x, y, z, a, b, c) & d < 5"
 MAP = "ans(x, y, z, PROB) :- Near(x, y, z, s) // TopicAssociation('a', s) & SelectedStudy(s)"
 NOWHERE = "ans(PROB) :- Near(100, 0, 0, s) & SelectedStudy(s)"

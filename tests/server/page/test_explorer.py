@@ -15,6 +15,8 @@ import probdb
 from tests.analyses.ale.synthetic import experiments, sleuth
 from tests.server.page.using import MARKUP, downloaded, run, shown_rows, visit
 
+pytestmark = pytest.mark.long
+
 
 def card(page, title):
     found = page.get_by_role("region", name=title, exact=True)

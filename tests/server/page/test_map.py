@@ -10,6 +10,8 @@ from PIL import Image
 from tests.server.page.using import PATIENCE_MS
 from tests.server.running import MAP
 
+pytestmark = pytest.mark.long
+
 POINT = "[...document.querySelectorAll('.readout input')].map(input => input.valueAsNumber)"
 MAPS = "[...document.querySelectorAll('[aria-label=\"Map of\"] option')].map(option => option.text)"
 

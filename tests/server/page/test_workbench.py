@@ -25,6 +25,8 @@ from tests.server.page.using import (
 )
 from tests.server.running import MAP, TOPICS
 
+pytestmark = pytest.mark.long
+
 DOCS = Path(__file__).parents[3] / "docs"
 
 
