@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.long
+
 both_atlases = pytest.mark.parametrize("difumo", [False, True], ids=["schaefer", "difumo"])
 
 

@@ -9,6 +9,8 @@ import pytest
 import probdb
 from tests.publishing.samples import assert_same, client, rows, write_foci
 
+pytestmark = pytest.mark.long
+
 MAP = "ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)"
 SOFT = "About(s, k) :: w :- W(s, k, w)\n"
 EDGES = "edges within 10 mm"

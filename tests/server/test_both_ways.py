@@ -13,6 +13,8 @@ from probdb.cli import application
 from probdb.language import Untyped
 from tests.server.running import MAP, TOPICS
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(params=["local", "remote"])
 def db(request, demo_folder, served):

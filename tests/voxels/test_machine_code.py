@@ -9,6 +9,8 @@ import pytest
 import probdb.voxels
 from probdb.voxels.machine_code import keep_on_disk
 
+pytestmark = pytest.mark.long
+
 HELPERS = """
 from probdb.voxels.jit import kernel
 OFFSET = {offset}

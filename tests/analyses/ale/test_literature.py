@@ -14,7 +14,7 @@ from probdb.voxels.weighted.activation import bin_width
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK, MASK_IMAGE, RIGHT
 
-pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")]
 
 # Every synthetic study reports LEFT, and a few have a focus beyond the mask.
 STUDIES = [

@@ -17,7 +17,7 @@ from probdb.stats.correction import Method
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK, MASK_IMAGE, RIGHT
 
-pytestmark = pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")]
 
 EVERYONE, HOSTILE = (0, 24, -9), "../<b>x"
 

@@ -6,6 +6,8 @@ import pytest
 import probdb
 from probdb.cli.parcellate import parcellate
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def joined(db):

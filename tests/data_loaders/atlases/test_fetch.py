@@ -30,6 +30,8 @@ from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.talairach import talairach_to_mni
 from tests.data_loaders.atlases.images import GRID, image, rows, slabs, soft_slabs
 
+pytestmark = pytest.mark.long
+
 SIZE = Size(studies=20, peaks=90, topics=4, terms=9)
 
 
