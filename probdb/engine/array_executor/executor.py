@@ -117,8 +117,12 @@ class ArrayExecutor:
             whole = np.arange(arrays[0].size)[chosen]
             drawn, places = np.divmod(whole, cells.inner.count) if draws else (whole, whole)
             labels = [
-                *cells.outer.label_columns(np.full(len(whole), number)),
-                *cells.inner.label_columns(places),
+                *(
+                    cells.outer.label_columns(np.full(len(whole), number))
+                    if cells.outer.labels.values
+                    else ()
+                ),
+                *cells.inner.label_columns(places if draws or not len(whole) else chosen),
             ]
             return result_table([*labels, *values, *([from_numpy(drawn)] if draws else [])])
 

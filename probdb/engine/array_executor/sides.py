@@ -47,6 +47,14 @@ class Side:
         return self.labels.columns(self.tuples[groups])
 
 
+class _WholeMask(Side):
+    """Each voxel is a group, in the mask's order. So a map that has them all shares their coordinates."""
+
+    def label_columns(self, groups: Ints | slice) -> list[pa.Array]:
+        is_all = isinstance(groups, slice) and groups == slice(None)
+        return list(self.labels.values) if is_all else super().label_columns(groups)
+
+
 ONE_ROW = Side(np.zeros(1, np.int64), Groups(1, (), ()), np.zeros(1, np.int64), {})
 
 
@@ -82,7 +90,7 @@ def whole_mask(mask: Mask, labels: Sequence[Term], operands: Sequence[Term]) -> 
     if list(labels) != list(own)[:3] or not own.keys() >= set(operands):
         return None
     points = Groups(mask.size, tuple(map(from_numpy, mask.coordinates)), (mask.numbers,) * 3)
-    return Side(mask.numbers, points, mask.numbers, {term: own[term] for term in operands})
+    return _WholeMask(mask.numbers, points, mask.numbers, {term: own[term] for term in operands})
 
 
 def _operand(term: Term, column: pa.ChunkedArray) -> Any:
