@@ -1,6 +1,6 @@
 """Runs the benchmarks beside their peers, and prints Markdown tables. Exits with 1 if a target is missed.
 
-Arguments pick groups; with none, all run, which takes about 45 minutes.
+Arguments pick groups; with none, all run, which takes about an hour.
 """
 
 import compileall
