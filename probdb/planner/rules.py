@@ -30,7 +30,7 @@ from probdb.planner.optimize import (
     signed_sums,
 )
 from probdb.planner.pairs import draws, extreme_maps, orderings, searches, sums
-from probdb.planner.programs import demand, pushdown
+from probdb.planner.programs import demand, distances, pushdown
 from probdb.planner.relations import resampling
 from probdb.planner.spatial import (
     aggregates,
@@ -46,6 +46,7 @@ from probdb.planner.target import Needs
 
 RULES = (
     # The whole program.
+    Rewrite(Program, distances.recognise_distances),
     Rewrite(Program, demand.linearise_closures),
     Rewrite(Program, demand.magic_sets),
     Rewrite(Program, pushdown.pushdown_constants),
