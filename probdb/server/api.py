@@ -9,7 +9,7 @@ import probdb
 from probdb.server import catalog, examples, messages, tasks
 from probdb.server.formats import FORMATS, Output
 from probdb.server.service import service_of
-from probdb.server.uploads import Table
+from probdb.server.uploads import ROWS_FILE
 from probdb.voxels.geometry.grid import Grid, nilearn_template
 
 _CAUSES = {
@@ -89,13 +89,8 @@ async def add_table(
     request: Request, name: str, probability: str | None = None, choice: str | None = None
 ) -> Response:
     """Keep a table, sent as an Arrow IPC stream, for the queries that list its id."""
-    service = service_of(request)
-    with service.tables.adding() as entry:
-        await Table(entry).receive(request.stream(), name=name, probability=probability, choice=choice)
-        response = await service.answer(request, partial(tasks.check_table, Table(entry)))
-    if response.status_code != 200:
-        service.tables.forget(entry.name)
-    return response
+    service, options = service_of(request), {"name": name, "probability": probability, "choice": choice}
+    return await service.keep(request, service.tables, partial(tasks.check_table, options), ROWS_FILE)
 
 
 @router.delete("/tables/{id}", status_code=204)

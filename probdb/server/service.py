@@ -2,9 +2,11 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -62,6 +64,23 @@ class Service:
         response = Answer(path, output.format, outcome.warnings, outcome.test)
         if keep:
             response.headers[RESULT_HEADER] = keep.name
+        return response
+
+    async def keep(
+        self, request: Request, shelf: Shelf, task: Callable[[Path, Any], Any], upload: str | None = None
+    ) -> Response:
+        """Run `task(entry, db)` on a new entry of a shelf, which is kept only if the task succeeds.
+
+        `upload` names a file in the entry, which first gets the request's body.
+        """
+        with shelf.adding() as entry:
+            if upload:
+                with (entry / upload).open("wb") as file:
+                    async for chunk in request.stream():
+                        file.write(chunk)
+            response = await self.answer(request, partial(task, entry))
+        if response.status_code != 200:
+            shelf.forget(entry.name)
         return response
 
 

@@ -71,19 +71,17 @@ def function(name: str, arguments: list[Any], _db: Database) -> Fields:
     return {"values": np.asarray(chosen(*(np.array(each, float) for each in arguments))).tolist()}
 
 
-def check_table(table: Table, db: Database) -> Fields:
+def check_table(options: Fields, entry: Path, db: Database) -> Fields:
     from probdb.loading.table import prepare_table
 
-    rows, given = table.read()
-    prepare_table(
-        db.store.snapshot(), given["name"], rows, probability=given["probability"], choice=given["choice"]
-    )
-    return {"id": table.entry.name}
+    (table := Table(entry)).set_options(options)
+    prepare_table(db.store.snapshot(), data=table.read()[0], **options)
+    return {"id": entry.name}
 
 
-def check_file(path: Path, most_bytes: int, _db: Database) -> Fields:
-    files.require_small(path, most_bytes)
-    return {"id": path.parent.name, "name": path.name}
+def check_file(most_bytes: int, entry: Path, _db: Database) -> Fields:
+    files.require_small(path := files.file_in(entry), most_bytes)
+    return {"id": entry.name, "name": path.name}
 
 
 def kept_result(entry: Path, db: Database) -> Result:

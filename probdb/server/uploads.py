@@ -1,10 +1,9 @@
 """Clients' own tables and images, which wait in files until a query names them."""
 
 import json
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from probdb.api.wire import Gone
 from probdb.errors import Error
@@ -15,13 +14,7 @@ if TYPE_CHECKING:
 
     from probdb.api.database import Database
 
-_ROWS, _OPTIONS = "rows.arrows", "options.json"
-
-
-async def receive(content: AsyncIterator[bytes], path: Path) -> None:
-    with path.open("wb") as file:
-        async for chunk in content:
-            file.write(chunk)
+ROWS_FILE, _OPTIONS = "rows.arrows", "options.json"
 
 
 @dataclass(frozen=True)
@@ -30,16 +23,15 @@ class Table:
 
     entry: Path
 
-    async def receive(self, content: AsyncIterator[bytes], **options: str | None) -> None:
-        """The options are the name, probability and choice of `add_table`."""
+    def set_options(self, options: dict[str, Any]) -> None:
+        """They are the name, probability and choice of `add_table`."""
         (self.entry / _OPTIONS).write_text(json.dumps(options))
-        await receive(content, self.entry / _ROWS)
 
-    def read(self) -> tuple["pa.Table", dict[str, str]]:
+    def read(self) -> tuple["pa.Table", dict[str, Any]]:
         import pyarrow as pa
 
         try:
-            content = (self.entry / _ROWS).read_bytes()
+            content = (self.entry / ROWS_FILE).read_bytes()
             options = json.loads((self.entry / _OPTIONS).read_text())
         except FileNotFoundError:
             raise Gone("the server does not have this table", hint="Send it again.") from None
@@ -52,7 +44,7 @@ class Table:
 
     def add_to(self, db: "Database") -> None:
         rows, options = self.read()
-        db.add_table(options["name"], rows, options["probability"], options["choice"])
+        db.add_table(data=rows, **options)
 
 
 @dataclass(frozen=True)

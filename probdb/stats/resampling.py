@@ -83,20 +83,6 @@ def with_progress(
 
 
 @dataclass(frozen=True, eq=False)
-class Shuffles:
-    """A scheme: the labels in a random order, as [draw, place]. The size of a block changes no draw."""
-
-    labels: NDArray[Any]
-    count: int
-    seed: int
-
-    def blocks(self, size: int) -> Iterator[NDArray[Any]]:
-        random = np.random.default_rng(self.seed)
-        for draws in chunks(self.count, size):
-            yield random.permuted(np.tile(self.labels, (len(draws), 1)), axis=1)
-
-
-@dataclass(frozen=True, eq=False)
 class ShufflesWithin:
     """A scheme: for each place a random place of its stratum, each once, as [draw, place].
 

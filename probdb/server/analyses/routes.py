@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
-from probdb.server import files, messages, tasks, uploads
+from probdb.server import files, messages, tasks
 from probdb.server.analyses import ale, everyday, requests
 from probdb.server.api import BINARY, FAILURES, ROWS, UPLOAD, Sent
 from probdb.server.service import service_of
@@ -70,14 +70,8 @@ async def place(request: Request, x: Millimetres, y: Millimetres, z: Millimetres
 async def add_file(request: Request, name: str) -> Response:
     """Keep a file of foci, a sheet of studies or an image. The suffix of its name tells its format."""
     service = service_of(request)
-    with service.files.adding() as entry:
-        await uploads.receive(request.stream(), path := entry / files.plain_name(name))
-        response = await service.answer(
-            request, partial(tasks.check_file, path, service.options.unpacked_bytes)
-        )
-    if response.status_code != 200:
-        service.files.forget(entry.name)
-    return response
+    task = partial(tasks.check_file, service.options.unpacked_bytes)
+    return await service.keep(request, service.files, task, files.plain_name(name))
 
 
 @router.delete("/files/{id}", status_code=204)
@@ -95,11 +89,7 @@ async def read_foci(request: Request, body: requests.Foci) -> Response:
 async def run_ale(request: Request, body: requests.Ale) -> Response:
     """Run an ALE meta-analysis, and keep its report and files."""
     service = service_of(request)
-    with service.results.adding() as target:
-        response = await service.answer(request, partial(ale.run, body, _entries(request, body), target))
-    if response.status_code != 200:
-        service.results.forget(target.name)
-    return response
+    return await service.keep(request, service.results, partial(ale.run, body, _entries(request, body)))
 
 
 @router.get("/ale/{id}")
