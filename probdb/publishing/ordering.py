@@ -1,10 +1,10 @@
 """The order of a stored result: keys before coordinates, so that one map of many lies in a few row groups."""
 
-import numpy as np
 import pyarrow as pa
 
 from probdb import settings
 from probdb.arrays.arrow import from_numpy
+from probdb.arrays.types import Ints
 from probdb.render.roles import Role, Roles
 
 _LARGEST_ARRAY = 2**31
@@ -15,20 +15,15 @@ def ordered(table: pa.Table) -> tuple[pa.Table, list[str]]:
     roles = Roles(table)
     axes, keys = roles.coordinates(), roles.having(Role.KEY)
     if axes and table.nbytes < min(_LARGEST_ARRAY, settings.memory() // 4):
-        values = roles.having(Role.VALUE)  # a number of which the program tells nothing may be a key
-        for count in range(len(values) + 1):
-            if (rows := _by_rank(table, [*keys, *values[:count], *axes])) is not None:
-                return rows, []
+        from probdb.arrays.groups import number_tuples, rank_rows
+
+        def ranks(*names: str) -> Ints:
+            return rank_rows([table[name] for name in names], len(table))[0]
+
+        # Maps fill much of a lattice, so ranking them needs no sort.
+        maps, voxels = ranks(*keys), ranks(*axes)
+        for value in [None, *roles.having(Role.VALUE)]:  # a number of no known meaning may be a key
+            maps = maps if value is None else number_tuples([maps, ranks(value)], len(table))[0]
+            if len(order := number_tuples([maps, voxels], len(table))[1]) == len(table):
+                return table.take(from_numpy(order)), []
     return table, list(dict.fromkeys([*keys, *axes, *roles]))
-
-
-def _by_rank(table: pa.Table, keys: list[str]) -> pa.Table | None:
-    """None unless the keys tell the rows apart. Maps fill much of a lattice, so this needs no sort."""
-    from probdb.arrays.groups import group
-
-    distinct, ranks = group([table[name] for name in keys], len(table))
-    if distinct.count < len(table):
-        return None
-    order = np.empty_like(ranks)
-    order[ranks] = np.arange(len(ranks))
-    return table.take(from_numpy(order))
