@@ -55,7 +55,7 @@ def deliver(result: Result, output: Path | None, **picture: Any) -> None:
         print_table(result.head(_TERMINAL_ROWS), len(result))
     else:
         sys.stdout.flush()
-        sys.stdout.buffer.write(csv_bytes(result.head(None), exact=True))
+        sys.stdout.buffer.write(csv_bytes(result.head(None)))
         sys.stdout.buffer.flush()
 
 

@@ -42,11 +42,10 @@ def prepare_table(
     probability: str | None = None,
     choice: str | None = None,
     columns: Sequence[str] | None = None,
-    sheet: str | None = None,
 ) -> UserTable:
     """Check a file, a frame, Arrow data or rows, and describe it. Nothing is stored."""
     check_name(name, snapshot.names)
-    table = _checked_table(name, data, probability, choice, columns, sheet)
+    table = _checked_table(name, data, probability, choice, columns, None)
     with shared_instance().cursor() as connection:
         info = profile(connection, parquet.as_query(connection, table.rows), table.info, snapshot.grid)
     return with_fields(table, info=info)

@@ -101,13 +101,11 @@ def write_delimited(table: pa.Table, path: Path, delimiter: str = ",", *, exact:
         )
 
 
-def csv_bytes(table: pa.Table, delimiter: str = ",", *, exact: bool = False) -> bytes:
-    """The rows in the order that they have."""
-    if not table.num_columns:
-        return b""
+def csv_bytes(table: pa.Table) -> bytes:
+    """The rows in the order that they have, with their text exactly as it is."""
     with tempfile.TemporaryDirectory(prefix="probdb-") as folder:
         path = Path(folder, "rows")
-        write_delimited(table, path, delimiter, exact=exact)
+        write_delimited(table, path, exact=True)
         return path.read_bytes()
 
 

@@ -1,14 +1,15 @@
 """From a map of p-values to the clusters that survive a correction for multiple comparisons."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from numbers import Real
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from probdb.arrays.types import Floats
 from probdb.errors import Error, LimitError
+from probdb.question import whole_number
 from probdb.voxels.clusters import Cluster, find_clusters
 from probdb.voxels.geometry.mask import Mask
 
@@ -32,8 +33,8 @@ class Method:
         for name, level in (("alpha", self.alpha), ("the cluster-forming p", self.cluster_p)):
             if not (isinstance(level, Real) and 0 < level < 1):
                 raise Error(f"{name} is {level!r}, but must lie between 0 and 1")
-        require_whole("the seed", self.seed, 0)
-        require_whole("the number of permutations", self.permutations, 1)
+        whole_number("the seed", self.seed, 0)
+        whole_number("the number of permutations", self.permutations, 1)
         if self.permutations > MAX_PERMUTATIONS:
             raise LimitError(f"{self.permutations:,} permutations pass the limit of {MAX_PERMUTATIONS:,}")
         if 1 / (1 + self.permutations) > self.alpha and self.correction != "fdr":
@@ -45,11 +46,6 @@ class Method:
     @property
     def by_cluster(self) -> bool:
         return self.correction.startswith("cluster")
-
-
-def require_whole(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise Error(f"{name} is {value!r}, but must be a whole number of at least {least}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,8 @@ from probdb.analyses.ale.inputs.sources import Foci, PathLike, database_name
 from probdb.analyses.ale.methods.ranking import check_resolution
 from probdb.data_loaders.corpus import Corpus
 from probdb.errors import Error, LimitError
-from probdb.stats.correction import Correction, Method, require_whole
+from probdb.question import whole_number
+from probdb.stats.correction import Correction, Method
 from probdb.voxels.geometry.images import image_name
 
 CONTRAST_PERMUTATIONS = 10_000
@@ -141,10 +142,8 @@ class Options:
             ("the size of a subsample", self.subsample_size, 2, MAX_SAMPLE_SIZE),
             ("the number of subsamples", self.subsamples, 1, MAX_SUBSAMPLES),
         ):
-            if count is not None:
-                require_whole(name, count, least)
-                if count > most:
-                    raise LimitError(f"{name} passes the limit of {most:,}")
+            if count is not None and whole_number(name, count, least) > most:
+                raise LimitError(f"{name} passes the limit of {most:,}")
 
     def _conflicts(self) -> dict[str, Any]:
         foci, database, programs = (

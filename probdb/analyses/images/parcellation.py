@@ -27,9 +27,9 @@ from probdb.arrays.types import Flags, Floats, Ints
 from probdb.engine.session import Session
 from probdb.errors import Error, LimitError, ProbdbWarning, warn
 from probdb.progress import progress
+from probdb.question import whole_number
 from probdb.render.maps import points
 from probdb.results.result import Result
-from probdb.stats.correction import require_whole
 from probdb.store import Snapshot
 from probdb.store.study_matrix import STORED_RADIUS, study_matrix
 from probdb.voxels.geometry.grid import Grid
@@ -49,7 +49,7 @@ def parcellate(
 ) -> Parcellation:
     """`place` has the `region` with its `atlas`, or the `mask`."""
     counts, snapshot = _part_counts(parts), session.snapshot
-    require_whole("the seed", seed, 0)
+    whole_number("the seed", seed, 0)
     name, voxels = _region(db, place, max(counts))
     xyz, studies = snapshot.grid.coordinates()[voxels], studies_of(snapshot)
     targets = _targets(snapshot.grid, xyz)

@@ -22,6 +22,7 @@ from probdb.planner.lifted import circuit as c
 from probdb.planner.lower.aggregation import aggregated
 from probdb.planner.lower.block import selected
 from probdb.planner.lower.probabilities import is_limited, probability_table
+from probdb.planner.lower.ranking import is_number
 from probdb.planner.lower.subjects import Negation, NoneOf
 
 
@@ -67,8 +68,7 @@ def group_extremes(context: Context, node: Negation) -> Term | Declined | None:
     if not c.may_be_reordered(formula):
         return Declined("the quantifier has spheres, or a function that may fail")
     if isinstance(condition, Test) and inner.type == REAL:
-        # NaN would be the largest, but no ordering holds of it.
-        rest.append(Test(test("not", test("isnan", inner))))
+        rest.append(is_number(inner))
     keys = ordered(formula.variables - {outer})
     body = exists((each for each in formula.bound if each is not inner), conjoin(rest))
     extremes = [Aggregate(function, (inner,), inner.type) for function in ("min", "max")]
