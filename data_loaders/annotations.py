@@ -13,14 +13,14 @@ import pyarrow as pa
 from probdb.arrays import arrow
 from probdb.data_loaders.corpus import Corpus, peaks_table
 from probdb.data_loaders.experiments import ANNOTATIONS, NO_SUBJECTS, NUMERIC_ANNOTATIONS, subject_group
-from probdb.data_loaders.foci_columns import roles_by_header
+from probdb.data_loaders.foci_columns import roles_by_header, space_in, subjects_in
 from probdb.data_loaders.sheets.cells import Row, Sheet, read_sheets
 from probdb.data_loaders.sheets.layout import Layout, find_layout
 from probdb.data_loaders.sheets.matching import Matching, Names, near_matches
 from probdb.data_loaders.sheets.numerals import coordinate, is_missing, subject_count
 from probdb.data_loaders.sheets.tables import typed_table
 from probdb.data_loaders.sheets.text_columns import TextColumns
-from probdb.data_loaders.spaces import SPACES, space_named
+from probdb.data_loaders.spaces import SPACES
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 
@@ -146,16 +146,11 @@ def _with_subjects(
     for study in studies:
         if (row := rows.get(study["study"])) is None or is_missing(cell := row.cells[column]):
             continue
-        count = subject_count(cell)
         if study["subjects"] is not None:
-            if count != study["subjects"]:
+            if subject_count(cell) != study["subjects"]:
                 differing.append(f"{study['study']!r} ({study['subjects']}, not {cell} of line {row.line})")
-        elif count is None:
-            raise sheet.error(
-                f"the number of subjects must be one whole number above 0, not {cell!r}", row.line
-            )
         else:
-            study["subjects"] = count
+            study["subjects"] = count = subjects_in(sheet, row, cell)
             if corpus.unit == "experiment":
                 study["subject_group"] = subject_group(study["paper"], count)
     if differing:
@@ -170,12 +165,9 @@ def _with_subjects(
 def _with_spaces(
     corpus: Corpus, sheet: Sheet, rows: dict[str, Row], column: int, warnings: list[str]
 ) -> Corpus:
-    given = {}
-    for study, row in rows.items():
-        if space := space_named(cell := row.cells[column]):
-            given[study] = space
-        elif not is_missing(cell) and cell.lower() != "unknown":
-            raise sheet.error(f"{cell!r} is not a known space", row.line, "It must be MNI or Talairach.")
+    given = {
+        study: space for study, row in rows.items() if (space := space_in(sheet, row, row.cells[column]))
+    }
     peaks = corpus.peaks
     pairs = list(zip(peaks["study"].to_pylist(), peaks["space"].to_pylist(), strict=True))
     if differing := {repr(s): None for s, own in pairs if own not in ("UNKNOWN", given.get(s, own))}:
@@ -243,7 +235,7 @@ def _with_values(corpus: Corpus, values: Iterator[tuple[str, str, str | float]])
         ("Annotation", ANNOTATIONS, str),
         ("NumericAnnotation", NUMERIC_ANNOTATIONS, float),
     ):
-        old = [tuple(row.values()) for row in relations.pop(name).to_pylist()] if name in relations else []
+        old = list(arrow.tuples(relations.pop(name))) if name in relations else []
         rows = [row for row in old if row[:2] not in replaced] + [
             row for row in new if isinstance(row[2], kind)
         ]

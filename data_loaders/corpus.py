@@ -133,20 +133,28 @@ def apart_from(corpus: Corpus, taken: Collection[str]) -> Corpus:
             file=str(corpus.files[0]) if corpus.files else None,
             hint="Load corpora that overlap into a database each.",
         )
-    old, new = (arrow.from_values(values, _TEXT) for values in (names, distinct_names(names, taken)))
+    warning = f"Names that another source has too got a suffix: {some([repr(name) for name in clashes], 3)}."
+    return replace(renamed(corpus, distinct_names(names, taken)), warnings=(*corpus.warnings, warning))
 
-    def renamed(table: pa.Table) -> pa.Table:
+
+def renamed(corpus: Corpus, names: Sequence[str]) -> Corpus:
+    """The corpus with a new name for each of its studies, in their order."""
+    old, new = corpus.studies["study"].combine_chunks(), arrow.from_values(names, _TEXT)
+
+    def rename(table: pa.Table) -> pa.Table:
         column = new.take(pc.index_in(table["study"], value_set=old))
         return table.set_column(table.column_names.index("study"), "study", column)
 
-    warning = f"Names that another source has too got a suffix: {some([repr(name) for name in clashes], 3)}."
-    return replace(
-        corpus,
-        studies=renamed(corpus.studies),
-        peaks=renamed(corpus.peaks),
-        relations={name: renamed(table) for name, table in corpus.relations.items()},
-        warnings=(*corpus.warnings, warning),
-    )
+    relations = {name: rename(table) for name, table in corpus.relations.items()}
+    return replace(corpus, studies=rename(corpus.studies), peaks=rename(corpus.peaks), relations=relations)
+
+
+def without_repeats(table: pa.Table, *key: str) -> pa.Table:
+    """The first of the rows that agree in these columns."""
+    first: dict[tuple[Any, ...], int] = {}
+    for row, values in enumerate(arrow.tuples(table.select(key))):
+        first.setdefault(values, row)
+    return table.take(arrow.from_values(list(first.values()), pa.int64()))
 
 
 def merge(corpora: Sequence[Corpus]) -> Corpus:
@@ -161,12 +169,11 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
     for part in parts:
         for name, table in part.relations.items():
             relations.setdefault(name, []).append(table)
-    topics = pa.concat_tables(part.topics for part in parts)
     return Corpus(
         studies=pa.concat_tables(part.studies for part in parts),
         peaks=pa.concat_tables(part.peaks for part in parts),
         unit="article" if any(part.unit == "article" for part in parts) else "experiment",
-        topics=_first_of_each_topic(topics),
+        topics=without_repeats(pa.concat_tables(part.topics for part in parts), "model", "topic"),
         topic_loadings=pa.concat_tables(part.topic_loadings for part in parts),
         term_weights=pa.concat_tables(part.term_weights for part in parts),
         relations={name: pa.concat_tables(tables) for name, tables in relations.items()},
@@ -174,10 +181,3 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
         warnings=tuple(warning for part in parts for warning in part.warnings),
         files=tuple(file for part in parts for file in part.files),
     )
-
-
-def _first_of_each_topic(topics: pa.Table) -> pa.Table:
-    first: dict[tuple[str, str], int] = {}
-    for row, key in enumerate(zip(topics["model"].to_pylist(), topics["topic"].to_pylist(), strict=True)):
-        first.setdefault(key, row)
-    return topics.take(arrow.from_values(list(first.values()), pa.int64()))

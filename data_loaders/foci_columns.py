@@ -77,6 +77,20 @@ def header_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", plain(name).casefold())
 
 
+def subjects_in(sheet: Sheet, row: Row, cell: str) -> int | None:
+    """The number of subjects in a cell of the row, or None if it is missing."""
+    if (count := subject_count(cell)) is None and not is_missing(cell):
+        raise sheet.error(f"the number of subjects must be one whole number above 0, not {cell!r}", row.line)
+    return count
+
+
+def space_in(sheet: Sheet, row: Row, cell: str) -> Space | None:
+    """The space in a cell of the row, or None if it is missing or unknown."""
+    if (space := space_named(cell)) is None and not is_missing(cell) and cell.lower() != "unknown":
+        raise sheet.error(f"{cell!r} is not a known space", row.line, "It must be MNI or Talairach.")
+    return space
+
+
 def find_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
     """The columns under a header that names the coordinates, or None if there is no such header."""
     for index, row in enumerate(sheet.rows[:_HEADER_ROWS]):

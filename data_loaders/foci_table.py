@@ -13,17 +13,17 @@ from probdb.data_loaders.foci_columns import (
     find_columns,
     guess_columns,
     header_key,
+    space_in,
+    subjects_in,
 )
 from probdb.data_loaders.foci_tags import names_places, with_tags
 from probdb.data_loaders.sheets.cells import Row, Sheet, lookalikes
 from probdb.data_loaders.sheets.numerals import (
     coordinate,
-    is_missing,
     says_no_foci,
     split_coordinates,
-    subject_count,
 )
-from probdb.data_loaders.spaces import Space, space_named
+from probdb.data_loaders.spaces import Space
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 
@@ -244,14 +244,9 @@ def _fill_in(sheet: Sheet, row: Row, columns: FociColumns, above: _Context) -> _
     if changes(cells("contrast"), context.contrast):
         context = replace(context, contrast=cells("contrast"))
     if subjects := next(iter(cells("subjects")), ""):
-        if (count := subject_count(subjects)) is None and not is_missing(subjects):
-            raise sheet.error(
-                f"the number of subjects must be one whole number above 0, not {subjects!r}", row.line
-            )
-        context = replace(context, subjects=count)
+        context = replace(context, subjects=subjects_in(sheet, row, subjects))
     if name := next(iter(cells("space")), ""):
-        if (space := space_named(name)) is None and not is_missing(name) and name.lower() != "unknown":
-            raise sheet.error(f"{name!r} is not a known space", row.line, "It must be MNI or Talairach.")
+        space = space_in(sheet, row, name)
         if space and columns.space and space != columns.space:
             message = f"the space is {name!r}, but the header of the coordinates says {columns.space}"
             raise sheet.error(message, row.line, "If they were converted, delete the column with the space.")

@@ -81,7 +81,7 @@ def _features_by_paper(studyset: Studyset, ids: list[str]) -> list[dict[str, Any
         table = studyset.read(name, lambda key: key in ("study_id", *_DETAILS) or DEMOGRAPHICS.fullmatch(key))
         for key in set(table.column_names) - {"study_id"}:
             present = table.select(["study_id", key]).drop_null()
-            for paper, value in zip(*(column.to_pylist() for column in present.columns), strict=True):
+            for paper, value in arrow.tuples(present):
                 if paper in features:
                     features[paper][key] = value
     return list(features.values())

@@ -42,7 +42,7 @@ def read_pubget(folder: Path) -> Corpus:
     )
     ids = metadata["pmcid"].combine_chunks()
     check_ids(ids, files[1])
-    space_of = dict(zip(*(column.to_pylist() for column in stated.columns), strict=True))
+    space_of = dict(arrow.tuples(stated))
     spaces = space_codes([space_of.get(article) for article in ids.to_pylist()])
     peaks, rows = join_peaks(coordinates.rename_columns({"pmcid": "id"}), ids, spaces, files[0])
     kept = metadata.take(arrow.from_numpy(np.unique(rows)))

@@ -3,7 +3,7 @@
 `pyarrow.array` and `to_numpy` import pandas, which takes longer than reading all of Neurosynth.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,11 @@ def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
 
 def from_rows(schema: pa.Schema, rows: Sequence[Sequence[Any]]) -> pa.Table:
     return table(schema, {name: [row[place] for row in rows] for place, name in enumerate(schema.names)})
+
+
+def tuples(rows: pa.Table | pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    """The rows as plain values."""
+    return zip(*(column.to_pylist() for column in rows.columns), strict=True)
 
 
 def points(rows: pa.Table, prefix: str = "") -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from probdb.analyses.everyday import subjects
 from probdb.analyses.everyday.recipe import Recipe, shipped
+from probdb.arrays.arrow import tuples
 from probdb.data_loaders.wording import some
 from probdb.errors import Error, did_you_mean, warn
 
@@ -36,8 +37,7 @@ def about_concept(db: Connection, wanted: str, source: str | None, threshold: fl
     params = {"name": name, "ontology": ontology, "source": vocabulary, "threshold": least}
     recipe = Recipe(shipped("about_concept"), params, f"{name} and its kinds")
     used = db.query(recipe.text, recipe.params, relation="UsedTerm").to_arrow()
-    counts = zip(*(column.to_pylist() for column in used.columns), strict=True)
-    if not (terms := dict(sorted(counts, key=lambda pair: (-pair[1], pair[0])))):
+    if not (terms := dict(sorted(tuples(used), key=lambda pair: (-pair[1], pair[0])))):
         raise Error(f"no study has a term of {vocabulary} for the concept {name!r} or a kind of it")
     design = (
         f"A study counted for the concept “{name}” of {ontology} if a term of {vocabulary} for it or for a "
@@ -50,8 +50,7 @@ def _find(db: Connection, wanted: str, ontologies: Sequence[str]) -> tuple[str, 
     """The concept and its ontology, by its own name or else by a synonym."""
     from probdb.data_loaders.ontologies.ontology import entry_name, spellings
 
-    columns = [column.to_pylist() for column in db.query(_NAMES).to_arrow().columns]
-    rows = [row for row in zip(*columns, strict=True) if row[2] in ontologies]
+    rows = [row for row in tuples(db.query(_NAMES).to_arrow()) if row[2] in ontologies]
     ways = spellings(own := entry_name(wanted))
     found = sorted({(name, ontology) for spelling, name, ontology in rows if spelling in ways})
     if not found:

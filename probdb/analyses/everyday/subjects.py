@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from probdb.analyses.everyday.recipe import Recipe, shipped
 from probdb.analyses.everyday.region_names import fitting_regions
-from probdb.arrays.arrow import from_numpy
+from probdb.arrays.arrow import from_numpy, tuples
 from probdb.data_loaders.wording import some
 from probdb.errors import Error, did_you_mean, warn
 
@@ -161,7 +161,7 @@ def _mask(db: Connection, image: Any) -> Recipe:
 
 def _known(db: Connection, relation: str, source: str | None, noun: str, option: str) -> list[_Named]:
     rows = db.query(shipped("names"), relation=relation).to_arrow()
-    known = [_Named(*row) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
+    known = [_Named(*row) for row in tuples(rows)]
     if not known:
         raise _nothing_loaded(noun)
     if source is not None:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from probdb.arrays import arrow
-from probdb.data_loaders.corpus import INCLUDED, Corpus, distinct_names
+from probdb.data_loaders.corpus import INCLUDED, Corpus, distinct_names, renamed, without_repeats
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 
@@ -48,22 +48,14 @@ def rejoined(corpus: Corpus) -> Corpus:
     keys = [
         (whole_of.get(name, name), group, name in whole_of) for name, group in zip(names, groups, strict=True)
     ]
-    first_row: dict[tuple[str, str, bool], int] = {}
-    for row, key in enumerate(keys):
-        first_row.setdefault(key, row)
-    name_of = dict(zip(first_row, distinct_names(key[0] for key in first_row), strict=True))
-    joined = arrow.from_values([name_of[key] for key in keys], pa.string())
-
-    def renamed(table: pa.Table) -> pa.Table:
-        rows = pc.index_in(table["study"], value_set=corpus.studies["study"].combine_chunks())
-        return table.set_column(table.column_names.index("study"), "study", joined.take(rows))
-
+    wholes = dict.fromkeys(keys)
+    name_of = dict(zip(wholes, distinct_names(key[0] for key in wholes), strict=True))
+    corpus = renamed(corpus, [name_of[key] for key in keys])
     notes = corpus.notes
-    if len(first_row) < len(keys):
-        notes += (f"With the parts of split experiments joined again, there are {len(first_row):,}.",)
-    studies = renamed(corpus.studies).take(arrow.from_values(list(first_row.values()), pa.int64()))
-    relations = {name: renamed(rows) for name, rows in corpus.relations.items() if name != "SplitFrom"}
-    return replace(corpus, studies=studies, peaks=renamed(corpus.peaks), relations=relations, notes=notes)
+    if len(wholes) < len(keys):
+        notes += (f"With the parts of split experiments joined again, there are {len(wholes):,}.",)
+    relations = {name: rows for name, rows in corpus.relations.items() if name != "SplitFrom"}
+    return replace(corpus, studies=without_repeats(corpus.studies, "study"), relations=relations, notes=notes)
 
 
 def _rows(corpus: Corpus, relation: str) -> list[dict[str, str]]:
