@@ -17,7 +17,7 @@ from probdb import settings
 from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.literature.checksums import has_checksum, published_checksums
 from probdb.data_loaders.sources import read_corpus
-from probdb.errors import Error
+from probdb.errors import Error, without_secrets
 from probdb.progress import progress
 
 _RETRIES = 2
@@ -114,7 +114,7 @@ def download(release: Publisher, names: Sequence[str], mirror: str | None) -> li
         raise download_failed(
             release.name,
             error,
-            f"get its files from {without_password(url)} in another way, put them in a folder, "
+            f"get its files from {without_secrets(url)} in another way, put them in a folder, "
             f"and run: probdb load DB {release.loaded_as} FOLDER",
         ) from error
 
@@ -126,7 +126,7 @@ def download_file(url: str, path: Path, checksum: str) -> Path:
         _stream(url, target, path.name)
         if not has_checksum(Path(target), checksum):
             raise Error(
-                f"{without_password(url)} is not the published file: its checksum differs",
+                f"{without_secrets(url)} is not the published file: its checksum differs",
                 hint="It may be cut short, changed or of another release, and was not kept. Fetch it again, "
                 "or from another --mirror. Files of your own are for `probdb load`.",
             )
@@ -169,7 +169,7 @@ def _stream(url: str, target: str, name: str) -> None:
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         if response.status_code == requests.codes.not_found:
             raise NotServedError(
-                f"there is no {name} at {without_password(url).removesuffix(name)}",
+                f"there is no {name} at {without_secrets(url).removesuffix(name)}",
                 hint="A mirror is one folder that holds the release's files under their own names.",
             )
         response.raise_for_status()
@@ -180,8 +180,3 @@ def _stream(url: str, target: str, name: str) -> None:
         ):
             for piece in response.iter_content(1 << 16):
                 advance(file.write(piece))
-
-
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

@@ -13,10 +13,9 @@ from probdb.data_loaders.download import (
     cache_folder,
     download_failed,
     download_file,
-    without_password,
 )
 from probdb.data_loaders.wording import some
-from probdb.errors import Error
+from probdb.errors import Error, without_secrets
 
 CREDIT = "NeuroStore, the database behind Neurosynth Compose (https://neurostore.org). Licence: none stated."
 VERSION = re.compile(r"\d{4}-\d\d|nightly")
@@ -47,7 +46,7 @@ def find_release(version: str | None, mirror: str | None) -> NeurostoreRelease:
     checksum = str(entry.get("archive_checksum")).lower()
     if place is None or not re.fullmatch("[0-9a-f]{64}", checksum):
         message = f"the index gives no address or no checksum for the release {entry['version']}"
-        raise Error(message, file=without_password(url), hint=f"Try again later, or {_BY_HAND}")
+        raise Error(message, file=without_secrets(url), hint=f"Try again later, or {_BY_HAND}")
     return NeurostoreRelease(entry["version"], urljoin(url, place), checksum)
 
 
@@ -70,7 +69,7 @@ def _index(mirror: str | None) -> tuple[str, list[dict[str, Any]]]:
         response.raise_for_status()
         return url, [entry for entry in response.json()["results"] if VERSION.fullmatch(entry["version"])]
     except (requests.JSONDecodeError, LookupError, TypeError):
-        message = f"{without_password(url)} is no index of NeuroStore's releases"
+        message = f"{without_secrets(url)} is no index of NeuroStore's releases"
         raise Error(message, hint=f"Try again later, or {_BY_HAND}") from None
     except requests.RequestException as error:
         raise download_failed("neurostore", error, _BY_HAND) from error

@@ -76,6 +76,14 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     return f"Did you mean {' or '.join(matches)}?" if matches else None
 
 
+def without_secrets(url: str) -> str:
+    """An address as a message or a record may show it: without its password, and its query's token."""
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
 def _excerpt(text: str, column: int | None, width: int = 160) -> list[str]:
     start = max(0, (column or 0) - width + 20) if len(text) > width else 0
     shown = "    " + text[start : start + width].replace("\t", " ")

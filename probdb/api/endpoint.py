@@ -9,7 +9,7 @@ import requests
 import urllib3
 
 from probdb.api import wire
-from probdb.errors import Error, warn
+from probdb.errors import Error, warn, without_secrets
 
 _TIMEOUTS = (10, None)  # to connect, and to answer: the server limits a query's time
 
@@ -22,7 +22,7 @@ class Endpoint:
             parts = urlsplit(address.strip())
         except ValueError as error:
             raise Error(f"the server's address is not valid: {error}") from None
-        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
+        self.url = without_secrets(address.strip()).rstrip("/") + "/"
         self._token = parse_qs(parts.query).get("token", [os.environ.get("PROBDB_TOKEN", "")])[0]
         if self._token:
             wire.check_token(self._token)

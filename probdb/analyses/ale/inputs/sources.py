@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +16,7 @@ from probdb.arrays import arrow
 from probdb.data_loaders.corpus import INCLUDED, Corpus
 from probdb.data_loaders.sources import read_corpus
 from probdb.data_loaders.wording import counted, some
-from probdb.errors import Error
+from probdb.errors import Error, without_secrets
 from probdb.sql.quoting import literal
 
 PathLike = str | os.PathLike[str]
@@ -82,8 +81,7 @@ def database_name(database: Any) -> str | None:
     """A summary is passed on, so it must not hold the token in a server's address."""
     if not isinstance(database, str | os.PathLike):
         return None
-    address = urlsplit(name := os.fspath(database).strip())
-    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}" if address.netloc else name
+    return without_secrets(name) if "://" in (name := os.fspath(database).strip()) else name
 
 
 def _described(corpus: Corpus, origin: str) -> Corpus:
