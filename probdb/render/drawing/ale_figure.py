@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from probdb.render.drawing.colours import GRADE_COLOURS
-from probdb.render.drawing.slices import SLICE_X, anatomy_slice, slice_heights, value_slices
+from probdb.render.drawing.slices import SLICE_X, anatomy_slices, slice_heights, value_slices
 from probdb.stats.evidence_maps import GRADES
 from probdb.voxels.geometry.grid import Grid
 
@@ -81,7 +81,7 @@ def draw(
     heights = slice_heights(
         [z for name in ("clusters", "conjunction") for z in tables.get(name, {}).get("z", [])]
     )
-    anatomy = np.hstack([anatomy_slice(height) for height in heights])
+    anatomy = anatomy_slices(heights)
     tall, wide = anatomy.shape
     size = wide + _LEGEND_PIXELS, len(rows) * (tall + _TITLE_PIXELS) + _FOOT_PIXELS
     image = Image.new("RGB", size, "white")

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from probdb.errors import Error, LimitError
 from probdb.render.drawing import surface
 from probdb.render.drawing.figure import WIDTH, Options, Picture, lettering, name_of, new_picture
-from probdb.render.drawing.slices import SLICE_X, anatomy_slice, slice_heights, value_slices
+from probdb.render.drawing.slices import SLICE_X, anatomy_slices, slice_heights, value_slices
 from probdb.render.maps import Maps
 
 MAX_PANELS = 24
@@ -126,7 +126,7 @@ def _slices(maps: Maps, scale: ScalarMappable, heights: list[float]) -> tuple[Pa
     """The painter, and the height of its panel as a share of the width. Many slices fill several rows."""
     down = -(-len(heights) // _SLICES_IN_A_ROW)
     across = -(-len(heights) // down)
-    ground = np.hstack([anatomy_slice(height) for height in heights]) / 255
+    ground = anatomy_slices(heights) / 255
     within = value_slices(np.ones(maps.grid.shape), maps.grid, heights) > 0
     width, row_height = len(SLICE_X), len(ground) + _CAPTION_PIXELS * (down > 1)
 

@@ -1,12 +1,13 @@
 """The parts of a region, each in a colour of its own, on slices through it."""
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import rc_context
 from matplotlib.patches import Patch
 
 from probdb.arrays.types import Ints
+from probdb.render.drawing.colours import PALETTE
 from probdb.render.drawing.figure import STYLE, Picture, new_picture
-from probdb.render.drawing.slices import SLICE_X, anatomy_slice, value_slices
+from probdb.render.drawing.slices import SLICE_X, anatomy_slices, value_slices
 from probdb.voxels.geometry.grid import Grid
 
 _SLICES = 7
@@ -19,8 +20,8 @@ def draw_parts(grid: Grid, voxels: Ints, labels: Ints) -> Picture:
     numbers = np.zeros(len(grid.coordinates()), np.uint8)
     numbers[voxels] = labels
     parts = value_slices(numbers, grid, heights).astype(int)
-    colours = colormaps["tab20"](np.r_[0:20:2, 1:20:2])[:, :3]  # the strong ones first
-    ground = 0.3 + 0.7 * np.hstack([anatomy_slice(height) for height in heights])[..., None] / 255
+    colours = np.array(PALETTE)[:, :3]
+    ground = 0.3 + 0.7 * anatomy_slices(heights)[..., None] / 255
     with rc_context(STYLE):
         picture = new_picture(1.75 + 0.2 * (labels.max() > 10))
         axes = picture.subplots()

@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from probdb.errors import Error, LimitError
-from probdb.render.drawing.colours import BLUE
+from probdb.render.drawing.colours import BLUE, PALETTE
 from probdb.render.drawing.figure import Options, Picture, lettering, name_of, new_picture
 from probdb.render.roles import Roles
 
 _MAX_SERIES, _NAMED_POINTS = 20, 12
-_PALETTE = [colormaps["tab20"](index) for index in (*range(0, 20, 2), *range(1, 20, 2))]
 
 
 def two_groups(frame: pd.DataFrame, keys: list[str]) -> str | None:
@@ -54,7 +52,7 @@ def draw_scatter(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str,
     picture = new_picture(4.2, 5.8 if colour else 4.4)
     axes = picture.subplots()
     series = _series(frame, [colour] if colour else [])
-    for (_, rows), shade, marker in zip(series, _PALETTE if colour else [BLUE], cycle("os^D"), strict=False):
+    for (_, rows), shade, marker in zip(series, PALETTE if colour else [BLUE], cycle("os^D"), strict=False):
         if len(bounds) == 4:
             left, right, bottom, top = (rows[name] for name in bounds)
             axes.hlines(rows[y], left, right, color=shade, lw=0.5, alpha=0.35)
@@ -92,7 +90,7 @@ def draw_lines(frame: pd.DataFrame, roles: Roles, keys: list[str], value: str, o
     picture = new_picture(3.4, 5.6)
     axes = picture.subplots()
     series = _series(frame.sort_values(along), [key for key in keys if key != along])
-    for (_, rows), shade in zip(series, _PALETTE, strict=False):
+    for (_, rows), shade in zip(series, PALETTE, strict=False):
         axes.plot(rows[along], rows[value], "o-" if len(rows) <= 30 else "-", color=shade, lw=1.2, ms=2.5)
         if bounds := roles.interval(value):
             low, high = rows[bounds[0]], rows[bounds[1]]

@@ -31,17 +31,17 @@ def _template() -> NDArray[np.float64]:
     return Grid.default().world_view(nilearn_template("t1"))
 
 
-def anatomy_slice(height: float) -> NDArray[np.uint8]:
-    """A pale slice of the template on white, interpolated linearly."""
+def anatomy_slices(heights: list[float]) -> NDArray[np.uint8]:
+    """Pale slices of the template on white, side by side, interpolated linearly."""
     grid = Grid.default()
     x, y, z = (
         np.maximum(0, 1 - np.abs((points[:, None] - origin) / step - np.arange(extent)))
         for points, origin, step, extent in zip(
-            (SLICE_X, SLICE_Y, np.array([height])), grid.origin, grid.step, grid.extent, strict=True
+            (SLICE_X, SLICE_Y, np.array(heights)), grid.origin, grid.step, grid.extent, strict=True
         )
     )
-    plane = y @ np.einsum("xyz,z->yx", _template(), z[0]) @ x.T
-    return np.asarray(np.interp(plane, [0.1, 0.25, 1], [255, 110, 245]), np.uint8)
+    planes = np.hstack([y @ np.einsum("xyz,z->yx", _template(), weights) @ x.T for weights in z])
+    return np.asarray(np.interp(planes, [0.1, 0.25, 1], [255, 110, 245]), np.uint8)
 
 
 def value_slices(values: NDArray[Any], grid: Grid, heights: list[float]) -> NDArray[Any]:
