@@ -5,12 +5,12 @@ rules have renamed it. A column that follows from the others (a functional depen
 and the rest of a rule with PROB or an aggregate are its keys.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from probdb.engine.session import Session
-from probdb.logic.formulas import And, Atom, Defined, Equal, Exists, Formula, Stored, variables_of
+from probdb.logic.formulas import Atom, Defined, Equal, Stored, required, variables_of
 from probdb.logic.program import Program, Relation, Rule
 from probdb.logic.terms import INT, REAL, Aggregate, Anything, Call, Const, Measure, Term, Var, const
 from probdb.render.roles import MEASURES, Meaning, Role
@@ -85,7 +85,7 @@ def _body(
     """The meaning of each variable that has one, and the dependencies between the variables."""
     meanings: dict[Term, Meaning] = {}
     dependencies = []
-    literals = list(_required([rule.body, *rule.conditions]))
+    literals = list(required(rule.body, *rule.conditions))
     for atom in (literal for literal in literals if isinstance(literal, Atom)):
         columns = columns_of(atom)
         for argument, meaning in zip(atom.args, columns.meanings, strict=True):
@@ -103,15 +103,6 @@ def _body(
                 if isinstance(other, Var) and other in meanings:
                     meanings.setdefault(one, meanings[other])
     return meanings, dependencies
-
-
-def _required(formulas: Iterable[Formula]) -> Iterator[Formula]:
-    """The parts that must all hold."""
-    for formula in formulas:
-        if isinstance(formula, And | Exists):
-            yield from _required(formula.parts if isinstance(formula, And) else [formula.body])
-        else:
-            yield formula
 
 
 def _of_rule(

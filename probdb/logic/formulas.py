@@ -1,6 +1,6 @@
 """First-order formulas. Build them with the lower-case constructors, which keep them flat."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
 
@@ -91,6 +91,12 @@ def atoms_in(*formulas: Formula, negated: bool = True) -> list[Atom]:
 
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:
     return formula.parts if isinstance(formula, And) else (formula,)
+
+
+def required(*formulas: Formula) -> Iterator[Formula]:
+    """The parts that must all hold: the conjuncts, with those inside quantifiers."""
+    for formula in formulas:
+        yield from required(*formula.subformulas) if isinstance(formula, And | Exists) else [formula]
 
 
 def disjuncts(formula: Formula) -> tuple[Formula, ...]:

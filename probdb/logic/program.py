@@ -1,6 +1,6 @@
 """A checked program: typed, safe and stratified, with the prelude's relations that it uses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Literal
@@ -8,7 +8,7 @@ from typing import Literal
 from probdb.logic.formulas import Defined, Formula
 from probdb.logic.node import Node, walk
 from probdb.logic.span import Span
-from probdb.logic.terms import INT, REAL, TEXT, Param, Scalar, Term
+from probdb.logic.terms import INT, REAL, TEXT, Param, Scalar, Term, Var
 
 # The evidence columns, in their order in a result.
 EVIDENCE = {
@@ -123,6 +123,14 @@ class Program:
     parameters: tuple[Param, ...] = ()  # those left open
     warnings: tuple[str, ...] = ()
     probes: tuple[Probe, ...] = ()
+
+
+def asking(program: Program, rule: Rule, head: Sequence[Term]) -> Program:
+    """The program whose result is the rule with another head."""
+    names = tuple(term.label if isinstance(term, Var) else f"{place}#" for place, term in enumerate(head))
+    types, rules = tuple(term.type for term in head), (replace(rule, head=tuple(head)),)
+    relation = Relation("asked#", names, types, rules, (), rule.span, False)
+    return replace(program, relations={**program.relations, relation.name: relation}, result=relation.name)
 
 
 def names_in(*formulas: Node | None) -> list[str]:

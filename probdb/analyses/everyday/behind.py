@@ -8,7 +8,6 @@ import math
 import operator
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +19,7 @@ from probdb.engine.execution import Execution
 from probdb.engine.session import Session
 from probdb.errors import Error, did_you_mean, warn
 from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, equal, substitute
-from probdb.logic.program import Kind, Program, Relation, Rule
+from probdb.logic.program import Kind, Program, Relation, Rule, asking
 from probdb.logic.terms import REAL, TEXT, Const, Measure, Term, Var, replace_terms
 from probdb.planner.target import Target
 from probdb.question import Question
@@ -30,8 +29,6 @@ from probdb.render.rows import by_position, scratch
 from probdb.render.text import cell
 from probdb.results.result import Result
 from probdb.settings import Limits
-
-_NAME = "studies#behind"
 
 
 def studies_behind(
@@ -152,10 +149,7 @@ def _by_study(program: Program, rule: Rule, both: Formula) -> Program:
             "this rule does not rest on one choice of a study, so no study has a share of it",
             "End it with `& SelectedStudy(s)`.",
         )
-    (study,) = picks
-    shares = Rule(Kind.QUERY, (study, Measure("prob", REAL)), both, rule.span)
-    relation = Relation(_NAME, ("study", "prob"), (study.type, REAL), (shares,), (), rule.span, False)
-    return replace(program, relations={**program.relations, _NAME: relation}, result=_NAME)
+    return asking(program, Rule(Kind.QUERY, (), both, rule.span), [*picks, Measure("prob", REAL)])
 
 
 def _described(session: Session, shares: pa.Table) -> pa.Table:

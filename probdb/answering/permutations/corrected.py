@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from probdb.answering.permutations.family import Family, asking
+from probdb.answering.permutations.family import Family
 from probdb.answering.permutations.null import Null
 from probdb.answering.permutations.tracing import Trace, traces_of
 from probdb.answering.roles import roles_of
@@ -18,7 +18,7 @@ from probdb.engine.runner import Runner
 from probdb.engine.session import Session
 from probdb.errors import Error
 from probdb.logic.formulas import ordered, variables_of
-from probdb.logic.program import Program, Rule
+from probdb.logic.program import Program, Rule, asking
 from probdb.logic.terms import INT, REAL, TEXT, Const, Var
 from probdb.planner.target import Target
 from probdb.question import Question

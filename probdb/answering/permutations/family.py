@@ -14,20 +14,11 @@ from probdb.compilation import planned
 from probdb.engine.runner import Runner
 from probdb.engine.session import Session
 from probdb.logic.formulas import Atom, Defined, Formula, conjoin, conjuncts, ordered, variables_of
-from probdb.logic.program import Kind, Program, Relation, Rule
+from probdb.logic.program import Kind, Program, Rule, asking
 from probdb.logic.terms import REAL, Measure, Term, Var
 from probdb.planner.target import Target
 
-_NAME = "tests#permuted"
 _PROB = Measure("prob", REAL)
-
-
-def asking(program: Program, rule: Rule, head: Sequence[Term]) -> Program:
-    """The program whose result is the rule with another head."""
-    names = tuple(term.label if isinstance(term, Var) else f"{place}#" for place, term in enumerate(head))
-    types, rules = tuple(term.type for term in head), (replace(rule, head=tuple(head)),)
-    relation = Relation(_NAME, names, types, rules, (), rule.span, False)
-    return replace(program, relations={**program.relations, _NAME: relation}, result=_NAME)
 
 
 @dataclass(frozen=True, eq=False)

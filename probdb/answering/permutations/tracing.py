@@ -1,9 +1,9 @@
 """Which test each row of a result comes from, through the rules that filter, rename or extend its rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from probdb.logic.formulas import Atom, Defined, Exists, Formula, conjuncts, variables_of
+from probdb.logic.formulas import Atom, Defined, required, variables_of
 from probdb.logic.node import walk
 from probdb.logic.program import EVIDENCE, Kind, Program, Relation, Rule
 from probdb.logic.terms import Const, Measure, Term, Var
@@ -51,20 +51,13 @@ def _of_rule(rule: Rule, known: Mapping[str, list[Trace]]) -> list[Trace]:
     if any(isinstance(node, Measure) and node.name in EVIDENCE for node in walk(*rule.head)):
         own = Trace(rule, tuple(term if isinstance(term, Var | Const) else None for term in rule.head), {})
         return [own] if _is_complete(own) else []
-    by_atom = [
-        traces
-        for name, atom in _atoms(rule.body)
-        if (traces := [each for trace in known.get(name, ()) if (each := _through(rule, atom, trace))])
-    ]
+    by_atom = []
+    for atom in required(rule.body):
+        if isinstance(atom, Atom) and isinstance(atom.relation, Defined):
+            through = (_through(rule, atom, trace) for trace in known.get(atom.relation.name, ()))
+            if traces := list(filter(None, through)):
+                by_atom.append(traces)
     return by_atom[0] if len(by_atom) == 1 and rule.kind is Kind.PLAIN else []
-
-
-def _atoms(formula: Formula) -> Iterator[tuple[str, Atom]]:
-    for part in conjuncts(formula):
-        if isinstance(part, Exists):
-            yield from _atoms(part.body)
-        elif isinstance(part, Atom) and isinstance(part.relation, Defined):
-            yield part.relation.name, part
 
 
 def _through(rule: Rule, atom: Atom, trace: Trace) -> Trace | None:
