@@ -129,20 +129,27 @@ def answer_map(db: Connection, recipe: Recipe) -> MapResult:
         made["concept_terms"] = dict(recipe.terms)
     if recipe.is_seed or (recipe.versus and recipe.versus.is_seed):
         made["largest_beyond_seed"] = _largest_beyond_seed(db, recipe, result)
-    mapped = MapResult(_with_corrected_association(result), result.space, made)
+    table = _with_association(result, recipe) if _is_permuted(recipe.options) else result.to_arrow()
+    mapped = MapResult(table, result.space, made)
     return mapped.without_clusters_below(recipe.min_cluster) if recipe.min_cluster else mapped
 
 
-def _with_corrected_association(result: Result) -> pa.Table:
-    """The program cuts `association` by the q-value, as it can't know of permutations."""
-    table, params = result.to_arrow(), result.provenance["parameters"]
-    criterion = criterion_of(table, result.provenance)
-    if criterion is None or criterion.measure == "q_value":
-        return table
-    z, is_enough = floats(table, "z_score"), floats(table, "count_event") >= params["min_studies"]
-    shown = criterion.passing(table) & is_enough & ((z > 0) | params["negative"])
-    place = table.column_names.index("association")
-    return table.set_column(place, table.field(place), from_numpy(np.where(shown, z, 0.0)))
+def _without_association(recipe: Recipe) -> Recipe:
+    """No rule can read the p-values of permutations, so the column is added to the answer afterwards."""
+    params = {name: value for name, value in recipe.params.items() if name != "negative"}
+    return replace(
+        recipe, text=re.sub(r"association, |\n +& association == .*", "", recipe.text), params=params
+    )
+
+
+def _with_association(result: Result, recipe: Recipe) -> pa.Table:
+    table = result.to_arrow()
+    criterion, z = criterion_of(table, result.provenance), floats(table, "z_score")
+    assert criterion is not None
+    is_enough = floats(table, "count_event") >= recipe.params["min_studies"]
+    shown = criterion.passing(table) & is_enough & ((z > 0) | ("positive_only" not in recipe.options))
+    field = table.field("uniformity").with_name("association")  # a value, as that is
+    return table.add_column(table.column_names.index("prob"), field, from_numpy(np.where(shown, z, 0.0)))
 
 
 def _largest_beyond_seed(db: Connection, recipe: Recipe, result: Result) -> dict[str, float]:
@@ -196,7 +203,6 @@ def _mapped(
     *,
     radius: float,
     min_studies: int | None = None,
-    alpha: float = ALPHA,
     prior: float = PRIOR,
     negative: bool = False,
     strata: bool = True,
@@ -204,14 +210,13 @@ def _mapped(
     **correction: Any,
 ) -> Recipe:
     shown = _what_is_shown(about, min_studies, negative)
-    correction |= {} if alpha == ALPHA else {"alpha": alpha}
     recipe = _with_test(about, strata, shown["negative"], correction).then(
         "map",
         radius=float(radius),
-        alpha=number("alpha", alpha, above=0, below=1),
         prior=number("prior", prior, above=0, below=1),
         **shown,
     )
+    recipe = _without_association(recipe) if _is_permuted(recipe.options) else recipe
     design = (
         f"{about.design} A study reported a voxel if one of its peaks lay less than {radius:g} mm from it. "
         f"Voxels that fewer than {shown['min_studies']:g} {'of those ' * bool(about.versus)}studies reported "
@@ -234,10 +239,15 @@ def _with_test(recipe: Recipe, strata: bool, negative: bool, correction: dict[st
     for name in correction.keys() - _CORRECTION:
         raise Error(f"this question has no option {name!r}", hint=did_you_mean(name, _CORRECTION))
     options = {name: value for name, value in correction.items() if value is not None}
-    if Question("", **options).is_permuted and not negative:
+    alpha = number("alpha", options.get("alpha", ALPHA), above=0, below=1)
+    if _is_permuted(options) and not negative:
         options["positive_only"] = True
-    recipe = replace(recipe, options=options)
+    recipe = replace(recipe, options=options).then("correction", alpha=alpha)
     return recipe if flag("strata", strata) else recipe.then("no_strata")
+
+
+def _is_permuted(options: Mapping[str, Any]) -> bool:
+    return Question("", **options).is_permuted
 
 
 def _tested(db: Connection, recipe: Recipe) -> Result:

@@ -208,6 +208,27 @@ def test_a_printed_program_runs_to_the_same_answer(folder, tmp_path):
     assert len(ours.splitlines()) > 5
 
 
+@pytest.mark.parametrize("options", [[], ["--permutations", 19]])
+def test_a_printed_map_program_gives_no_column_that_differs(folder, tmp_path, options):
+    _, program = run("map", folder, "words", *options, "--program")
+    (tmp_path / "map.dl").write_text(program)
+    given = shlex.split(program.splitlines()[0])[5:]
+    run("map", folder, "words", *options, "-o", tmp_path / "ours.parquet")
+    run("run", folder, tmp_path / "map.dl", *given, "-o", tmp_path / "plain.parquet")
+    ours, plain = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("ours", "plain"))
+    pd.testing.assert_frame_equal(plain, ours.drop(columns=["association"] if options else []))
+
+
+def test_only_a_row_that_passes_the_false_discovery_rate_is_graded_as_an_effect(db, words):
+    strict = db.decode(FUSIFORM, alpha=1e-30, negative=True)
+    for result, alpha in ((words, 0.05), (strict, 1e-30)):
+        frame = result.to_pandas()
+        alone = probdb.evidence.evidence_grade(frame.log10_jab)
+        by_chance = (frame.q_value >= alpha) & (frame.log10_jab > 0)
+        assert (alone[by_chance] != "none").any() and (frame.grade == "decisive").any()
+        assert list(frame.grade) == list(alone.where(~by_chance, "none"))
+
+
 def test_the_command_line_lists_a_voxels_studies(db, folder, peaks):
     _, listed = run("map", folder, "words", "--studies=-43,-55,-17")
     assert set(pd.read_csv(io.StringIO(listed)).study) == near(peaks, FUSIFORM) & set(
