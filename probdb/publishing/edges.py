@@ -69,7 +69,7 @@ def _store(change: Change, edges: Edges) -> None:
 
 def _by_place(snapshot: Snapshot, edges: Edges) -> Iterator[pa.RecordBatch]:
     """In this order, DuckDB's sums stay in the processor's cache."""
-    from probdb.store.study_matrix import CorpusSpheres  # which imports numba
+    from probdb.store.study_matrix import CorpusSpheres
     from probdb.voxels.geometry.mask import mask_of
     from probdb.voxels.spheres.by_voxel import edges_by_voxel
 

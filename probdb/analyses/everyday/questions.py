@@ -43,7 +43,7 @@ _RAISED_BY_A_SEED = (
     "uniformity",
 )
 _CORRECTION = ("permutations", "correction", "alpha", "cluster_p", "seed")
-_NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
+_NEEDED_BY_MAPS = ("probdb.results.clusters", "nibabel")
 
 
 def map_recipe(
