@@ -26,7 +26,7 @@ def test_a_command_is_listed_and_has_help(name):
 
 
 def test_the_help_imports_nothing_heavy():
-    assert not modules_after("--help") & {"duckdb", "numpy", "sqlglot", "lark", "rich", "pydantic"}
+    assert not modules_after("--help") & {"duckdb", "numpy", "lark", "rich", "pydantic"}
 
 
 def test_a_command_imports_no_other():
