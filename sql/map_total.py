@@ -54,4 +54,6 @@ def map_total(total: VoxelSum, terms: str) -> str:
 @cache
 def _template() -> Template:
     lines = Path(__file__).with_suffix(".sql").read_text(encoding="utf-8").splitlines()
-    return Template("\n".join(line.removeprefix("    ") for line in lines if not line.lstrip().startswith("--")))
+    return Template(
+        "\n".join(line.removeprefix("    ") for line in lines if not line.lstrip().startswith("--"))
+    )

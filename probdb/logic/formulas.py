@@ -1,11 +1,11 @@
 """First-order formulas. Build them with the lower-case constructors, which keep them flat."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from itertools import count
+from operator import attrgetter
 
 from probdb.logic.graphs import post_order
-from probdb.logic.node import Node
+from probdb.logic.node import Node, cached_property
 from probdb.logic.terms import Call, Const, Term, Var, replace_terms
 
 
@@ -25,10 +25,10 @@ class Formula(Node):
     @cached_property
     def variables(self) -> frozenset[Var]:
         """The free variables."""
-        inside = variables_of(child for child in self.children() if isinstance(child, Formula | Term))
+        inside = variables_of([child for child in self.children() if isinstance(child, (Formula, Term))])
         return inside.difference(self.bound) if isinstance(self, Exists) else inside
 
-    @property
+    @cached_property
     def subformulas(self) -> "tuple[Formula, ...]":
         """The formulas directly inside it."""
         if isinstance(self, Not | Exists):
@@ -104,8 +104,8 @@ def disjuncts(formula: Formula) -> tuple[Formula, ...]:
 
 
 def conjoin(parts: Iterable[Formula]) -> Formula:
-    flat = dict.fromkeys(inner for part in parts for inner in conjuncts(part))
-    if FALSE in flat or any(isinstance(part, Not) and part.body in flat for part in flat):
+    flat = {inner: None for part in parts for inner in conjuncts(part)}
+    if FALSE in flat or [part for part in flat if isinstance(part, Not) and part.body in flat]:
         return FALSE
     return next(iter(flat)) if len(flat) == 1 else And(tuple(flat))
 
@@ -124,7 +124,7 @@ def negate(formula: Formula) -> Formula:
 
 
 def exists(bound: Iterable[Var], body: Formula) -> Formula:
-    used = tuple(variable for variable in dict.fromkeys(bound) if variable in body.variables)
+    used = tuple(filter(body.variables.__contains__, dict.fromkeys(bound)))
     if used and isinstance(body, Exists):
         return Exists(used + body.bound, body.body)
     return Exists(used, body) if used else body
@@ -156,7 +156,7 @@ def with_parts(formula: Formula, change: Callable[[Formula], Formula]) -> Formul
 
 def ordered(variables: Iterable[Var]) -> tuple[Var, ...]:
     """A repeatable order, which sets of nodes lack."""
-    return tuple(sorted(variables, key=lambda variable: (variable.name, variable.type)))
+    return tuple(sorted(variables, key=attrgetter("name", "type")))
 
 
 def keeping(formula: Formula, kept: Iterable[Var]) -> Formula:
@@ -177,7 +177,7 @@ def substitute(formula: Formula, values: Mapping[Var, Term]) -> Formula:
         return formula
     match formula:
         case Atom(relation, args):
-            return Atom(relation, tuple(replace_terms(arg, values) for arg in args))
+            return Atom(relation, tuple([replace_terms(arg, values) for arg in args]))
         case Equal(left, right):
             return equal(replace_terms(left, values), replace_terms(right, values))
         case Test(term):
@@ -201,7 +201,7 @@ def gives(formula: Formula, known: frozenset[Var] = frozenset()) -> frozenset[Va
         return known
     match formula:
         case Atom(_, args):
-            return known.union(arg for arg in args if isinstance(arg, Var))
+            return known.union([arg for arg in args if isinstance(arg, Var)])
         case Equal(left, right):
             sides = ((left, right), (right, left))
             return known.union(

@@ -3,17 +3,41 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
-from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
-from weakref import WeakValueDictionary
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
+from weakref import ref
 
 from probdb.logic.graphs import post_order
 
 N = TypeVar("N", bound="Node")
 R = TypeVar("R")
 
-_INTERNED: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
-_LOCK = threading.Lock()
+# A WeakValueDictionary would take a tenth of the time of planning.
+_INTERNED: dict[tuple[Any, ...], ref[Any]] = {}
+_LOCK = threading.RLock()
+
+
+def _forget(key: tuple[Any, ...], dead: ref[Any]) -> None:
+    with _LOCK:
+        if _INTERNED.get(key) is dead:
+            del _INTERNED[key]
+
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property:
+        """As that of functools, without the lock that makes it slow in Python 3.11."""
+
+        def __init__(self, function):
+            self._function, self._name = function, function.__name__
+
+        def __get__(self, instance, _):
+            if instance is None:
+                return self
+            value = instance.__dict__[self._name] = self._function(instance)
+            return value
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -22,6 +46,7 @@ class Node:
 
     field_names: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[dict[str, Any]]
+    identity: ClassVar[Callable[..., tuple[Any, ...]] | None] = None  # what to compare in place of the fields
 
     def __init_subclass__(cls) -> None:
         # Making up a docstring and methods for each class would take a tenth of a short command.
@@ -34,13 +59,17 @@ class Node:
         if named or len(values) != len(cls.field_names):
             rest, given = cls.field_names[len(values) :], cls._defaults | named
             values += tuple([given[name] for name in rest])
-        key = (cls, cls.identity(values))
-        node: Self | None = _INTERNED.get(key)
-        if node is None:
-            made = object.__new__(cls)
-            made.__dict__.update(zip(cls.field_names, values, strict=True))
-            with _LOCK:
-                return cast(Self, _INTERNED.setdefault(key, made))
+        key = (cls, values) if cls.identity is None else (cls, cls.identity(*values))
+        node: Self | None = known() if (known := _INTERNED.get(key)) else None
+        if node is not None:
+            return node
+        node = object.__new__(cls)
+        node.__dict__.update(zip(cls.field_names, values))  # noqa: B905
+        with _LOCK:
+            made_meanwhile: Self | None = known() if (known := _INTERNED.get(key)) else None
+            if made_meanwhile is not None:
+                return made_meanwhile
+            _INTERNED[key] = ref(node, partial(_forget, key))
         return node
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -48,10 +77,6 @@ class Node:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(repr(getattr(self, name)) for name in self.field_names)})"
-
-    @staticmethod
-    def identity(values: tuple[Any, ...]) -> tuple[Any, ...]:
-        return values
 
     def children(self) -> list["Node"]:
         found: list[Node] = []
@@ -64,14 +89,15 @@ class Node:
         return found
 
     def with_children(self, change: Callable[[Any], Any]) -> Self:
-        def changed(value: Any) -> Any:
+        values = []
+        for name in self.field_names:
+            value = getattr(self, name)
             if isinstance(value, Node):
-                return change(value)
-            if isinstance(value, tuple) and value and isinstance(value[0], Node):
-                return tuple(map(change, value))
-            return value
-
-        return type(self)(*(changed(getattr(self, name)) for name in self.field_names))
+                value = change(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], Node):
+                value = tuple(map(change, value))
+            values.append(value)
+        return type(self)(*values)
 
 
 def walk(*roots: Node, into: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:
@@ -85,9 +111,10 @@ def per_node(function: Callable[[N], R]) -> Callable[[N], R]:
 
     @wraps(function)
     def remembered(node: N) -> R:
-        if name not in node.__dict__:
-            node.__dict__[name] = function(node)
-        value: R = node.__dict__[name]
+        known = node.__dict__
+        if name not in known:
+            known[name] = function(node)
+        value: R = known[name]
         return value
 
     return remembered

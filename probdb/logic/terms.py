@@ -1,10 +1,9 @@
 """Typed scalar expressions."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from probdb.logic.node import Node
+from probdb.logic.node import Node, cached_property
 
 # A column of any other type (a date, say) keeps the name that the database gives that type.
 INT, REAL, TEXT, BOOL = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN"
@@ -26,7 +25,7 @@ class Term(Node):
 
     @cached_property
     def variables(self) -> frozenset["Var"]:
-        return frozenset().union(*(arg.variables for arg in self.children() if isinstance(arg, Term)))
+        return frozenset().union(*[arg.variables for arg in getattr(self, "args", ())])
 
 
 class Var(Term):
@@ -35,7 +34,7 @@ class Var(Term):
     name: str
     type: str
 
-    @property
+    @cached_property
     def variables(self) -> frozenset["Var"]:
         return frozenset((self,))
 
@@ -49,8 +48,8 @@ class Const(Term):
     type: str
 
     @staticmethod
-    def identity(values: tuple[Any, ...]) -> tuple[Any, ...]:
-        return repr(values[0]), values[1]  # 0.0 equals -0.0, and NaN does not equal itself
+    def identity(value: Scalar, kind: str) -> tuple[str, str]:
+        return repr(value), kind  # 0.0 equals -0.0, and NaN does not equal itself
 
 
 class Param(Term):
@@ -120,7 +119,7 @@ def replace_terms(term: Term, replacements: Mapping[Any, Term]) -> Term:
     """A function's argument keeps its type, whatever is put in its place."""
     if term in replacements:
         return replacements[term]
-    if isinstance(term, Call | Aggregate):
-        args = tuple(cast(replace_terms(arg, replacements), arg.type) for arg in term.args)
+    if isinstance(term, (Call, Aggregate)):
+        args = tuple([cast(replace_terms(arg, replacements), arg.type) for arg in term.args])
         return type(term)(term.function, args, term.type)
     return term

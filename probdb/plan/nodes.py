@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from probdb.logic.graphs import post_order
-from probdb.logic.node import Node, per_node
+from probdb.logic.node import Node, cached_property, per_node
 from probdb.logic.span import Span
 from probdb.logic.terms import INT, REAL, Aggregate, Param, Scalar, Term, Var
 
@@ -56,7 +55,7 @@ class Select(Table):
 
     @cached_property
     def types(self) -> tuple[str, ...]:
-        return tuple(output.type for output in self.outputs)
+        return tuple([output.type for output in self.outputs])
 
 
 class Kept(Select):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import itemgetter
 
 from probdb.logic.node import per_node
@@ -61,14 +62,21 @@ def columns_in(term: Term) -> frozenset[Column]:
     return frozenset([term] if isinstance(term, Column) else [])
 
 
+@per_node
 def is_grouped(select: Select) -> bool:
     return bool(select.group) or any(map(has_aggregate, select.outputs))
 
 
 def columns_of(table: Table, source: int = 0) -> tuple[Column, ...]:
-    return tuple(Column(source, index, kind) for index, kind in enumerate(table.types))
+    return _columns(table.types, source)
 
 
+@lru_cache(maxsize=256)
+def _columns(types: tuple[str, ...], source: int) -> tuple[Column, ...]:
+    return tuple([Column(source, index, kind) for index, kind in enumerate(types)])
+
+
+@per_node
 def is_selection(table: Table) -> bool:
     if not isinstance(table, Select) or len(table.where) > _MOST_INLINED_CONDITIONS:
         return False
@@ -88,14 +96,15 @@ def is_non_linear(step: Table) -> bool:
 
 def rewritten(terms: Iterable[Term], done: dict[Term, Term]) -> tuple[Term, ...]:
     """`done` starts with a term for each variable and column, and gains what is rewritten on the way."""
+    return tuple([done.get(term) or _rewritten(term, done) for term in terms])
 
-    def rewrite(term: Term) -> Term:
-        if term not in done:
-            assert not isinstance(term, Var | Column), f"{term} is not bound"
-            done[term] = term.with_children(rewrite) if isinstance(term, Call | Aggregate) else term
+
+def _rewritten(term: Term, done: dict[Term, Term]) -> Term:
+    if isinstance(term, (Call, Aggregate)):
+        done[term] = type(term)(term.function, rewritten(term.args, done), term.type)
         return done[term]
-
-    return tuple(map(rewrite, terms))
+    assert not isinstance(term, (Var, Column)), f"{term} is not bound"
+    return term
 
 
 class Properties:

@@ -48,7 +48,9 @@ class Sizes:
 
     def _of(self, root: Table) -> tuple[float, tuple[float, ...]]:
         """The number of rows, and the number of values in each column."""
-        for table in tables_in(root, into=lambda each: each not in self._known):
+        for table in (
+            () if root in self._known else tables_in(root, into=lambda each: each not in self._known)
+        ):
             if table not in self._known:
                 rows, values = self._guess(table)
                 padded = (*values, *[_FEW_VALUES] * (len(table.types) - len(values)))

@@ -139,7 +139,7 @@ class Block:
         return rewritten(table.outputs, moved)
 
     def _resolved(self, terms: Iterable[Term]) -> tuple[Term, ...]:
-        return rewritten(terms, dict[Term, Term](self._values.items()))
+        return rewritten(terms, {**self._values})  # type: ignore[dict-item]
 
 
 def selected(

@@ -15,6 +15,7 @@ from probdb.planner.relations.definitions import definition
 from probdb.planner.spheres import InSphere, unfolded
 
 _DEEPEST_HELPER = 3
+_SHORT_LIST = 100
 
 
 class Reading(NamedTuple):
@@ -59,9 +60,19 @@ def lists_pairs(context: Context, part: Formula, depth: int = _DEEPEST_HELPER) -
         return False
     parts = conjuncts(rule.body)
     atoms = [each for each in parts if isinstance(each, Atom)]
+    if sum(not _is_short_list(context, atom) for atom in atoms) < min(len(atoms), 2):
+        return any(lists_pairs(context, atom, depth - 1) for atom in atoms)
     is_self_join = len({atom.relation for atom in atoms}) < len(atoms)
     compares = len(atoms) > 1 and any(all(not p.variables <= a.variables for a in atoms) for p in parts)
     return is_self_join or compares or any(lists_pairs(context, atom, depth - 1) for atom in atoms)
+
+
+def _is_short_list(context: Context, atom: Atom) -> bool:
+    """A few facts, such as seeds, make few pairs with any other relation."""
+    if context.target.eager or not isinstance(atom.relation, Defined):
+        return False
+    relation = context.program.relations[atom.relation.name]
+    return not relation.rules and len(relation.facts) <= _SHORT_LIST
 
 
 def _opened(context: Context, waiting: list[Formula], names: Mapping[Var, Term]) -> Reading:
