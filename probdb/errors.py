@@ -65,12 +65,13 @@ def warned_on_error(pending: Iterable[str]) -> Iterator[None]:
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
-    """A hint that lists the candidates that look like `name`, or contain it."""
+    """A hint that lists the candidates that look like `name`, or contain its words."""
     spellings: dict[str, list[str]] = {}
     for candidate in candidates:
         spellings.setdefault(candidate.casefold(), []).append(candidate)
     wanted = name.casefold()
-    containing = sorted((key for key in spellings if len(wanted) > 2 and wanted in key), key=len)
+    words = wanted.split() if len(wanted) > 2 else []
+    containing = sorted((key for key in spellings if words and all(word in key for word in words)), key=len)
     keys = dict.fromkeys([*difflib.get_close_matches(wanted, spellings), *containing[:3]])
     matches = [repr(candidate) for key in keys for candidate in spellings[key]][:4]
     return f"Did you mean {' or '.join(matches)}?" if matches else None

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from probdb import __version__
 from probdb.errors import Error, ProbdbWarning
 from probdb.interrupts import interruptible
 
@@ -65,6 +66,14 @@ class _LazyGroup(click.Group):
                 return super().invoke(ctx)
         except click.NoSuchCommand as error:
             raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
+        except click.UsageError as error:
+            if isinstance(error, click.NoSuchOption) and error.option_name[1:].isdigit():
+                problem = "Numbers belong to an option, with commas between them, as in --at=-42,-56,-16."
+                raise click.UsageError(problem, error.ctx) from None
+            if error.message.startswith("Got unexpected extra argument"):
+                advice = "A name of several words needs quotes, and an option needs its --name."
+                raise click.UsageError(f"{error.message}. {advice}", error.ctx) from None
+            raise
         except KeyboardInterrupt:
             ctx.exit(130)  # what a shell reports for Ctrl-C; click's own 1 would mean bad input
 
@@ -72,8 +81,9 @@ class _LazyGroup(click.Group):
 application = _LazyGroup(
     "probdb",
     help="Ask logical questions of the neuroimaging literature, and weigh the evidence.",
-    context_settings={"show_default": True},
+    context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
 )
+click.version_option(__version__, message="probdb %(version)s")(application)
 
 
 def _keep_freed_pages() -> None:

@@ -97,8 +97,8 @@ def _say_how_to_go_on(folder: Path, examples: Path) -> None:
     )
     _heading(
         "Go on with real data, downloaded or from your own files:",
-        "probdb fetch lit neurosynth schaefer400\n"
-        "probdb decode lit --at=-44,-56,-14\n"
+        "probdb fetch real neurosynth schaefer400\n"
+        "probdb decode real --at=-44,-56,-14\n"
         "probdb load mine corpus foci.txt",
     )
     _heading(

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from probdb.analyses.everyday.recipe import Recipe
     from probdb.results.result import Result
 
-_CLUSTERS_SHOWN, _PEAKS_SHOWN = 10, 15
+_CLUSTERS_SHOWN, _PEAKS_SHOWN, _FOUND_SHOWN, _WORDS_WIDTH = 10, 15, 40, 70
 
 
 def _point(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -169,8 +170,10 @@ def search(db: str, text: str, output: Path | None, program: bool) -> None:
     with open_for_one_question(db) as database:
         if program:
             print(search_recipe(text).printed(), end="")
-        else:
+        elif output or not sys.stdout.isatty():
             deliver(database.search(text), output)
+        else:
+            _print_found(database.search(text))
 
 
 @click.command()
@@ -236,6 +239,15 @@ def _deliver_map(
             deliver(result, output, **picture)
         else:
             print_notes(result)
+
+
+def _print_found(result: "Result") -> None:
+    """A topic has a hundred words, of which the first say enough."""
+    import pyarrow as pa
+
+    rows = result.head(_FOUND_SHOWN)
+    words = [shorten(text or "", _WORDS_WIDTH, placeholder=" …") for text in rows["words"].to_pylist()]
+    print_table(rows.drop_columns("words").append_column("words", pa.array(words, pa.string())), len(result))
 
 
 def _print_clusters(result: "Result") -> None:

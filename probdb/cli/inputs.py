@@ -19,6 +19,8 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
 
     from probdb.data_loaders.files import read_bytes, tidy
 
+    if Path(program).is_dir():
+        raise Error("this is a folder, and no program", hint="The database comes first.", file=str(program))
     content, file = (
         (sys.stdin.buffer.read(), None) if program == "-" else (read_bytes(Path(program)), str(program))
     )

@@ -114,7 +114,8 @@ def _text_message(probe: Probe, values: frozenset[str], reader: Reader) -> str |
         values = frozenset()
     source = "".join(f", {name} {picked!r}" for name, picked in probe.where)
     listed = f"There is {', '.join(map(repr, sorted(values)))}." if 0 < len(values) <= 10 else ""
-    hint = did_you_mean(value, sorted(values)) or listed
+    is_searched = probe.columns[0] in ("term", "topic", "region", "network")
+    hint = did_you_mean(value, sorted(values)) or listed or "`probdb search` finds names." * is_searched
     return f"{value!r} matches no {probe.columns[0]} in {probe.table}{source}. {hint}".strip()
 
 

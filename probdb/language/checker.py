@@ -103,6 +103,9 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
         _check_strata(namespace, relations[strata], [relations[name] for name in needed])
     relations = {name: relation for name, relation in relations.items() if name in needed}
     recursive = {name for name, relation in relations.items() if relation.cycle}
+    probes, mismatches = find_probes(
+        map(definitions.__getitem__, relations), recursive, values, namespace.source
+    )
     return Program(
         relations,
         result,
@@ -116,8 +119,9 @@ def _check(namespace: Namespace, result: str, evidence: bool) -> Program:
             *logarithms(namespace),
             *negated_topics(definitions, components),
             *dict.fromkeys(choice_warnings(definitions, components)),
+            *mismatches,
         ),
-        probes=find_probes((definitions[name] for name in relations), recursive, values, namespace.source),
+        probes=probes,
     )
 
 

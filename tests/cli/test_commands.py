@@ -4,6 +4,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+import probdb
 from probdb.cli import COMMANDS, application
 
 
@@ -23,6 +24,15 @@ def modules_after(*arguments):
 def test_a_command_is_listed_and_has_help(name):
     assert f"\n  {name} " in run("--help").stdout
     assert run(f"{name} --help").stdout.startswith(f"Usage: probdb {name} [OPTIONS]")
+
+
+def test_the_version_and_the_short_option_for_help():
+    assert run("--version").stdout == f"probdb {probdb.__version__}\n"
+    assert run("map -h").stdout == run("map --help").stdout
+
+
+def test_a_folder_in_place_of_the_program_says_which_comes_first(cli, tmp_path):
+    assert "The database comes first" in cli("run", "question.dl", tmp_path, status=1).stderr
 
 
 def test_the_help_imports_nothing_heavy():
@@ -51,6 +61,8 @@ def test_a_command_imports_no_other():
         ("load :memory: corpus a.txt --append --replace", "choose one of --append and --replace"),
         ("load :memory: table a.csv b.csv", "takes one file"),
         ("drop lit", "Missing argument"),
+        ("decode :memory: --at -42 -56 -16", "with commas between them"),
+        ("map :memory: working memory", "several words needs quotes"),
         ("info http://127.0.0.1:8642", "needs the database's folder"),
         ("load http://127.0.0.1:8642 table a.csv", "needs the database's folder"),
     ],

@@ -44,6 +44,10 @@ def test_misused_choices(rule, says):
         ("Study(s) :- Study(s) & s != 'a'  ans(s) :- SelectedStudy(s)", "Read studies(study: s)"),
         ("visits(n) :- visits(n) & n > 1  ans(n) :- visits(n)", "another name"),
         ("A(3) ans(y) :- A(x) & y == x % 2", "mod(x, 2)"),
+        ("ans(t, PROB) :- TopicAssociation(s, t) & SelectedStudy(s)", "both a topic and a study"),
+        ("In(x, s) :- Peak(x, y, z, s) & Voxel(x, y, z)  ans(x) :- In(x, _)", "Use PeakReported"),
+        ("ans(s) :- PeakReported(x, y, z, s) & Voxel(x, y, z)", None),
+        ("ans(s) :- Peak(x, y, z, s) & Peak(x, y, z, o) & o != s & Peak(1, 2, 3.5, o)", None),
         (".use(radius = 6) ans(s) :- Peak(_, _, _, s)", "radius changes nothing"),
         (
             ".use(radius = 6) VoxelReported(0, 0, 0, 'a') ans(s) :- VoxelReported(_, _, _, s)",

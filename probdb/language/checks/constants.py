@@ -1,6 +1,7 @@
 """Follows constants to the stored columns that they are matched with, so that a typo can draw a warning.
 
-So can text whose quotes were forgotten: it reads as a variable that is used only once.
+So can text whose quotes were forgotten: it reads as a variable that is used only once. So can a variable
+that joins two columns which hardly ever agree.
 """
 
 import re
@@ -23,19 +24,21 @@ from probdb.language.clauses import (
 )
 from probdb.language.parsing.syntax import Constant, Name, Parameter, Statement, Wildcard, occurrences
 from probdb.language.schema import Table
-from probdb.language.source import Source
+from probdb.language.source import Source, located
 from probdb.logic.program import Probe
 from probdb.logic.terms import TEXT, Const, Param, Scalar
 
 # A longer list is data, of which some is expected to match nothing.
 MOST_CONSTANTS = 50
+_NAMES = {"topic_loadings": "topic", "topics": "topic", "term_weights": "term", "region_voxels": "region"}
 
 
 class _Column(NamedTuple):
     table: str
     name: str
     where: tuple[tuple[str, Scalar], ...]
-    axis: int | None  # of a voxel's coordinate; None for text
+    axis: int | None  # of a coordinate; None for text
+    is_exact: bool = False  # a peak's own coordinate, and not a voxel's
 
 
 class _Written(NamedTuple):
@@ -70,8 +73,8 @@ def find_probes(
     recursive: set[str],
     parameters: Mapping[str, Const | Param],
     source: Source,
-) -> tuple[Probe, ...]:
-    """`definitions` come each after those that it reads."""
+) -> tuple[tuple[Probe, ...], list[str]]:
+    """`definitions` come each after those that it reads. With the probes come warnings that need no data."""
     tracer = _Tracer(parameters)
     empty: list[Probe] = []
     for definition in definitions:
@@ -83,7 +86,21 @@ def find_probes(
             if definition.facts:
                 heads.append(_flows_of_facts(definition.facts))
             tracer.relations[definition.name] = [_either(column) for column in zip(*heads, strict=True)]
-    return (*empty, *_probes(tracer.meetings, source), *_unquoted(tracer.lone_variables, source))
+    probes = (*empty, *_probes(tracer.meetings, source), *_unquoted(tracer.lone_variables, source))
+    return probes, tracer.mismatches[:1]  # later rules inherit the first
+
+
+def _mismatch(columns: frozenset[_Column]) -> str | None:
+    """What is wrong with a variable that stands in all these columns."""
+    if len({column.is_exact for column in columns if column.axis is not None}) == 2:
+        return (
+            "joins exact peaks with voxels, which loses every peak that is not at a voxel's centre."
+            " Use PeakReported, which moves each peak to the nearest centre."
+        )
+    kinds = sorted(column.name for column in columns if _NAMES.get(column.table) == column.name)
+    if kinds and any(column.name == "study" for column in columns):
+        return f"stands for both a {kinds[0]} and a study. Check the order of the arguments."
+    return None
 
 
 def _nullable_columns(clause: Clause) -> Iterator[Probe]:
@@ -148,6 +165,7 @@ class _Tracer:
         self.relations: dict[str, list[_Flow]] = {}
         self.meetings: set[tuple[_Written, _Column]] = set()
         self.lone_variables: list[tuple[Name, _Flow]] = []  # each with the values that it ranges over
+        self.mismatches: list[str] = []
         self.used_once: set[str] = set()  # in the clause at hand
 
     def head(self, clause: Clause) -> list[_Flow]:
@@ -171,7 +189,7 @@ class _Tracer:
             self.lone_variables.append((variable, flow))
 
     def meet(self, flow: _Flow) -> None:
-        self.meetings.update(product(flow.constants, flow.columns))
+        self.meetings.update(product(flow.constants, (one for one in flow.columns if not one.is_exact)))
 
     def conjunction(
         self, clause: Clause, condition: Condition, outer: Mapping[str, _Flow]
@@ -217,6 +235,8 @@ class _Tracer:
                     self.meet(known.get(name, _NOTHING).both(self.written(clause, other, other.at)))
         for name in flows:
             self.meet(known[name])
+            if clause.owner.is_users and (problem := _mismatch(known[name].columns)):
+                self.mismatches.append(located(clause.owner.span(clause.at), f"{label(name)} {problem}"))
         # A constant that has met a column goes no further: if the next one lacks it, that is no typo.
         return {name: _Flow(flow.columns) if flow.columns else flow for name, flow in flows.items()}
 
@@ -235,11 +255,12 @@ class _Tracer:
 
 @lru_cache(maxsize=64)
 def _flows_of_table(table: Table, where: tuple[tuple[str, Scalar], ...]) -> Sequence[_Flow]:
-    flows = []
+    flows, is_exact = [], table.name == "peaks"
+    coordinates = ("x", "y", "z") if is_exact else table.coordinates
     for name, type_ in zip(table.columns, table.types, strict=True):
-        axis = table.coordinates.index(name) if name in table.coordinates else None
-        is_probed = type_ == TEXT or axis is not None
-        flows.append(_Flow(frozenset([_Column(table.name, name, where, axis)])) if is_probed else _NOTHING)
+        axis = coordinates.index(name) if name in coordinates else None
+        column = _Column(table.name, name, where, axis, is_exact and axis is not None)
+        flows.append(_Flow(frozenset([column])) if type_ == TEXT or axis is not None else _NOTHING)
     return flows
 
 

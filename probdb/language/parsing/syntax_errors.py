@@ -52,6 +52,14 @@ def syntax_error(source: Source, token: Token, nesting: int) -> Error:
         last = before[-1]
         return source.error(last.at, f"the program ends after {text(last)[:40]!r}", _hint(last, token, False))
     hint = _hint(before[-1], token, bool(opened)) if before else _FORMS
+    if not before and source.text.startswith(("//", "--", "/*"), token.at):
+        hint = "A comment starts with % or #."
+    elif re.match(r"(?i)\s*(select|from|with)\s+[\w*]", source.text):
+        hint = "This looks like SQL. Run it with `probdb sql`, or in Python with db.sql."
+    elif re.fullmatch(r"[\w./-]+\.dl", source.text):
+        hint = "This looks like the name of a file. Give the program's text."
+    elif not opened and source.text.startswith("<-", token.at):
+        hint = "'If' is written :-."
     if not opened and _BAD_WEIGHT.match(source.text, token.at):
         hint = WEIGHTS
     return source.error(token.at, f"unexpected {text(token)[:40]!r}", hint)
