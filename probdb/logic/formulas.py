@@ -1,11 +1,12 @@
 """First-order formulas. Build them with the lower-case constructors, which keep them flat."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import count
 from operator import attrgetter
 
 from probdb.logic.graphs import post_order
-from probdb.logic.node import Node, cached_property
+from probdb.logic.node import Node
 from probdb.logic.terms import Call, Const, Term, Var, replace_terms
 
 

@@ -3,41 +3,17 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
-from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
-from weakref import ref
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+from weakref import WeakValueDictionary
 
 from probdb.logic.graphs import post_order
 
 N = TypeVar("N", bound="Node")
 R = TypeVar("R")
 
-# A WeakValueDictionary would take a tenth of the time of planning.
-_INTERNED: dict[tuple[Any, ...], ref[Any]] = {}
-_LOCK = threading.RLock()
-
-
-def _forget(key: tuple[Any, ...], dead: ref[Any]) -> None:
-    with _LOCK:
-        if _INTERNED.get(key) is dead:
-            del _INTERNED[key]
-
-
-if TYPE_CHECKING:
-    from functools import cached_property as cached_property
-else:
-
-    class cached_property:
-        """As that of functools, without the lock that makes it slow in Python 3.11."""
-
-        def __init__(self, function):
-            self._function, self._name = function, function.__name__
-
-        def __get__(self, instance, _):
-            if instance is None:
-                return self
-            value = instance.__dict__[self._name] = self._function(instance)
-            return value
+_INTERNED: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_LOCK = threading.Lock()
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -60,16 +36,12 @@ class Node:
             rest, given = cls.field_names[len(values) :], cls._defaults | named
             values += tuple([given[name] for name in rest])
         key = (cls, values) if cls.identity is None else (cls, cls.identity(*values))
-        node: Self | None = known() if (known := _INTERNED.get(key)) else None
-        if node is not None:
-            return node
-        node = object.__new__(cls)
-        node.__dict__.update(zip(cls.field_names, values))  # noqa: B905
-        with _LOCK:
-            made_meanwhile: Self | None = known() if (known := _INTERNED.get(key)) else None
-            if made_meanwhile is not None:
-                return made_meanwhile
-            _INTERNED[key] = ref(node, partial(_forget, key))
+        node: Self | None = _INTERNED.get(key)
+        if node is None:
+            made = object.__new__(cls)
+            made.__dict__.update(zip(cls.field_names, values, strict=True))
+            with _LOCK:
+                return cast(Self, _INTERNED.setdefault(key, made))
         return node
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -1,9 +1,10 @@
 """Typed scalar expressions."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from probdb.logic.node import Node, cached_property
+from probdb.logic.node import Node
 
 # A column of any other type (a date, say) keeps the name that the database gives that type.
 INT, REAL, TEXT, BOOL = "BIGINT", "DOUBLE", "VARCHAR", "BOOLEAN"

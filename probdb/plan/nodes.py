@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from probdb.logic.graphs import post_order
-from probdb.logic.node import Node, cached_property, per_node
+from probdb.logic.node import Node, per_node
 from probdb.logic.span import Span
 from probdb.logic.terms import INT, REAL, Aggregate, Param, Scalar, Term, Var
 

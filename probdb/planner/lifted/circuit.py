@@ -1,9 +1,10 @@
 """A safe plan: arithmetic that gives a formula's probability for each value of its free variables."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from probdb.logic.formulas import FALSE, TRUE, Atom, Formula, conjuncts, negate, replace
-from probdb.logic.node import Node, cached_property, per_node, walk
+from probdb.logic.node import Node, per_node, walk
 from probdb.logic.terms import Term, Var
 from probdb.plan.scalars import may_fail
 from probdb.planner.lifted.coins import Coin, is_random, is_spatial, size_of, truth
