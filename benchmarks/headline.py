@@ -75,7 +75,7 @@ def commands() -> Iterator[Row]:
         (
             "ten lines on `:memory:`",
             ["run", ":memory:", HERE / "small.dl"],
-            "click, duckdb, lark, pyarrow",
+            "click, duckdb, sqlglot, lark, pyarrow",
         ),
     ):
         bare = median_of(process(sys.executable, "-c", f"import {imports}") for _ in range(6))

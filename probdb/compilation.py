@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from sqlglot import exp
+
 from probdb.engine.probes import probe_warnings
 from probdb.engine.schema import DatabaseSchema
 from probdb.engine.session import Session
@@ -14,10 +16,9 @@ from probdb.plan.properties import StoredTable, is_non_linear
 from probdb.planner.pipeline import plan_program
 from probdb.planner.target import Target
 from probdb.question import Question
-from probdb.sql.quoting import replace_unquoted
+from probdb.sql.expressions import Tree
 from probdb.sql.schema import standard_schemas
-from probdb.sql.selects import FENCE
-from probdb.sql.statement import checked, indented, statement
+from probdb.sql.statement import checked, statement, to_sql
 from probdb.store import TableInfo
 from probdb.voxels.geometry.grid import Grid
 
@@ -77,12 +78,19 @@ def require_sql_form(plan: Plan) -> None:
 _ONLY_PROBDB = "probdb can run it, and publish its result as a stored table."
 
 
-def standalone_sql(plan: Plan) -> str:
+def standalone_statement(plan: Plan) -> Tree:
     """One statement that any DuckDB client runs on the catalog."""
     require_sql_form(plan)
-    sql = statement(checked(plan.result, plan.checks), plan.names, {}, columns=plan.columns or ("holds",))
-    # Without an order, DuckDB's command line prints a warning among the rows.
-    return indented(replace_unquoted(sql, FENCE, lambda fence: f"\nORDER BY 1{fence}"))
+    tree = statement(checked(plan.result, plan.checks), plan.names, {}, columns=plan.columns or ("holds",))
+    for offset in list(tree.find_all(exp.Offset)):
+        # Without an order, DuckDB's command line prints a warning among the rows.
+        assert offset.parent
+        offset.parent.set("order", exp.Order(expressions=[exp.Ordered(this=exp.Literal.number(1))]))
+    return tree
+
+
+def standalone_sql(plan: Plan) -> str:
+    return to_sql(standalone_statement(plan), pretty=True)
 
 
 def explanation(plan: Plan) -> str:

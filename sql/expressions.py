@@ -1,125 +1,143 @@
-"""A plan's terms as SQL. Users' names and text enter it only through `quoting`."""
+"""A plan's terms as sqlglot trees."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+from sqlglot import exp
 
 from probdb.logic.terms import INT, REAL, TEXT, Aggregate, Call, Const, Param, Scalar, Term, const
 from probdb.plan.operators import operator_of
-from probdb.sql import quoting
-from probdb.sql.quoting import identifier
 
-Known = Callable[[Term], str | None]  # the column that holds a term, if there is one
+Tree = exp.Expr
+Known = Callable[[Term], Tree | None]
 
 _AGGREGATES = {"mean": "avg", "std": "stddev_samp"}
-_PLAIN_NAMES = ("floor", "least", "greatest", "euclidean", "sqrt", "concat", "coalesce")
 
 
-def function(called: str, *args: str) -> str:
-    return f"{called}({', '.join(args)})"
+def name(text: str) -> exp.Identifier:
+    return exp.Identifier(this=text, quoted=not (text[:1] in "ctv" and text[1:].isdecimal()))
 
 
-def typed(sql: str, kind: str) -> str:
-    return f"CAST({sql} AS {kind})"
+def column(table: str, field: str) -> Tree:
+    return exp.Column(this=name(field), table=name(table))
 
 
-def literal(value: Scalar | None, kind: str) -> str:
+def function(called: str, *args: Tree) -> Tree:
+    return exp.Anonymous(this=called, expressions=list(args))
+
+
+def typed(tree: Tree, kind: str) -> Tree:
+    return exp.Cast(this=tree, to=exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=kind))
+
+
+def all_of(conditions: Iterable[Tree]) -> Tree:
+    return reduce(lambda left, right: exp.And(this=left, expression=right), conditions)
+
+
+def literal(value: Scalar | None, kind: str) -> Tree:
     if value is None:
-        return typed("NULL", kind)
+        return typed(exp.Null(), kind)
     if isinstance(value, bool):
-        return "TRUE" if value else "FALSE"
+        return exp.Boolean(this=value)
     if isinstance(value, str):
-        return quoting.literal(value)
+        return exp.Literal(this=value, is_string=True)
     digits = repr(value)
     if isinstance(value, int) or not math.isfinite(value):
-        return typed(f"'{digits}'" if isinstance(value, float) or value < -(2**62) else digits, kind)
-    return digits if "e" in digits else f"{digits}e0"  # else a DECIMAL
+        return typed(exp.Literal(this=digits, is_string=isinstance(value, float) or value < -(2**62)), kind)
+    number = exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)  # else a DECIMAL
+    return exp.Paren(this=number) if digits.startswith("-") else number
 
 
-def expression(term: Term, known: Known) -> str:
-    if column := known(term):
-        return column
+def expression(term: Term, known: Known) -> Tree:
+    """`known` gives the tree of a column, or of a term that has been computed already."""
+    if (tree := known(term)) is not None:
+        return tree
     match term:
-        case Call():
-            return _call(term, known)
         case Const(value, kind):
             return literal(value, kind)
         case Param(label, kind):
-            return typed(identifier(label), kind)
-    assert isinstance(term, Aggregate)
-    written = expression if term.function == "count" else decoded
-    return _aggregate(term, [written(arg, known) for arg in term.args])
+            return typed(exp.Column(this=exp.Identifier(this=label, quoted=True)), kind)
+        case Aggregate():
+            return _aggregate(
+                term, [(expression if term.function == "count" else decoded)(arg, known) for arg in term.args]
+            )
+    assert isinstance(term, Call)
+    operand = expression if term.function in ("==", "present") else decoded
+    return _call(term, lambda place: operand(term.args[place], known))
 
 
-def decoded(term: Term, known: Known) -> str:
+def decoded(term: Term, known: Known) -> Tree:
     """A column of text may be held as codes, which are only fit to be matched."""
-    column = known(term) if term.type == TEXT else None
-    return typed(column, TEXT) if column else expression(term, known)
+    tree = expression(term, known)
+    return typed(tree, TEXT) if term.type == TEXT and isinstance(tree, exp.Column) else tree
 
 
-def _call(term: Call, known: Known) -> str:
-    written = expression if term.function in ("==", "present") else decoded
-    args = [written(arg, known) for arg in term.args]
+def _call(term: Call, arg: Callable[[int], Tree]) -> Tree:
+    def operand(place: int) -> Tree:
+        tree = arg(place)
+        return exp.Paren(this=tree) if isinstance(tree, exp.Binary | exp.Not | exp.Neg) else tree
 
-    def operand(place: int) -> str:
-        arg = term.args[place]
-        is_bare = isinstance(arg, Call) and (
-            operator_of(arg).infix or arg.function in ("and", "not", "present")
-        )
-        return f"({args[place]})" if (is_bare and not known(arg)) or args[place][0] == "-" else args[place]
+    def real(place: int) -> Tree:
+        return operand(place) if term.args[place].type == REAL else typed(arg(place), REAL)
 
-    def real(place: int) -> str:
-        return operand(place) if term.args[place].type == REAL else typed(args[place], REAL)
+    def infix(side: Callable[[int], Tree]) -> Tree:
+        tree: Tree = getattr(exp, str(operator_of(term).infix))(this=side(0), expression=side(1))
+        return tree
 
-    sign = operator_of(term).infix
+    places = range(len(term.args))
     match term.function:
         case "<" | "<=" | ">" | ">=" if _may_be_nan(term.args[larger := int("<" in term.function)]):
             # DuckDB puts NaN above every number.
-            return f"{operand(0)} {sign} {operand(1)} AND NOT isnan({args[larger]})"
-        case "/":
-            return f"{real(0)} / {real(1)}"
-        case _ if sign:
-            return f"{operand(0)} {sign} {operand(1)}"
+            return exp.And(this=infix(operand), expression=exp.Not(this=function("isnan", arg(larger))))
+        case sign if operator_of(term).infix:
+            return infix(real if sign == "/" else operand)
         case "**":
             return function("pow", real(0), real(1))
         case "negate":
-            return f"-{operand(0)}"
+            return exp.Neg(this=operand(0))
         case "and":
-            return " AND ".join(args)
+            return all_of(map(operand, places))
         case "or":
-            return f"({' OR '.join(args)})"
+            return exp.Paren(this=reduce(lambda a, b: exp.Or(this=a, expression=b), map(operand, places)))
         case "not":
-            return f"NOT coalesce({args[0]}, FALSE)"
+            return exp.Not(this=function("coalesce", arg(0), exp.false()))
         case "unless_false":  # also where it is an error
-            return f"coalesce(try({args[0]}), TRUE)"
+            return function("coalesce", function("try", arg(0)), exp.true())
         case "present":
-            return f"{operand(0)} IS NOT NULL"
+            return exp.Not(this=exp.Is(this=operand(0), expression=exp.Null()))
         case "if":
-            return f"CASE WHEN {args[0]} THEN {args[1]} ELSE {args[2]} END"
+            return exp.Case(ifs=[exp.If(this=arg(0), true=arg(1))], default=arg(2))
         case "cast" if (term.args[0].type, term.type) == (REAL, INT):  # NULL unless the value is whole
-            return f"CASE WHEN {operand(0)} = floor({args[0]}) THEN TRY_{typed(args[0], INT)} END"
+            whole = exp.EQ(this=operand(0), expression=function("floor", arg(0)))
+            return exp.Case(ifs=[exp.If(this=whole, true=exp.TryCast(**typed(arg(0), INT).args))])
         case "cast":
-            return typed(args[0], term.type)
+            return typed(arg(0), term.type)
+        case "coalesce":
+            return function("coalesce", *map(arg, places))
     # In quotes, as a function may be named like a keyword.
-    return function(term.function if term.function in _PLAIN_NAMES else identifier(term.function), *args)
+    plain = term.function in ("floor", "least", "greatest", "euclidean", "sqrt", "concat")
+    called = term.function if plain else exp.Identifier(this=term.function, quoted=True)
+    return exp.Anonymous(this=called, expressions=[arg(place) for place in places])
 
 
 def _may_be_nan(term: Term) -> bool:
     return term.type == REAL and not (isinstance(term, Const) and term.value == term.value)
 
 
-def _aggregate(term: Aggregate, args: list[str]) -> str:
+def _aggregate(term: Aggregate, args: list[Tree]) -> Tree:
     match term.function:
-        case "count" if args:
-            return f"count(DISTINCT {function('row', *args) if args[1:] else args[0]})"
         case "count":
-            return "count(*)"
+            together = args if len(args) < 2 else [function("row", *args)]
+            return function("count", exp.Distinct(expressions=together) if args else exp.Star())
         case "sum":
-            total = f"coalesce(sum({args[0]}), 0)"
+            total = function("coalesce", function("sum", *args), exp.Literal.number(0))
             return total if term.type == REAL else typed(total, term.type)
         case "median" if term.args[0].type == INT:
             return function("median", typed(args[0], REAL))
         case "percentile":
-            return function("quantile_cont", typed(args[0], REAL), f"({args[1]}) / 100e0")
+            share = exp.Div(this=exp.Paren(this=args[1]), expression=literal(100.0, REAL))
+            return function("quantile_cont", typed(args[0], REAL), share)
         case "corr":  # DuckDB gives NaN where a side is constant
             r = function("corr", *(typed(arg, REAL) for arg in args))
             return function("nullif", r, literal(float("nan"), REAL))
@@ -128,7 +146,7 @@ def _aggregate(term: Aggregate, args: list[str]) -> str:
     return function(_AGGREGATES.get(term.function, term.function), *args)
 
 
-def _prob_count(happens: str, fails: str, accepted: list[bool]) -> str:
+def _prob_count(happens: Tree, fails: Tree, accepted: list[bool]) -> Tree:
     """The probability that the number of independent events that happen is an n with `accepted[n]`.
 
     The last entry stands for all greater numbers too. The distribution of the number is updated event by
@@ -138,6 +156,6 @@ def _prob_count(happens: str, fails: str, accepted: list[bool]) -> str:
     between = [f"_n[{at}] * _p[1] + _n[{at - 1}] * _p[2]" for at in range(2, last)]
     updated = ", ".join(["_n[1] * _p[1]", *between, f"_n[{last}] + _n[{last - 1}] * _p[2]"])
     events = function("list", function("row", fails, happens, *(literal(0.0, REAL) for _ in between)))
-    counts = function("list_reduce", events, f"lambda _n, _p: row({updated})")
+    counts = function("list_reduce", events, exp.Var(this=f"lambda _n, _p: row({updated})"))
     total = " + ".join(f"_n[{at}]" for at, counted in enumerate(accepted, 1) if counted)
-    return function("invoke", f"lambda _n: {total}", counts)
+    return function("invoke", exp.Var(this=f"lambda _n: {total}"), counts)

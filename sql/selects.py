@@ -1,79 +1,101 @@
-"""One `Select` as SQL, in which a costly term that is used twice is computed once."""
+"""One `Select` as a sqlglot tree, in which a costly term that is used twice is computed once."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
 
 from probdb.logic.node import walk
 from probdb.logic.terms import BOOL, INT, Aggregate, Call, Term
-from probdb.plan.nodes import Column, Select, Source, Table, Window
+from probdb.plan.nodes import Column, Select, Table, Window
 from probdb.plan.properties import columns_in, columns_of, is_grouped
 from probdb.plan.scalars import may_fail, size
-from probdb.sql.expressions import Known, decoded, expression, function, typed
+from probdb.sql.expressions import Known, Tree, all_of, column, decoded, expression, function, name, typed
 from probdb.sql.functions import FUNCTIONS
 
-Named = tuple[str, Sequence[str]]  # a table in FROM, and the names of its columns
+Named = tuple[Tree, Sequence[str]]  # a table in FROM, and the names of its columns
 
-FENCE = "\nOFFSET 0"  # keeps DuckDB from pushing filters into a query
 _LARGEST_REPEATED_TERM = 4
 _MOST_OPEN_LAYERS = 3
 
 
-def numbered(outputs: Iterable[str]) -> str:
-    return ", ".join([f"{output} AS c{place}" for place, output in enumerate(outputs)])
+def aliased(tree: Tree, label: str) -> Tree:
+    return exp.Alias(this=tree, alias=name(label))
 
 
-def enclosed(query: str) -> str:
-    return f"(\n{query}\n)"
+def numbered(outputs: Iterable[Tree]) -> list[Tree]:
+    return [aliased(output, f"c{place}") for place, output in enumerate(outputs)]
 
 
-def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool = False) -> str:
+def subquery(query: Tree, alias: str) -> Tree:
+    return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
+
+
+def select(node: Select, source: Callable[[Table, str], Named], *, careful: bool = False) -> exp.Select:
     tables = [source(each.table, f"t{place}") for place, each in enumerate(node.sources)]
+
     known = _columns_of(tables)
     late = [each for each in node.where if may_fail(each)] if careful else []
     early = [each for each in node.where if each not in late]
     if len(late) > 1:  # one may leave out the rows on which another fails
         early += [Call("unless_false", (each,), BOOL) for each in late if _can_be_tried(each)]
-    clauses = _joined(node.sources, early, [table for table, _ in tables], known)
+    query = _joined(
+        replace(node, where=tuple(early)) if late else node, [table for table, _ in tables], known
+    )
     if late or (careful and any(map(may_fail, node.outputs))):
-        clauses, known = _layered(clauses + FENCE, known, [*node.outputs, *node.group, *late], [[]])
-        clauses += _where(late, known)
+        query, known = _layered(query, known, [*node.outputs, *node.group, *late], [[]], fenced=True)
+        if late:
+            query.set("where", exp.Where(this=all_of(expression(each, known) for each in late)))
     layers = [] if is_grouped(node) else _layers(node.outputs)
     if layers:
-        clauses, known = _layered(clauses, known, node.outputs, layers)
+        query, known = _layered(query, known, node.outputs, layers)
+    query.set("expressions", numbered([expression(output, known) for output in node.outputs] or [exp.true()]))
     if keys := [expression(term, known) for term in node.group if columns_in(term)]:
-        clauses += f"\nGROUP BY {', '.join(keys)}"
+        query.set("group", exp.Group(expressions=keys))
     elif node.group:
-        clauses += "\nHAVING count(*) > 0"
+        has_rows = exp.GT(this=function("count", exp.Star()), expression=exp.Literal.number(0))
+        query.set("having", exp.Having(this=has_rows))
+    if node.distinct:
+        query.set("distinct", exp.Distinct())
     if len(layers) > _MOST_OPEN_LAYERS:
-        clauses += FENCE  # or every layer would be expanded into each filter
-    outputs = numbered([expression(output, known) for output in node.outputs] or ["TRUE"])
-    return f"SELECT {'DISTINCT ' * node.distinct}{outputs}{clauses}"
+        _fence(query)  # or every layer would be expanded into each filter
+    return query
 
 
-def window(node: Window, source: Callable[[Table, str], Named]) -> str:
+def window(node: Window, source: Callable[[Table, str], Named]) -> exp.Select:
     table, fields = source(node.table, "t0")
     columns, known = columns_of(node.table), _columns_of([(table, fields)])
-    partition = ", ".join(expression(columns[at], known) for at in node.partition)
-    order = ", ".join(decoded(columns[at], known) + " DESC" * down for at, down in node.order)
-    over = " ".join(
-        f"{word} BY {keys}" for word, keys in (("PARTITION", partition), ("ORDER", order)) if keys
-    )
 
-    def running(aggregate: Aggregate) -> str:
-        value = (
-            f"{function(aggregate.function, *(decoded(arg, known) for arg in aggregate.args))} OVER ({over})"
+    def running(aggregate: Aggregate) -> Tree:
+        order = [
+            exp.Ordered(this=decoded(columns[at], known), desc=down, nulls_first=not down)
+            for at, down in node.order
+        ]
+        value = exp.Window(
+            this=function(aggregate.function, *(decoded(arg, known) for arg in aggregate.args)),
+            partition_by=[known(columns[at]) for at in node.partition],
+            order=exp.Order(expressions=order) if order else None,
+            over="OVER",
         )
         return typed(value, INT) if aggregate.type == INT else value
 
     outputs = [*(expression(each, known) for each in columns), *map(running, node.aggregates)]
-    return f"SELECT {numbered(outputs)}\nFROM {table}"
+    return exp.Select(expressions=numbered(outputs), from_=exp.From(this=table))
 
 
 def _columns_of(tables: Sequence[Named]) -> Known:
-    def known(term: Term) -> str | None:
-        return f"t{term.source}.{tables[term.source][1][term.index]}" if isinstance(term, Column) else None
+    def known(term: Term) -> Tree | None:
+        if isinstance(term, Column):
+            return column(f"t{term.source}", tables[term.source][1][term.index])
+        return None
 
     return known
+
+
+def _fence(query: exp.Select) -> None:
+    """Keep DuckDB from pushing filters into the query."""
+    query.set("offset", exp.Offset(expression=exp.Literal.number(0)))
 
 
 def _can_be_tried(condition: Term) -> bool:
@@ -82,30 +104,27 @@ def _can_be_tried(condition: Term) -> bool:
     return called.isdisjoint({"error", *FUNCTIONS})
 
 
-def _joined(sources: Sequence[Source], conditions: list[Term], tables: list[str], known: Known) -> str:
-    """The clauses from FROM to WHERE."""
-    on = [list(each.on) for each in sources]
+def _joined(node: Select, tables: list[Tree], known: Known) -> exp.Select:
+    on = [list(each.on) for each in node.sources]
     where: list[Term] = []
-    for condition in conditions:
+    for condition in node.where:
         places = {each.source for each in columns_in(condition)}
-        is_join = len(places) > 1 and sources[max(places)].join == "inner"
+        is_join = len(places) > 1 and node.sources[max(places)].join == "inner"
         (on[max(places)] if is_join else where).append(condition)
-    clauses = [f"\nFROM {table}" for table in tables[:1]]
-    for each, table, matches in list(zip(sources, tables, on, strict=True))[1:]:
-        if each.join == "inner" and not matches:
-            clauses.append(f"\nCROSS JOIN {table}")
+    joins = []
+    for each, table, conditions in list(zip(node.sources, tables, on, strict=True))[1:]:
+        if each.join == "inner" and not conditions:
+            joins.append(exp.Join(this=table, kind="CROSS"))
         else:
-            kind = "" if each.join == "inner" else f"{each.join.upper()} "
-            clauses.append(f"\n{kind}JOIN {table} ON {_all_of(matches, known) or 'TRUE'}")
-    return "".join(clauses) + _where(where, known)
-
-
-def _all_of(conditions: list[Term], known: Known) -> str:
-    return " AND ".join([expression(condition, known) for condition in conditions])
-
-
-def _where(conditions: list[Term], known: Known) -> str:
-    return f"\nWHERE {_all_of(conditions, known)}" if conditions else ""
+            matches = all_of([expression(condition, known) for condition in conditions] or [exp.true()])
+            joins.append(
+                exp.Join(this=table, on=matches, kind=None if each.join == "inner" else each.join.upper())
+            )
+    return exp.Select(
+        from_=exp.From(this=tables[0]) if tables else None,
+        joins=joins,
+        where=exp.Where(this=all_of(expression(condition, known) for condition in where)) if where else None,
+    )
 
 
 def _layers(outputs: Sequence[Term]) -> list[list[Term]]:
@@ -123,17 +142,27 @@ def _layers(outputs: Sequence[Term]) -> list[list[Term]]:
 
 
 def _layered(
-    clauses: str, known: Known, outputs: Sequence[Term], layers: list[list[Term]]
-) -> tuple[str, Known]:
-    """A FROM clause that has a subquery for each layer, with `clauses` in the innermost."""
-    computed: dict[Term, str] = {}
-    carried: list[str] = []
+    query: exp.Select,
+    known: Known,
+    outputs: Sequence[Term],
+    layers: list[list[Term]],
+    *,
+    fenced: bool = False,
+) -> tuple[exp.Select, Known]:
+    labels: dict[Term, str] = {}
+
+    def computed(term: Term) -> Tree | None:
+        return column("t0", labels[term]) if term in labels else None
+
+    carried: list[Tree] = []
     columns = [term for term in walk(*outputs) if isinstance(term, Column)]
     for layer in [[*columns, *layers[0]], *layers[1:]]:
-        names = {term: f"v{number}" for number, term in enumerate(layer, len(computed))}
-        listed = [*carried, *(f"{expression(term, known)} AS {names[term]}" for term in layer)]
-        query = f"SELECT {', '.join(listed) or 'TRUE'}{clauses}"
-        clauses = f"\nFROM {enclosed(query)} AS t0"
-        computed.update({term: f"t0.{name}" for term, name in names.items()})
-        known, carried = computed.get, ["*"]
-    return clauses, known
+        names = {term: f"v{number}" for number, term in enumerate(layer, len(labels))}
+        listed = [*carried, *(aliased(expression(term, known), names[term]) for term in layer)]
+        query.set("expressions", listed or [exp.true()])
+        if fenced:
+            _fence(query)
+        query = exp.Select(from_=exp.From(this=subquery(query, "t0")))
+        labels.update(names)
+        known, carried = computed, [exp.Star()]
+    return query, known

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+
+from sqlglot import Dialect, exp
 
 from probdb.logic.node import per_node
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, const, null
@@ -25,11 +28,16 @@ from probdb.plan.nodes import (
 )
 from probdb.plan.properties import columns_of, is_selection
 from probdb.plan.scalars import test, when
-from probdb.sql.expressions import function, literal, typed
+from probdb.sql.expressions import Tree, column, function, literal, name, typed
 from probdb.sql.guards import with_guarded_keys
 from probdb.sql.map_total import map_total
-from probdb.sql.quoting import identifier, replace_unquoted
-from probdb.sql.selects import Named, enclosed, numbered, select, window
+from probdb.sql.selects import Named, aliased, numbered, select, subquery, window
+
+
+def to_sql(tree: Tree, *, pretty: bool = False, dialect: str | None = "duckdb") -> str:
+    """But for a `VoxelSum`, a plan needs no `dialect`, and loading one takes longer than a small query."""
+    generator = Dialect.get_or_raise(dialect).generator(pretty=pretty, normalize_functions=False)
+    return generator.generate(tree, copy=False)
 
 
 def fault_prefix(check: Check) -> str:
@@ -72,19 +80,19 @@ def statement(
     decode: bool = False,
     tuned: Callable[[Select], Select] = lambda node: node,
     careful: bool = False,
-) -> str:
+) -> Tree:
     """`replaced` says where the tables are that have been computed already.
 
     With `decode`, text that is held as codes comes out as text.
     """
     writer = _Writer(root, names, replaced, tuned, careful)
     query = writer.query(root)
-    if columns or (decode and TEXT in root.types) or limit is not None:
+    if columns or (decode and TEXT in root.types) or not isinstance(query, exp.Select):
         query = _relabelled(query, root.types, columns, decode=decode)
     if limit is not None:
-        query += f"\nLIMIT {limit}"
+        query.set("limit", exp.Limit(expression=exp.Literal.number(limit)))
     if writer.common:
-        return f"WITH {'RECURSIVE ' * writer.is_recursive}{', '.join(writer.common)}\n{query}"
+        query.set("with_", exp.With(expressions=writer.common, recursive=writer.is_recursive))
     return query
 
 
@@ -98,7 +106,7 @@ class _Writer:
         careful: bool,
     ) -> None:
         self._tuned, self._careful = tuned, careful
-        self.common: list[str] = []
+        self.common: list[exp.CTE] = []
         self.is_recursive = False
         self._replaced = replaced
         self._names: dict[Table, str] = {}
@@ -120,16 +128,19 @@ class _Writer:
         if isinstance(table, Fixpoint) and table not in self._replaced:
             (relation,) = table.relations
             self._recursion, self.is_recursive = label, True
-            base = _relabelled(self.query(relation.base), table.types, decode=True)
-            steps = _united([self.query(step) for step in relation.steps or [Values((), table.types)]], False)
-            query = f"{base}\nUNION {enclosed(steps)}"
+            steps = [self._operand(step) for step in relation.steps or [Values((), table.types)]]
+            query: Tree = exp.Union(
+                this=_relabelled(self.query(relation.base), table.types, decode=True),
+                expression=exp.Subquery(this=_united(steps, False)),
+                distinct=True,
+            )
         else:
             query = self.query(table)
-        is_kept = isinstance(table, Select | Union | Total) and not is_cheap(table)
-        self.common.append(f"{identifier(label)} AS {'MATERIALIZED ' * is_kept}{enclosed(query)}")
+        kept = True if isinstance(table, Select | Union | Total) and not is_cheap(table) else None
+        self.common.append(exp.CTE(this=query, alias=exp.TableAlias(this=name(label)), materialized=kept))
         self._names[table] = label
 
-    def query(self, table: Table) -> str:
+    def query(self, table: Table) -> Tree:
         if table in self._replaced or table in self._names or isinstance(table, Scan | Values | Derived):
             return select(Select((Source(table),), columns_of(table)), self._source)
         match table:
@@ -141,13 +152,15 @@ class _Writer:
             case Union((only,), distinct):
                 return select(Select((Source(only),), columns_of(only), distinct=distinct), self._source)
             case Union(parts, distinct):
-                return _united([self.query(part) for part in parts], distinct)
+                return _united([self._operand(part) for part in parts], distinct)
             case Window():
                 return window(table, self._source)
             case FalseDiscovery(inner, p_value):
                 call = function("fdr", literal(self._names[inner], TEXT), literal(f"c{p_value}", TEXT))
                 fields = [*(f"c{place}" for place in range(len(inner.types))), "q_value"]
-                return f"SELECT {numbered(f't0.{field}' for field in fields)}\nFROM {call} AS t0"
+                outputs = numbered(column("t0", field) for field in fields)
+                source = exp.Table(this=call, alias=exp.TableAlias(this=name("t0")))
+                return exp.Select(expressions=outputs, from_=exp.From(this=source))
             case VoxelSum():
                 return map_total(table, self.query(table.terms))
         assert isinstance(table, GroupSum)
@@ -157,44 +170,41 @@ class _Writer:
         group = kept[: table.keys] or (const(True),)
         return select(Select((Source(table.terms),), (*kept[: table.keys], *sums), group=group), self._source)
 
+    def _operand(self, table: Table) -> Tree:
+        query = self.query(table)
+        return query if isinstance(query, exp.Select) else exp.Subquery(this=query)
+
     def _source(self, table: Table, alias: str) -> Named:
-        fields = [f"c{place}" for place in range(len(table.types))]
+        fields = tuple(f"c{place}" for place in range(len(table.types)))
+        label = exp.TableAlias(this=name(alias))
         if table in self._names:
-            return f"{identifier(self._names[table])} AS {alias}", fields
+            return exp.Table(this=name(self._names[table]), alias=label), fields
         match self._replaced.get(table, table):
             case Scan(stored, columns):
-                return f"{identifier(stored)} AS {alias}", list(map(identifier, columns))
+                return exp.Table(this=name(stored), alias=label), columns
             case Derived(recent=recent):
-                return f"{'' if recent else 'recurring.'}{identifier(self._recursion)} AS {alias}", fields
+                schema = None if recent else exp.Identifier(this="recurring", quoted=False)
+                return exp.Table(this=name(self._recursion), db=schema, alias=label), fields
             case Values((), types):
                 nothing = numbered(literal(None, kind) for kind in types or [INT])
-                return f"(SELECT {nothing} WHERE FALSE) AS {alias}", fields
+                return subquery(
+                    exp.Select(expressions=nothing, where=exp.Where(this=exp.false())), alias
+                ), fields
             case Values(rows, types):
-                tuples = ", ".join([f"({', '.join(map(literal, row, types)) or 'TRUE'})" for row in rows])
-                return f"(VALUES {tuples}) AS {alias}({', '.join(fields) or 'c0'})", fields
-        return f"{enclosed(self.query(table))} AS {alias}", fields
+                tuples = [
+                    exp.Tuple(expressions=list(map(literal, row, types)) or [exp.true()]) for row in rows
+                ]
+                label.set("columns", [name(field) for field in fields or ["c0"]])
+                return exp.Values(expressions=tuples, alias=label), fields
+        return subquery(self.query(table), alias), fields
 
 
-def _united(queries: list[str], distinct: bool) -> str:
-    return (
-        (" UNION " if distinct else " UNION ALL ").join(map(enclosed, queries)) if queries[1:] else queries[0]
-    )
+def _united(queries: list[Tree], distinct: bool) -> Tree:
+    return reduce(lambda left, right: exp.Union(this=left, expression=right, distinct=distinct), queries)
 
 
-def _relabelled(query: str, types: Sequence[str], labels: Sequence[str] = (), *, decode: bool) -> str:
-    columns = [(f"t0.c{place}", kind) for place, kind in enumerate(types or [BOOL])]
+def _relabelled(query: Tree, types: Sequence[str], labels: Sequence[str] = (), *, decode: bool) -> exp.Select:
+    columns = [(column("t0", f"c{place}"), kind) for place, kind in enumerate(types or [BOOL])]
     values = [typed(value, TEXT) if decode and kind == TEXT else value for value, kind in columns]
-    named = ", ".join(f"{value} AS {identifier(label)}" for value, label in zip(values, labels, strict=False))
-    return f"SELECT {named or numbered(values)}\nFROM {enclosed(query)} AS t0"
-
-
-def indented(sql: str) -> str:
-    """A statement with each line indented by the number of parentheses that are open there."""
-    depth = 0
-
-    def laid_out(mark: str) -> str:
-        nonlocal depth
-        depth += mark.count("(") - mark.count(")")
-        return mark.replace("\n", "\n" + "  " * depth)
-
-    return replace_unquoted(sql, r"\n\)?|[()]", laid_out)
+    outputs = list(map(aliased, values, labels)) if labels else numbered(values)
+    return exp.Select(expressions=outputs, from_=exp.From(this=subquery(query, "t0")))

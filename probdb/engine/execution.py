@@ -32,7 +32,7 @@ from probdb.plan.properties import is_selection
 from probdb.settings import Limits
 from probdb.sql.functions import called_in
 from probdb.sql.quoting import identifier, literal
-from probdb.sql.statement import checked, fault_prefix, statement
+from probdb.sql.statement import checked, fault_prefix, statement, to_sql
 from probdb.store import parquet
 
 if TYPE_CHECKING:
@@ -166,9 +166,10 @@ class Execution:
         if scans and (resident := self._session.resident):
             self._replaced.update(resident.copies_for(tables, self._identity, self.deadline))
         names, careful = self._plan.names, self._plan.careful
-        sql = statement(
+        tree = statement(
             table, names, self._replaced, limit=limit, decode=decode, tuned=self._tuned, careful=careful
         )
+        sql = to_sql(tree, dialect=None)
         self._session.provide_functions(called_in(sql))
         return sql
 

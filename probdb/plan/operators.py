@@ -14,7 +14,7 @@ from probdb.logic.terms import BOOL, REAL, TYPE_OF, Call, Scalar, Term
 
 
 class Operator(NamedTuple):
-    infix: str | None = None  # SQL's sign; an operator without one is a SQL function
+    infix: str | None = None  # sqlglot's name for the sign; an operator without one is a SQL function
     python: Callable[..., Any] | None = None  # on finite reals, with SQL's rounding
     # On arrays of reals: a ufunc's name, or a function that is given the module, which is slow to import.
     numpy: str | Callable[..., Any] | None = None
@@ -28,10 +28,10 @@ class Operator(NamedTuple):
 
 TESTS = ("score_z", "chi2_log10_p")
 OPERATORS = {
-    "+": Operator("+", operator.add, "add", "on integers"),
-    "-": Operator("-", operator.sub, "subtract", "on integers"),
-    "*": Operator("*", operator.mul, "multiply", "on integers"),
-    "/": Operator("/", operator.truediv, "divide", "on integers"),
+    "+": Operator("Add", operator.add, "add", "on integers"),
+    "-": Operator("Sub", operator.sub, "subtract", "on integers"),
+    "*": Operator("Mul", operator.mul, "multiply", "on integers"),
+    "/": Operator("Div", operator.truediv, "divide", "on integers"),
     "**": Operator(None, math.pow, "power", "on integers", same_rounding=False),
     "negate": Operator(None, operator.neg, "negative", "on integers"),
     "abs": Operator(numpy="absolute", fails="on integers"),
@@ -46,13 +46,13 @@ OPERATORS = {
     "cast": Operator(None, float),
     "least": Operator(numpy="fmin", null="skips"),
     "greatest": Operator(numpy="maximum", null="skips"),
-    "<": Operator("<", numpy="less"),
-    "<=": Operator("<=", numpy="less_equal"),
-    ">": Operator(">", numpy="greater"),
-    ">=": Operator(">=", numpy="greater_equal"),
-    "==": Operator("=", operator.eq, lambda np, a, b: (a == b) | (np.isnan(a) & np.isnan(b))),
-    "!=": Operator("<>", numpy=lambda np, a, b: (a != b) & ~(np.isnan(a) & np.isnan(b))),
-    "precedes": Operator("<", operator.lt, lambda np, a, b: ~((a >= b) | np.isnan(a))),  # SQL's own `<`
+    "<": Operator("LT", numpy="less"),
+    "<=": Operator("LTE", numpy="less_equal"),
+    ">": Operator("GT", numpy="greater"),
+    ">=": Operator("GTE", numpy="greater_equal"),
+    "==": Operator("EQ", operator.eq, lambda np, a, b: (a == b) | (np.isnan(a) & np.isnan(b))),
+    "!=": Operator("NEQ", numpy=lambda np, a, b: (a != b) & ~(np.isnan(a) & np.isnan(b))),
+    "precedes": Operator("LT", operator.lt, lambda np, a, b: ~((a >= b) | np.isnan(a))),  # SQL's own `<`
     "isnan": Operator(numpy="isnan"),
     **dict.fromkeys(("and", "or", "not", "present", "if", "coalesce"), Operator(null="decides")),
 }

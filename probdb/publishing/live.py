@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from sqlglot import exp
+
 from probdb import compilation
 from probdb.answering.answer import provenance
 from probdb.answering.roles import roles_of
@@ -37,10 +39,9 @@ from probdb.publishing.edges import DEFAULT_EDGES, keep_edges, lacks_default_edg
 from probdb.publishing.records import recorded_parameters
 from probdb.question import Question
 from probdb.sql.edges import Edges
-from probdb.sql.expressions import literal
+from probdb.sql.expressions import Tree, literal
 from probdb.sql.map_total import edges_of
-from probdb.sql.quoting import identifier, replace_unquoted
-from probdb.sql.statement import checked, is_in_recursion
+from probdb.sql.statement import checked, is_in_recursion, to_sql
 from probdb.store import Published
 from probdb.store.change import Change
 
@@ -100,7 +101,7 @@ def live_object(session: Session, question: Question, name: str) -> Published:
     is_fast = bool(edges)
     if not is_fast:
         plan, edges = _fast_at_default_radius(session, program, question, plan)
-    sql = compilation.standalone_sql(plan)
+    tree = compilation.standalone_statement(plan)
     read = compilation.tables_read(plan)
     if own := [table for table in read if table in session.own_tables]:
         raise Error(
@@ -109,7 +110,7 @@ def live_object(session: Session, question: Question, name: str) -> Published:
         )
     if not is_fast and _spatial(_planned(session, program, question, Target())):
         warn(_SLOW.format(" at any other radius than its default" if edges else ""))
-    sql = _with_room_for(plan.parameters, sql)
+    _make_room(tree, plan.parameters)
     uses = sorted({*read, *(table for each in edges for table in each.tables)})
     record = {"test": None} | provenance(session, question, program, plan)
     record |= {"edges": {each.name: asdict(each) for each in edges}}
@@ -117,10 +118,12 @@ def live_object(session: Session, question: Question, name: str) -> Published:
     record["roles"] = roles_of(session, program)
     record["columns"] = list(zip(plan.columns or ("holds",), plan.result.types, strict=True))
     parameters = {
-        each.name: literal(_default(each, question), each.type) if each.name in question.params else None
+        each.name: to_sql(literal(_default(each, question), each.type))
+        if each.name in question.params
+        else None
         for each in plan.parameters
     }
-    live = Published(name, record, tuple(uses), "", query=sql, parameters=parameters)
+    live = Published(name, record, tuple(uses), "", query=to_sql(tree), parameters=parameters)
     return replace(live, provenance=record | {"assumptions": list(assumptions(session.snapshot, live))})
 
 
@@ -184,7 +187,7 @@ def _default(parameter: Param, question: Question) -> Scalar:
     return _READERS.get(parameter.type, str)(question.params[parameter.name])
 
 
-def _with_room_for(parameters: tuple[Param, ...], sql: str) -> str:
+def _make_room(tree: Tree, parameters: tuple[Param, ...]) -> None:
     """In a macro with a parameter t1, DuckDB would read t1.c0 as a field of it."""
     taken: dict[str, str] = {}
     for parameter in parameters:
@@ -193,6 +196,8 @@ def _with_room_for(parameters: tuple[Param, ...], sql: str) -> str:
                 f"${other} and ${parameter.name} differ only in letter case, which SQL ignores",
                 hint="Rename one of them.",
             )
-    return replace_unquoted(
-        sql, r"\bt\d+\b", lambda alias: identifier(f"{alias}#") if alias in taken else alias
-    )
+    for node in tree.find_all(exp.Column, exp.TableAlias):
+        alias = node.args.get("table" if isinstance(node, exp.Column) else "this")
+        if alias and alias.name in taken:
+            alias.set("this", f"{alias.name}#")
+            alias.set("quoted", True)

@@ -36,7 +36,7 @@ def test_a_folder_in_place_of_the_program_says_which_comes_first(cli, tmp_path):
 
 
 def test_the_help_imports_nothing_heavy():
-    assert not modules_after("--help") & {"duckdb", "numpy", "lark", "rich", "pydantic"}
+    assert not modules_after("--help") & {"duckdb", "numpy", "sqlglot", "lark", "rich", "pydantic"}
 
 
 def test_a_command_imports_no_other():

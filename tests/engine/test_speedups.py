@@ -203,9 +203,9 @@ def test_q_values_of_a_map_are_those_of_sql():
 
 
 def test_rules_without_variables_take_few_statements(monkeypatch):
-    statements, written = [], execution.statement
+    statements, to_sql = [], execution.to_sql
     monkeypatch.setattr(
-        execution, "statement", lambda *given, **how: statements.append(given) or written(*given, **how)
+        execution, "to_sql", lambda tree, **how: statements.append(tree) or to_sql(tree, **how)
     )
     rules = [f"N{i + 1}() :: 0.9 :- N{i}()  N{i + 1}() :: 0.2 :- ~N{i}()" for i in range(30)]
     with probdb.connect(None) as db:
