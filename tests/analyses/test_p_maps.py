@@ -121,7 +121,6 @@ def test_volumes_of_a_4d_map_are_independent(save):
 @pytest.mark.parametrize(
     ("values", "saved", "options", "message"),
     [
-        (np.where(BRAIN, P, 1), {}, {"n": 20}, "JAB weighs the padding"),
         (P, {"name": "p_corr-FDR.nii"}, {}, "corrected p-values"),
         (Z, {"description": "SPM{T_[900.0]}"}, {"scale": "z"}, "read as z, although"),
     ],
@@ -145,6 +144,16 @@ def test_earlier_maps_are_replaced_only_on_request(save, tmp_path):
     assert set(before) - set(folder.iterdir()) == {folder / "log10_jab.nii.gz"}
     with pytest.raises(probdb.Error, match="takes a folder"):
         write_evidence_maps(source, source, replace=True)
+
+
+@pytest.mark.parametrize(("values", "padding", "scale"), [(P, 1, "p"), (Z, 0, "z")])
+def test_padding_is_no_evidence_for_the_null(save, values, padding, scale):
+    inside = np.where(RADIUS == 0, padding, values)  # the same value within the brain is a result
+    expected = convert(save(inside), "log10_jab", scale=scale, n=20)
+    with pytest.warns(probdb.ProbdbWarning, match="look like padding"):
+        found = convert(save(np.where(BRAIN, inside, padding)), "log10_jab", scale=scale, n=20, replace=True)
+    np.testing.assert_array_equal(found, expected)
+    assert found[7, 7, 7] < 0
 
 
 def test_command(cli, save, tmp_path):

@@ -41,9 +41,13 @@ def write_evidence_maps(
     scale = choose_scale(values, header, file, scale)
     warn_if_corrected(file)
     log10_p = resolve_zeros(to_log10_p(values, scale, two_sided, file), file)
-    if n is not None and _is_padded(log10_p):
-        warn(f"{file}: JAB weighs the padding around the brain too. Leave it out with --mask.")
     maps = evidence_maps(log10_p, two_sided=two_sided, n=n)
+    if n is not None and (padding := _padding(log10_p)).any():  # it would read as evidence for the null
+        maps["log10_jab"][padding] = np.nan
+        warn(
+            f"{file}: {padding.sum():,} voxels look like padding around the brain, so their JAB is NaN."
+            " To say which voxels were tested, give --mask."
+        )
     _save(maps, image.affine, header, folder)
     return scale, maps
 
@@ -77,9 +81,13 @@ def _inside(mask: Path, image: nib.Nifti1Image) -> NDArray[np.bool_]:
     return np.asarray(np.isfinite(values) & (values != 0))
 
 
-def _is_padded(log10_p: NDArray[np.float64]) -> bool:
-    corners = log10_p[np.ix_([0, -1], [0, -1], [0, -1])]
-    return bool((corners == corners.flat[0]).all())
+def _padding(log10_p: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """If all corners of the image have one value, the patches of that value which reach them."""
+    from scipy import ndimage
+
+    patches, _ = ndimage.label(log10_p == log10_p.flat[0])
+    corners = patches[np.ix_([0, -1], [0, -1], [0, -1])]
+    return np.isin(patches, corners if corners.all() else [])
 
 
 def _save(
