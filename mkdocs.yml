@@ -37,36 +37,37 @@ nav:
   - Overview: index.md
   - Tutorial: tutorial.md
   - How to:
-      - Map a term, or decode a place: everyday.md
-      - Test a question, and get intervals: evidence-queries.md
-      - Correct for many tests: permutations.md
-      - Use, decode and divide images: images.md
-      - Run an ALE meta-analysis: ale.md
-      - Run a whole meta-analysis for a paper: meta-analysis.md
-      - Download a corpus: fetch.md
-      - Load your own studies: inputs.md
-      - Make terms and topics: terms.md
-      - Load atlases: atlases.md
-      - Use an ontology: ontologies.md
-      - Save tables, images and pictures: results.md
-      - Ask in SQL: sql.md
-      - Feed a dashboard: dashboards.md
-      - Work in a browser: browser.md
-      - Serve a database over HTTP: server.md
-      - Come from another tool: coming-from.md
-      - Redo published analyses: papers.md
+      - Map a term, or decode a place: how-to/everyday.md
+      - Test a question, and get intervals: how-to/evidence-queries.md
+      - Correct for many tests: how-to/permutations.md
+      - Use, decode and divide images: how-to/images.md
+      - Run an ALE meta-analysis: how-to/ale.md
+      - Run a whole meta-analysis for a paper: how-to/meta-analysis.md
+      - Download a corpus: how-to/fetch.md
+      - Load your own studies: how-to/inputs.md
+      - Make terms and topics: how-to/terms.md
+      - Load atlases: how-to/atlases.md
+      - Use an ontology: how-to/ontologies.md
+      - Save tables, images and pictures: how-to/results.md
+      - Ask in SQL: how-to/sql.md
+      - Feed a dashboard: how-to/dashboards.md
+      - Work in a browser: how-to/browser.md
+      - Serve a database over HTTP: how-to/server.md
+      - Come from another tool: how-to/coming-from.md
+      - Redo published analyses: how-to/papers.md
   - Reference:
       - Commands: usage.md
       - Python: python.md
       - The language: language.md
       - Measures of evidence: evidence.md
+      - Statistical tests: statistical-tests.md
+      - Recursion and hard questions: inference.md
       - Tables: tables.md
+      - Storage: storage.md
       - Settings and limits: limits.md
       - Performance: performance.md
       - Examples: examples/README.md
       - Changelog: CHANGELOG.md
   - Internals:
       - Architecture: architecture.md
-      - Inference: inference.md
       - Kernels: kernels.md
-      - Storage: storage.md

@@ -18,5 +18,6 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     """On the site, docs/ is the root."""
     if page.file.generated_by is None:
-        return markdown.replace("](../", "](")
+        up = "../" * page.file.src_uri.count("/")
+        return markdown.replace(f"]({up}../", f"]({up}")
     return markdown.replace("](docs/", "](").replace("](../docs/", "](../").replace('src="docs/', 'src="')

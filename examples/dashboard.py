@@ -1,4 +1,4 @@
-"""A dashboard that reaches a probdb database through `duckdb` alone. docs/dashboards.md has the steps.
+"""A dashboard that reaches a probdb database through `duckdb` alone. See docs/how-to/dashboards.md.
 
 marimo run examples/dashboard.py -- --db lit
 """
@@ -66,7 +66,7 @@ def _():
     _macros = set(query("SELECT function_name FROM duckdb_functions() WHERE NOT internal").function_name)
     mo.stop(
         not _macros >= {"topic_map", "region_topics"},
-        mo.md("Publish `topic_map` and `region_topics` first, as docs/dashboards.md shows."),
+        mo.md("Publish `topic_map` and `region_topics` first, as docs/how-to/dashboards.md shows."),
     )
     names = {
         "Topic": query("SELECT DISTINCT topic FROM topics ORDER BY topic").topic.tolist(),

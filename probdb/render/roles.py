@@ -1,7 +1,7 @@
 """What each column of a result means. It is kept in the metadata of the column's Arrow field.
 
 A program's columns get their roles from the checked program, in `answering/roles.py`. Where there is no
-program, or it does not tell, `with_roles` goes by the names that docs/results.md lists.
+program, or it does not tell, `with_roles` goes by the names that docs/how-to/results.md lists.
 """
 
 import re

@@ -1,7 +1,7 @@
 """The z scores that a family's tests have when their condition is permuted.
 
 A permutation leaves each side's sums within strata as they are. So only the count of both sides changes, and
-that is a weighted sum of the side that stays in place. The formulas are in docs/permutations.md.
+that is a weighted sum of the side that stays in place. The formulas are in docs/statistical-tests.md.
 """
 
 from collections.abc import Callable, Iterator

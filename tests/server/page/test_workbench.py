@@ -66,7 +66,9 @@ def test_every_example_gives_its_values(page, served, db):
 
 
 def test_the_sql_of_the_docs_gives_its_values(page, served, db):
-    pages = [path for path in sorted(DOCS.glob("*.md")) if path.name != "dashboards.md"]  # it publishes first
+    pages = [
+        path for path in sorted(DOCS.rglob("*.md")) if path.name != "dashboards.md"
+    ]  # it publishes first
     texts = (path.read_text(encoding="utf-8") for path in pages)
     statements = [sql for text in texts for sql in re.findall(r"(?<!-->\n)```sql\n(.*?)```", text, re.S)]
     assert any("$region" in sql for sql in statements)
