@@ -1,11 +1,10 @@
 """The command line: a thin layer over the Python interface."""
 
-import ctypes
 import gc
 import os
 import sys
 import warnings
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -41,7 +40,6 @@ COMMANDS = {
     "check": "upkeep.check",
     "vacuum": "upkeep.vacuum",
 }
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _HANDLE_CTRL_C = ("sql", "serve")  # the console goes on after it, and the server shuts down in order
 
 
@@ -86,18 +84,9 @@ application = _LazyGroup(
 click.version_option(__version__, message="probdb %(version)s")(application)
 
 
-def _keep_freed_pages() -> None:
-    """By default glibc hands a large array back to the system, and the next must fault its pages in."""
-    with suppress(AttributeError, OSError):  # other C libraries have no such setting
-        set_option = ctypes.CDLL(None).mallopt
-        set_option(_M_MMAP_THRESHOLD, 2**25)
-        set_option(_M_TRIM_THRESHOLD, 2**26)
-
-
 def main() -> None:
     gc.set_threshold(250_000)  # a small query's imports make some 100,000 objects, nearly all to keep
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # else NumPy's idle threads spin for 0.1 s
-    _keep_freed_pages()
     warnings.simplefilter("always", ProbdbWarning)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"warning: {message}\n"
     try:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probdb.logic.terms import BOOL, Call, Const, Term
-from probdb.plan.operators import TESTS, operator_of
+from probdb.plan.operators import Statistic, operator_of
 from probdb.stats import on_arrays
 
 
@@ -56,11 +56,12 @@ def _applied(call: Call, args: list[Any]) -> Any:
         case "*" if isinstance(args[0], float) and args[0] == 1:
             return args[1]
     operator = operator_of(call)
-    assert operator.numpy
-    module = on_arrays if call.function in TESTS else np
-    function = (
-        getattr(module, operator.numpy) if isinstance(operator.numpy, str) else partial(operator.numpy, np)
-    )
+    if isinstance(call, Statistic):
+        function = getattr(on_arrays, call.function)
+    else:
+        assert operator.numpy
+        form = operator.numpy
+        function = getattr(np, form) if isinstance(form, str) else partial(form, np)
 
     def strict(*values: Any) -> Any:
         data, masks = zip(*map(split, values), strict=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.logic.terms import BOOL, INT, REAL, TEXT, Call, Const, Term
 from probdb.plan.nodes import Column, Values
+from probdb.plan.operators import Statistic
 from probdb.stats.false_discovery import q_values
 
 ARROW_TYPES = {INT: pa.int64(), REAL: pa.float64(), TEXT: pa.string(), BOOL: pa.bool_()}
@@ -40,21 +40,24 @@ def with_q_values(rows: pa.Table, p_value: int) -> pa.Table:
 
 
 def picked_columns(rows: pa.Table, outputs: Sequence[Term]) -> pa.Table | None:
-    """The outputs, if each is a column as it is, or one of whole numbers as integers, like `count_total`."""
+    """The outputs, if each is a column as it is, whole numbers as integers, or the grades of a column."""
     columns = []
     for output in outputs:
         match output:
-            case Column():
-                columns.append(rows.column(output.index))
-            case Call("cast", (Column() as read,)) if (read.type, output.type) == (REAL, INT):
-                column = rows.column(read.index)
-                if column.null_count or not len(column):
+            case Column(_, index, kind) if kind in ARROW_TYPES:
+                columns.append(rows.column(index).cast(ARROW_TYPES[kind]))
+            case Call(_, (Column(_, index),)) if rows.column(index).null_count or not len(rows):
+                return None
+            case Statistic("evidence_grade", (Column(_, index),)):
+                from probdb.stats.on_arrays import SIGNED_GRADES, evidence_grade
+
+                grades = from_numpy(evidence_grade(to_numpy(rows.column(index))))
+                columns.append(from_values(SIGNED_GRADES, pa.string()).take(grades))
+            case Call("cast", (Column(_, index, kind),)) if (kind, output.type) == (REAL, INT):
+                try:
+                    columns.append(rows.column(index).cast(pa.int64()))
+                except pa.ArrowInvalid:  # SQL makes a fraction NULL
                     return None
-                with np.errstate(invalid="ignore"):
-                    whole = to_numpy(column).astype(np.int64)
-                if (whole != to_numpy(column)).any():
-                    return None
-                columns.append(from_numpy(whole))
             case _:
                 return None
     return result_table(columns)

@@ -17,7 +17,6 @@ from probdb.errors import Error, LimitError
 from probdb.logic.terms import BOOL, TYPE_OF
 from probdb.plan.nodes import (
     Check,
-    FalseDiscovery,
     Fixpoint,
     Kept,
     Plan,
@@ -57,7 +56,7 @@ class Execution:
         self._identity = object()
         self._cursor = session.connection.cursor()
         self._numbers = count()
-        self._replaced: dict[Table, Scan] = {}  # where each table is that has been computed
+        self._replaced: dict[Table, Scan] = {}  # where SQL finds each table that has been computed
         self._results: dict[Table, pa.Table] = {}  # of the stages
         self._verdict = checked(Values((), (BOOL,)), plan.checks)
         self._is_all_sql = not any(map(is_stage, tables_in(plan.result, self._verdict)))
@@ -90,7 +89,7 @@ class Execution:
         if _is_plain_list(table):
             return _listed(table).slice(0, limit)
         self._prepare(table)
-        if (columns := self._tested_columns(table)) is not None:
+        if (columns := self._picked_columns(table)) is not None:
             return columns.slice(0, limit)
         sql = self._sql(table, limit, decode=True)
         if all(data.num_rows <= _LONG_RESULT for data in self._results.values()):
@@ -101,7 +100,7 @@ class Execution:
     def forget(self, changed: Iterable[Table]) -> None:
         """Let these tables, and all that rest on them, be computed again when they are next read."""
         stale = set(changed)
-        for table in tables_in(*self._replaced):
+        for table in tables_in(*self._replaced, *self._results):
             if table in stale or not stale.isdisjoint(inputs(table)):
                 stale.add(table)
                 self._replaced.pop(table, None)
@@ -138,28 +137,33 @@ class Execution:
                 rows = self._cursor.sql(sql)
             return rows.to_arrow_table()
 
-    def _tested_columns(self, table: Table) -> "pa.Table | None":
-        """Putting the evidence columns of a map in order needs no SQL."""
-        if not (isinstance(table, Select) and is_selection(table) and not table.where):
+    def _picked_columns(self, table: Table) -> "pa.Table | None":
+        """Putting the columns of a stage's result in order needs no SQL."""
+        if not (isinstance(table, Select) and is_selection(table) and table.outputs and not table.where):
             return None
-        source = table.sources[0].table
-        if not (isinstance(source, FalseDiscovery) and source in self._results and table.outputs):
+        if (rows := self._results.get(table.sources[0].table)) is None:
             return None
         from probdb.engine.arrow_tables import picked_columns
 
-        return picked_columns(self._results[source], table.outputs)
+        return picked_columns(rows, table.outputs)
+
+    def _is_done(self, table: Table) -> bool:
+        return table in self._replaced or table in self._results
+
+    def _read_by(self, root: Table) -> list[Table]:
+        """The tables under the root, down to those that are done, each after those that it reads."""
+        return tables_in(root, into=lambda table: not (self._is_done(table) or reads_its_own_inputs(table)))
 
     def _to_compute(self, root: Table) -> list[Table]:
-        """The tables under the root that have not been computed, each after those that it reads."""
-        tables = tables_in(
-            root, into=lambda table: not (table in self._replaced or reads_its_own_inputs(table))
-        )
-        return [table for table in tables if table not in self._replaced]
+        return [table for table in self._read_by(root) if not self._is_done(table)]
 
     def _sql(self, table: Table, limit: int | None = None, *, decode: bool = False) -> str:
         if time.monotonic() > self.deadline:
             raise out_of_time()
         self._use_kept(table)
+        for stage in self._read_by(table) if self._results else ():
+            if stage in self._results and stage not in self._replaced:
+                self._replaced[stage] = self.hold(self._results[stage])
         tables = self._to_compute(table)
         scans = [each for each in tables if isinstance(each, Scan)]
         self._session.provide(scan.name for scan in scans)
@@ -187,6 +191,7 @@ class Execution:
 
     def _prepare(self, root: Table) -> None:
         """Compute all below the root that one statement can't, or that other statements need too."""
+        self._use_kept(root)
         while ready := self._ready(root):
             plain = [table for table in ready if not is_stage(table)]
             for table in plain:
@@ -212,9 +217,9 @@ class Execution:
                 from probdb.engine.fixpoint import run_fixpoint
 
                 self._replaced.update(run_fixpoint(stage, self))
-        stages = [stage for stage in stages if stage not in self._replaced]
+        stages = [stage for stage in stages if not self._is_done(stage)]
         for stage, data in run_stages(stages, self, self._sample):
-            self._results[stage], self._replaced[stage] = data, self.hold(data)
+            self._results[stage] = data
 
 
 @contextmanager

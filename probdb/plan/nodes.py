@@ -191,6 +191,10 @@ class VoxelSum(VoxelMap):
     sparse: bool = True
 
 
+class CorpusCounts(VoxelSum):
+    """A count of the corpus's studies that depends on no question, so that the engine may keep its maps."""
+
+
 class VoxelSummary(VoxelMap):
     """At each voxel, the median or standard deviation of the terms whose spheres contain it.
 

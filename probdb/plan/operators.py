@@ -22,11 +22,15 @@ class Operator(NamedTuple):
     # "passes": it is NULL if an argument is. "skips": if all are. "decides": it has a rule of its own.
     null: Literal["passes", "skips", "decides"] = "passes"
     same_rounding: bool = True  # whether NumPy's last bit is always SQL's
-    # Whether arrays may take it only in draws, where SQL has already checked its arguments for all studies.
-    in_draws_only: bool = False
 
 
-TESTS = ("score_z", "chi2_log10_p")
+class Statistic(Call):
+    """A SQL function of the tests, with arguments that the planner has made valid.
+
+    So arrays may compute it with its namesake in `stats/on_arrays`, which checks no arguments.
+    """
+
+
 OPERATORS = {
     "+": Operator("Add", operator.add, "add", "on integers"),
     "-": Operator("Sub", operator.sub, "subtract", "on integers"),
@@ -39,9 +43,6 @@ OPERATORS = {
     "sqrt": Operator(None, math.sqrt, "sqrt", "on some values"),
     "ln": Operator(numpy="log", fails="on some values", same_rounding=False),
     **dict.fromkeys(("log1p", "pi"), Operator(fails="on some values")),
-    "pow": Operator(numpy="power", fails="on some values", in_draws_only=True),
-    # Arrays take these from `stats/on_arrays`.
-    **{name: Operator(None, None, name, "on some values", in_draws_only=True) for name in TESTS},
     **dict.fromkeys(("floor", "sign", "euclidean"), Operator()),
     "cast": Operator(None, float),
     "least": Operator(numpy="fmin", null="skips"),
@@ -57,10 +58,11 @@ OPERATORS = {
     **dict.fromkeys(("and", "or", "not", "present", "if", "coalesce"), Operator(null="decides")),
 }
 _UNKNOWN = Operator(fails="on some values", null="decides")
+_STATISTIC = Operator(fails="on some values")
 
 
 def operator_of(call: Call) -> Operator:
-    return OPERATORS.get(call.function, _UNKNOWN)
+    return _STATISTIC if isinstance(call, Statistic) else OPERATORS.get(call.function, _UNKNOWN)
 
 
 def constant_value(call: Call, args: Sequence[Scalar]) -> Scalar | None:
@@ -76,11 +78,11 @@ def constant_value(call: Call, args: Sequence[Scalar]) -> Scalar | None:
     return value if TYPE_OF[type(value)] == call.type and abs(value) < largest else None
 
 
-def runs_on_arrays(term: Term, *, drawn: bool = False) -> bool:
+def runs_on_arrays(term: Term) -> bool:
     """Whether NumPy has the term's outermost operator, for arguments of these types."""
+    if isinstance(term, Statistic):
+        return term.type == REAL
     if not (isinstance(term, Call) and term.function in OPERATORS and term.type in (REAL, BOOL)):
-        return False
-    if OPERATORS[term.function].in_draws_only and not drawn:
         return False
     if term.function in ("and", "or", "not", "if"):
         return term.function != "if" or term.type == REAL
@@ -88,13 +90,13 @@ def runs_on_arrays(term: Term, *, drawn: bool = False) -> bool:
     return has_form and all(arg.type == REAL for arg in term.args)
 
 
-def operands(term: Term, is_operand: Callable[[Term], bool], *, drawn: bool = False) -> Iterator[Term]:
+def operands(term: Term, is_operand: Callable[[Term], bool]) -> Iterator[Term]:
     """What NumPy must be given to compute a term: its largest parts that pass the test or that need SQL."""
     seen, waiting = set(), [term]
     while waiting:
         if (part := waiting.pop()) not in seen:
             seen.add(part)
-            if isinstance(part, Call) and runs_on_arrays(part, drawn=drawn) and not is_operand(part):
+            if isinstance(part, Call) and runs_on_arrays(part) and not is_operand(part):
                 waiting += reversed(part.args)
             else:
                 yield part

@@ -13,6 +13,7 @@ from probdb.planner.lower.subjects import (
     Conjunction,
     GroupBy,
     Join,
+    Margin,
     Negation,
     NoneOf,
     Query,
@@ -21,6 +22,7 @@ from probdb.planner.lower.subjects import (
 )
 from probdb.planner.optimize import (
     cells,
+    corpus_counts,
     group_extremes,
     join_index,
     lifting,
@@ -89,6 +91,7 @@ RULES = (
     Rewrite(Reduce, products.split_diagonal, Needs.MATRICES),
     Rewrite(Reduce, signed_sums.signed_sum, Needs.MATRICES),
     Rewrite(Reduce, products.matrix_product, Needs.MATRICES),
+    Rewrite(Margin, corpus_counts.corpus_counts, Needs.MEMORY),
     # A join.
     Rewrite(Formula, normal_forms.exists_to_count, Needs.KERNELS),
     Rewrite(Formula, join_index.join_index, Needs.MEMORY),

@@ -30,9 +30,6 @@ class Worker:
             **{name: value for name, value in os.environ.items() if name != "PROBDB_TOKEN"},
             "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
             "TMPDIR": scratch,
-            # glibc then keeps the pages of one map for the next, in place of faulting them in again.
-            "MALLOC_MMAP_THRESHOLD_": str(2**25),
-            "MALLOC_TRIM_THRESHOLD_": str(2**26),
             "PROBDB_MEMORY": f"{options.memory // 1000}KB",
             Limits.variable("seconds"): str(options.seconds),
         }

@@ -1,13 +1,32 @@
-"""SQL functions of the tests, on NumPy arrays that broadcast. They check no arguments."""
+"""The SQL functions of the evidence columns, on NumPy arrays that broadcast. They check no arguments.
+
+SQL takes ten times as long over a map. Tests hold the two forms together.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats
 from probdb.stats import deviates
+from probdb.stats.evidence_maps import GRADES
 from probdb.voxels.jit import kernel
+
+SIGNED_GRADES = (*(f"{grade} for null" for grade in GRADES[:0:-1]), *GRADES)
+_LEAST_OF_GRADES = (0.47, 1, 1.47, 2)
+_LN_10 = math.log(10)
+
+
+def lrt(k: Any, n: Any, m: Any, total: Any) -> Any:
+    not_n, not_m, deviance = total - n, total - m, 0
+    excess = (k * (not_n - (m - k)) - (n - k) * (m - k)) / total
+    for row, column, more in (n, m, excess), (n, not_m, -excess), (not_n, m, -excess), (not_n, not_m, excess):
+        expected = row / total * column
+        share = np.maximum(more / expected, -1 + 1e-16)
+        deviance += expected * ((1 + share) * np.log1p(share) - share)
+    return np.fmax(2 * deviance, 0)  # It is NaN if a row or a column of the table is empty.
 
 
 def score_z(s: Any, v: Any, k: Any) -> Floats:
@@ -16,9 +35,29 @@ def score_z(s: Any, v: Any, k: Any) -> Floats:
 
 
 def chi2_log10_p(w: Any) -> Floats:
-    from scipy.special import erfcx
+    return _each_log10_p(w.flatten()).reshape(w.shape)
 
-    return np.asarray((np.log(erfcx(np.sqrt(w / 2))) - w / 2) / math.log(10))
+
+def pow(base: Any, exponent: Any) -> Any:
+    return np.exp(np.log(base) * exponent)
+
+
+def log10_bfb(log10_p: Any) -> Any:
+    surprise = np.maximum(-_LN_10 * log10_p, 1)
+    return (surprise - 1 - np.log(surprise)) / _LN_10
+
+
+def log10_jab10(w: Any, n: Any) -> Any:
+    return (w * ((n - 1) / n) - np.log(n)) / (2 * _LN_10)
+
+
+def evidence_grade(log10_bf: Floats) -> NDArray[np.int8]:
+    """Indices into SIGNED_GRADES."""
+    grades = np.full(len(log10_bf), len(_LEAST_OF_GRADES), np.int8)
+    for least in _LEAST_OF_GRADES:
+        grades += log10_bf >= least
+        grades -= log10_bf <= -least
+    return grades
 
 
 @kernel
@@ -27,3 +66,14 @@ def _each_score(s: Floats, v: Floats, k: Floats) -> Floats:
     for at in range(len(s)):
         z[at] = deviates.score_z(s[at], v[at], k[at])
     return z
+
+
+@kernel
+def _each_log10_p(statistics: Floats) -> Floats:
+    ln_p = np.empty(len(statistics))
+    for at, w in enumerate(statistics):
+        if w < 1400:
+            ln_p[at] = math.log(math.erfc(math.sqrt(w / 2)))
+        else:  # Where erfc underflows, its asymptotic series is as exact.
+            ln_p[at] = math.log((1 - (1 - (3 - 15 / w) / w) / w) / math.sqrt(math.pi * w / 2)) - w / 2
+    return ln_p / _LN_10

@@ -12,7 +12,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ from probdb.voxels.spheres.fixed_point import Coefficients, pack
 from probdb.voxels.spheres.intersect import Region, intersection
 from probdb.voxels.spheres.runs import Runs
 from probdb.voxels.spheres.scatter import add_blocks
-from probdb.voxels.spheres.tabulated import FUNCTIONS, LANES, Tabulated, add_tabulated
+from probdb.voxels.spheres.tabulated import FUNCTIONS, LANES, Counted, counts_in, look_up
 from probdb.voxels.weighted.spheres import WeightedSpheres
 from probdb.voxels.weighted.stamps import Entries, Stamped, add_stamped, multiply, restrict, stamp, stamp_rows
 from probdb.voxels.weighted.tiles import Tiles, group_sums, scaled_sum, tiles_of
@@ -139,11 +138,17 @@ class VoxelMatrix:
             self._tile(spheres.lattice, tiles, vectors, part, out)
         return out
 
-    def looked_up(self, vectors: Sequence[tuple[Ints, NDArray[Any]]], tables: Sequence[Floats]) -> Floats:
+    def looked_up(
+        self,
+        vectors: Sequence[tuple[Ints, NDArray[Any]]],
+        tables: Sequence[Floats],
+        kept: dict[int, NDArray[np.int16]] | None = None,
+    ) -> Floats:
         """The sum over i of `tables[i][draw, vectors[i] @ matrix]`, as [function, draw, voxel].
 
         A vector is some rows, and their whole weights as [draw, row]. A table is [draw, count, function].
-        The factors must be neither weighted nor negated.
+        The factors must be neither weighted nor negated. With one draw, `kept` may hold each plane's counts
+        from one call with these vectors to the next.
         """
         rows, weights = (np.concatenate(parts, axis=-1) for parts in zip(*vectors, strict=True))
         order = np.argsort(rows, kind="stable")
@@ -154,17 +159,21 @@ class VoxelMatrix:
         lanes = LANES if draws > 1 else 1
         weights = np.pad(weights.T[order].astype(np.int16), [(0, 0), (0, -draws % lanes)])
         entries = np.pad(entries, [(0, 0), (0, 0), (0, -functions % FUNCTIONS)])
+        parts = [entries[:, :, at : at + FUNCTIONS].copy() for at in range(0, functions, FUNCTIONS)]
         out = np.empty((functions, draws, self.mask.size))
 
-        def add(part: Tabulated, target: Floats, plane: Plane) -> None:
-            add_tabulated(part, _region(self.factors, slice(None), plane), plane, target)
+        def add(some: slice, counted: Counted, plane: Plane) -> None:
+            counts = kept.get(plane.number) if kept else None
+            if counts is None:
+                counts = counts_in(counted, _region(self.factors, slice(None), plane), plane)
+            if kept is not None:
+                kept[plane.number] = counts
+            for at, part in enumerate(parts):
+                look_up(counts, origins, part[some], out[at * FUNCTIONS :][:FUNCTIONS, some], plane.first)
 
-        for draw, function in product(range(0, draws, lanes), range(0, functions, FUNCTIONS)):
-            some, these = slice(draw, draw + lanes), slice(function, function + FUNCTIONS)
-            part = Tabulated(
-                numbers, rows[order], weights[:, some].copy(), origins, entries[some, :, these].copy()
-            )
-            self._run(partial(add, part, out[these, some]), self.mask.planes)
+        for some in (slice(draw, draw + lanes) for draw in range(0, draws, lanes)):
+            counted = Counted(len(vectors), numbers, rows[order], weights[:, some].copy())
+            self._run(partial(add, some, counted), self.mask.planes)
         return out
 
     @cached_property

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import probdb
+from probdb import evidence
 from probdb.engine.arithmetic import Nullable, computed, split
 from probdb.engine.execution import Execution
 from probdb.logic.terms import ORDERINGS, REAL, Call, const, null
@@ -14,6 +15,7 @@ from probdb.plan import scalars
 from probdb.plan.nodes import Column, Plan, Select, Source, Values
 from probdb.plan.operators import OPERATORS, constant_value, operator_of, runs_on_arrays
 from probdb.settings import Limits
+from probdb.stats import on_arrays
 
 NUMBERS = [None, np.nan, -np.inf, -1.5, 0.0, 0.3, 2.0, np.inf]
 TABLE = pa.table(list(zip(*itertools.product(NUMBERS, repeat=2), strict=True)), names=["a", "b"])
@@ -29,11 +31,21 @@ REALS = [
     scalars.real("**", A, B),
     *(Call("if", (TESTS[1], B, otherwise), REAL) for otherwise in (A, null(REAL))),
 ]
-IN_DRAWS = [
-    scalars.real("score_z", A, B, scalars.real("-", A, B)),
-    scalars.real("chi2_log10_p", scalars.real("*", B, B)),
-    scalars.real("pow", 10, A),
+COUNTS = [
+    (k, n, m, 900)
+    for n in (0, 0.25, 40, 900)
+    for m in (0, 3, 450.5, 900)
+    for k in (0, 1e-9, n * m / 900, min(n, m))
 ]
+STATISTICS = {
+    "lrt": [(k, n, m, total) for k, n, m, total in COUNTS if n + m - total <= k <= min(n, m)],
+    "score_z": list(itertools.product([-40, -1.5, 0, 1e-4, 25], [0, 1e-6, 0.5, 900], [-3, 0, 1e-5, 7])),
+    "chi2_log10_p": [(w,) for w in (0, 1e-12, 0.3, 4, 60, 1399, 1401, 1e6)],
+    "pow": [(10, exponent) for exponent in (0, -1e-9, -3.3, -300, -5000)],
+    "log10_bfb": [(log10_p,) for log10_p in (0, -0.43, -0.44, -3, -5000)],
+    "log10_jab10": list(itertools.product([0, 0.3, 1e6], [1, 1.5, 900])),
+    "evidence_grade": [(sign * size,) for sign in (1, -1) for size in (0, 0.46, 0.47, 1, 1.46, 1.47, 2, 90)],
+}
 
 
 @pytest.fixture(scope="module")
@@ -50,10 +62,9 @@ def in_sql():
 
 def test_every_operator_with_a_numpy_form_is_tried():
     tried = {term.function for term in (*REALS, *TESTS) if runs_on_arrays(term)}
-    tried |= {term.function for term in IN_DRAWS if runs_on_arrays(term, drawn=True)}
-    assert not any(map(runs_on_arrays, IN_DRAWS))
     assert tried >= {name for name, each in OPERATORS.items() if each.numpy or each.null == "decides"}
     assert not runs_on_arrays(scalars.real("log1p", A))
+    assert not runs_on_arrays(scalars.real("chi2_log10_p", A))  # only SQL checks a user's arguments
 
 
 def test_numpy_agrees_with_sql(in_sql):
@@ -71,16 +82,16 @@ def test_numpy_agrees_with_sql(in_sql):
             np.testing.assert_allclose(data[known], column.to_numpy()[known], rtol, err_msg=str(term))
 
 
-@pytest.mark.parametrize("term", IN_DRAWS, ids=lambda term: term.function)
-def test_the_functions_of_a_test_agree_with_sql(term):
-    a, b = np.array(list(itertools.product([-40, -1.5, 0, 1e-4, 0.3, 25], [0, 1e-6, 0.5, 3, 900]))).T
-    with (
-        probdb.connect() as db,
-        db.session() as session,
-        Execution(session, Plan(Values((), ()), ()), Limits(), np.inf) as runner,
-    ):
-        (wanted,) = runner.fetch(Select((Source(runner.hold(pa.table({"a": a, "b": b}))),), (term,))).columns
-    np.testing.assert_allclose(computed(term, {A: a, B: b}), wanted, rtol=1e-9, atol=1e-15)
+@pytest.mark.parametrize("name", STATISTICS)
+def test_the_functions_of_a_test_agree_with_sql(name):
+    arguments = list(np.array(STATISTICS[name], float).T.copy())
+    wanted = np.power(*arguments) if name == "pow" else getattr(evidence, name)(*arguments)
+    with np.errstate(all="ignore"):
+        found = getattr(on_arrays, name)(*arguments)
+    if name == "evidence_grade":
+        assert [on_arrays.SIGNED_GRADES[grade] for grade in found] == list(wanted)
+    else:
+        np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-12)
 
 
 def test_python_agrees_with_sql_or_declines(in_sql):

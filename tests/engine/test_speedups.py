@@ -1,6 +1,7 @@
 """Each way of being quick gives the answer of the plain way."""
 
 import shutil
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -10,11 +11,12 @@ import pytest
 import probdb
 from probdb import compilation
 from probdb.answering.answer import answer
-from probdb.engine import execution, resident, stages
+from probdb.engine import execution, resident
 from probdb.engine.operators import products
 from probdb.planner.target import Target
 from probdb.sql.functions import create_functions
 from probdb.stats.false_discovery import q_values
+from probdb.voxels.matrix import VoxelMatrix
 from tests.planner.targets import TARGETS
 
 REPORTS = "Reports(r, s) :- PeakReported(x, y, z, s) & RegionVoxel(r, x, y, z)\n"
@@ -69,6 +71,28 @@ def test_coded_copies_follow_a_load(demo_folder, tmp_path):
     assert [b - a for a, b in zip(before.values(), after.values(), strict=True)] == [1, 2]
 
 
+def test_the_kept_counts_of_a_test_follow_the_question_and_a_load(demo_folder, tmp_path):
+    folder = shutil.copytree(demo_folder, tmp_path / "lit")
+    foci = tmp_path / "foci.txt"
+    foci.write_text("// Reference=MNI\n// Synthetic: added\n// Subjects=9\n2 4 6\n40 0 0\n")
+    program = "ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) // TopicAssociation($t, s) & SelectedStudy(s)"
+
+    def check(db, topic, use=""):
+        ask = partial(db.query, use + program, {"t": topic}, evidence=True)
+        found, plain = ask().to_arrow(), ask(without_rules="corpus_counts").to_arrow()
+        for name in ("x", "y", "z", "count_event", "count_total", "z_score"):
+            np.testing.assert_allclose(found[name], plain[name], rtol=1e-9, atol=1e-9)
+
+    with probdb.connect(folder) as db:
+        assert "CorpusCounts" in db.explain(program, {"t": "pain"}, evidence=True)
+        check(db, "pain")
+        check(db, "rest")
+        check(db, "rest", ".use(radius = 6)\n")
+        with pytest.warns(probdb.ProbdbWarning):
+            probdb.connect(folder).load_corpus(foci, append=True)
+        check(db, "rest")
+
+
 @pytest.mark.parametrize(
     "program",
     [
@@ -89,17 +113,11 @@ def test_pushing_constants_down_changes_no_answer(warm, program):
 
 
 def test_a_constant_reaches_the_kernel(warm, monkeypatch):
-    rows = []
-    totals = stages.run_totals
-
-    def counted(nodes, runner):
-        tables = totals(nodes, runner)
-        rows.extend(map(len, tables))
-        return tables
-
-    monkeypatch.setattr(stages, "run_totals", counted)
-    result = warm.query(MAP + "ans(x, y, z, p) :- Map('pain', x, y, z, p)")
-    assert rows == [len(result)]
+    counts = []
+    maps = VoxelMatrix.maps
+    monkeypatch.setattr(VoxelMatrix, "maps", lambda self, rows: counts.append(len(rows)) or maps(self, rows))
+    assert len(warm.query(MAP + "ans(x, y, z, p) :- Map('pain', x, y, z, p)"))
+    assert counts == [1]
 
 
 @pytest.mark.parametrize(

@@ -129,6 +129,8 @@ def _term(term):
             return value
         case t.Measure("prob"):
             return x.PROB
+        case t.Measure():  # Worlds give no evidence, so a result that shows this agrees with none.
+            return np.nan
         case t.Call("cast", (arg,), t.REAL):
             return _term(arg)
     return x.Call(term.function.replace("euclidean", "EUCLIDEAN"), tuple(map(_term, term.args)))

@@ -14,7 +14,7 @@ from probdb.arrays.memory import require_memory
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Flags, Floats, Ints
 from probdb.engine.array_executor.cells import Cells
-from probdb.engine.array_executor.sides import ONE_ROW, Side, read_side, whole_mask
+from probdb.engine.array_executor.sides import ONE_ROW, Side, one_row, read_side, whole_mask
 from probdb.engine.array_executor.sums import Draws, Map, Sums
 from probdb.engine.array_executor.tabulation import entry_of_counts, tabulated
 from probdb.engine.arrow_tables import result_table
@@ -183,9 +183,7 @@ class ArrayExecutor:
     def _prepared(self, node: ArraySelect) -> Cells:
         if node not in self._cells:
             terms = [node.where, *(v.args[0] if isinstance(v, Aggregate) else v for v in node.values)]
-            leaves = dict.fromkeys(
-                leaf for term in terms for leaf in operands(term, is_one_sided, drawn=True)
-            )
+            leaves = dict.fromkeys(leaf for term in terms for leaf in operands(term, is_one_sided))
             entries = [leaf for leaf in leaves if isinstance(leaf, Entry)]
             needed = dict.fromkeys([*leaves, *(term for each in entries for term in (each.map, each.place))])
 
@@ -194,6 +192,7 @@ class ArrayExecutor:
                     t for t in needed if reads(t) == {which} or (which == ROWS and _is_computed_constant(t))
                 ]
                 quick = whole_mask(self._mask, labels, own) if table is MASK else None
+                quick = quick or (None if labels else one_row(table, own, self._lengths))
                 return quick or read_side(
                     table, which, labels, own, self._runner, grouped=node.grouped, limit=self.most_rows
                 )
@@ -202,6 +201,14 @@ class ArrayExecutor:
             sides = (rows, side(node.voxels, VOXELS, node.voxel_labels)) if node.voxels else (ONE_ROW, rows)
             self._cells[node] = Cells(node, *sides, entries)
         return self._cells[node]
+
+    def _lengths(self, axes: Sequence[Axis]) -> list[int]:
+        totals = [axis.array for axis in axes if isinstance(axis.array, Total)]
+        keys = dict(zip(totals, self.sums.keys(totals), strict=True))
+        return [
+            (keys[axis.array] if isinstance(axis.array, Total) else self.sides(axis.array)[axis.side]).count
+            for axis in axes
+        ]
 
     def _inputs(self, cells: Cells, rows: Sequence[int], draws: Draws) -> dict[Array, dict[int, Map]]:
         """The maps that these outer rows read. Of a kernel's maps, only those of the last batch are kept."""

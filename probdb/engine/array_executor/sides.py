@@ -1,7 +1,7 @@
 """The rows and the voxels of an `ArraySelect`, read once through SQL and sorted by their labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from probdb.arrays.types import Ints
 from probdb.engine.arithmetic import Nullable
 from probdb.engine.runner import Runner
 from probdb.logic.terms import BOOL, INT, REAL, Term
-from probdb.plan.arrays import MASK, VOXELS, substituted
-from probdb.plan.nodes import Select, Source, Table
+from probdb.plan.arrays import ALWAYS, MASK, VOXELS, Axis, substituted
+from probdb.plan.nodes import Column, Select, Source, Table, tables_in
 from probdb.plan.properties import columns_of
 from probdb.voxels.geometry.mask import Mask
 
@@ -91,6 +91,29 @@ def whole_mask(mask: Mask, labels: Sequence[Term], operands: Sequence[Term]) -> 
         return None
     points = Groups(mask.size, tuple(map(from_numpy, mask.coordinates)), (mask.numbers,) * 3)
     return _WholeMask(mask.numbers, points, mask.numbers, {term: own[term] for term in operands})
+
+
+def one_row(
+    table: Table, operands: Sequence[Term], lengths: Callable[[Sequence[Axis]], list[int]]
+) -> Side | None:
+    """Arrays without keys need no SQL to be joined, unless one is empty. Each is found, at place 0."""
+    parts = tables_in(table, into=lambda part: isinstance(part, Select))
+    axes = [part for part in parts if isinstance(part, Axis) and part.types == (INT,)]
+    if not all(part in axes or _only_pairs_rows(part) for part in parts) or set(lengths(axes)) != {1}:
+        return None
+    if not all(isinstance(term, Column) for term in operands):
+        return None
+    values = {term: np.ones(1, bool) if term.type == BOOL else np.zeros(1, np.int64) for term in operands}
+    return replace(ONE_ROW, operands=values)
+
+
+def _only_pairs_rows(table: Table) -> bool:
+    return (
+        isinstance(table, Select)
+        and not table.where
+        and all(source.join in ("inner", "left") and not source.on for source in table.sources)
+        and all(isinstance(output, Column) or output is ALWAYS for output in table.outputs)
+    )
 
 
 def _operand(term: Term, column: pa.ChunkedArray) -> Any:

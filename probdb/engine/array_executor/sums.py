@@ -1,7 +1,7 @@
 """Totals in a block of draws: their terms are read once, and after that only weighted."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -10,12 +10,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.memory import recall, remember
 from probdb.arrays.types import Flags, Floats, Ints
 from probdb.engine.operators.geometry import Geometry
 from probdb.engine.operators.terms import Terms, read_alike
 from probdb.engine.operators.totals import Key, dense_maps
 from probdb.engine.runner import Runner
-from probdb.plan.nodes import Total, VoxelSum
+from probdb.plan.nodes import CorpusCounts, Total, VoxelSum
 from probdb.voxels.matrix import VoxelMatrix
 from probdb.voxels.spheres.tabulated import LARGEST_COUNT
 
@@ -42,36 +43,74 @@ class Draws:
         return [each if self.scales is None else each * self.scales[:, None] for each in sums]
 
 
+@dataclass(frozen=True, eq=False)
+class _Read:
+    """A map's terms and their matrix. Those of `CorpusCounts` outlast the query, with their counts."""
+
+    matrix: VoxelMatrix
+    terms: Terms
+    maps: dict[int, Map] | None = None  # by key
+    counts: dict[int, NDArray[np.int16]] | None = None  # by plane, as `looked_up` leaves them
+
+    @property
+    def nbytes(self) -> int:
+        runs = sum(factor.runs.nbytes for factor in self.matrix.factors if factor.runs)
+        return runs + 10 * self.terms.keys.count * self.matrix.mask.size
+
+
 class Sums:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._geometry = runner, Geometry(runner)
-        self._maps: dict[object, tuple[VoxelMatrix, Terms]] = {}
+        self._maps: dict[Total, _Read] = {}
         self._tables: dict[Total, tuple[pa.Table, Groups, Ints]] = {}
         self._studies: dict[Total, Ints] = {}
         self._matrices: dict[Total, list[Any]] = {}
 
     def keys(self, totals: Sequence[Total]) -> list[Groups]:
         """Reads the terms. Maps of the same spheres that are read together will share their passes."""
+        for total in totals:
+            if (
+                isinstance(total, CorpusCounts)
+                and total not in self._maps
+                and (kept := recall(self._name(total)))
+            ):
+                self._maps[total] = replace(kept, matrix=replace(kept.matrix, deadline=self._runner.deadline))
         unread = [total for total in totals if isinstance(total, VoxelSum) and total not in self._maps]
         for matrix, alike in read_alike(unread, self._geometry):
-            self._maps |= {terms.node: (matrix, terms) for terms in alike}
+            for terms in alike:
+                if isinstance(terms.node, CorpusCounts):
+                    self._maps[terms.node] = remember(self._name(terms.node), _Read(matrix, terms, {}, {}))
+                else:
+                    self._maps[terms.node] = _Read(matrix, terms)
         for total in totals:
             if total not in self._maps and total not in self._tables:
-                terms = self._runner.fetch_coded(total.terms)
+                shared = (read.terms.table for node, read in self._maps.items() if node.terms is total.terms)
+                terms = next(shared, None) or self._runner.fetch_coded(total.terms)
                 self._tables[total] = terms, *group(terms.columns[total.picks :][: total.keys], len(terms))
-        return [self._maps[each][1].keys if each in self._maps else self._tables[each][1] for each in totals]
+        return [
+            self._maps[each].terms.keys if each in self._maps else self._tables[each][1] for each in totals
+        ]
 
     def maps(self, wanted: Iterable[tuple[VoxelSum, int]], draws: Draws) -> Iterator[tuple[Total, int, Map]]:
         """The maps of some keys of some totals."""
-        for matrix, alike in groupby(wanted, lambda pair: self._maps[pair[0]][0]):
+        missing = []
+        for total, number in wanted:
+            if not draws.studies and number in (kept := self._maps[total].maps or {}):
+                yield total, number, kept[number]
+            else:
+                missing.append((total, number))
+        for matrix, alike in groupby(missing, lambda pair: self._maps[pair[0]].matrix):
             keys = [self._key(total, number, draws) for total, number in alike]
             for key, (sums, witnesses) in zip(keys, dense_maps(keys, matrix), strict=True):
-                yield key.terms.node, key.number, draws.scaled(sums) + witnesses[:1]
+                values = draws.scaled(sums) + witnesses[:1]
+                if not draws.studies and (store := self._maps[key.terms.node].maps) is not None:
+                    store[key.number] = [each.copy() for each in values]  # a view would keep the whole batch
+                yield key.terms.node, key.number, values
 
     def counts(self, total: VoxelSum, draws: Draws) -> bool:
         """Whether the total's first value counts the studies inside plain spheres, for a few keys."""
         self.keys([total])
-        matrix, terms = self._maps[total]
+        matrix, terms = self._maps[total].matrix, self._maps[total].terms
         return (
             all(factor.positive and not factor.weighted for factor in matrix.factors)
             and draws.weights.dtype == bool
@@ -81,31 +120,42 @@ class Sums:
             and bool((terms.values[0] == 1).all())
         )
 
-    def weighted_rows(
-        self, total: VoxelSum, numbers: Sequence[int], draws: Draws
-    ) -> tuple[VoxelMatrix, list[tuple[Ints, NDArray[Any]]]]:
-        """For some keys of a total that `counts`: their rows of the matrix, and weights as [draw, row]."""
-        (matrix, terms), found = self._maps[total], []
+    def looked_up(
+        self, total: VoxelSum, numbers: Sequence[int], draws: Draws, table: Callable[[int, int], Floats]
+    ) -> Floats:
+        """`VoxelMatrix.looked_up` for some keys of a total that `counts`.
+
+        `table` is given the place of a key among these, and its largest count.
+        """
+        read, vectors = self._maps[total], []
         for number in numbers:
-            rows, drawn = terms.rows[terms.of_key(number)], self._key(total, number, draws).drawn
-            found.append((rows, np.ones((1, len(rows)), bool) if drawn is None else drawn))
-        return matrix, found
+            rows, drawn = read.terms.rows[read.terms.of_key(number)], self._key(total, number, draws).drawn
+            vectors.append((rows, np.ones((1, len(rows)), bool) if drawn is None else drawn))
+        tables = [table(at, weights.sum(axis=1).max()) for at, (_, weights) in enumerate(vectors)]
+        is_whole = not draws.studies and list(numbers) == list(range(read.terms.keys.count))
+        return read.matrix.looked_up(vectors, tables, read.counts if is_whole else None)
 
     def table(self, total: Total, draws: Draws) -> Map:
         """A total without voxels: the product of the draws with a matrix of studies by keys."""
+        terms, keys, rows = self._tables[total]
+        values = terms.columns[total.picks + total.keys :]
+        if not draws.studies:
+            return [np.bincount(rows, reals(column), keys.count).astype(float)[None] for column in values]
         if total not in self._matrices:
-            terms, keys, rows = self._tables[total]
             cells, shape = (
                 (rows, self._study_numbers(total, terms, draws)),
                 (keys.count, draws.weights.shape[1]),
             )
-            values = terms.columns[total.picks + total.keys :]
             self._matrices[total] = [_matrix(reals(column), cells, shape) for column in values]
         weights = draws.weights.astype(float, copy=False)
         return draws.scaled(weights @ matrix.T for matrix in self._matrices[total])
 
+    def _name(self, total: Total) -> Hashable:
+        snapshot = self._runner.snapshot
+        return total, snapshot.cache.key, snapshot.fingerprint(["studies", "peaks"])
+
     def _key(self, total: VoxelSum, number: int, draws: Draws) -> Key:
-        terms = self._maps[total][1]
+        terms = self._maps[total].terms
         if not draws.studies:
             return Key(terms, number)
         studies = self._study_numbers(total, terms.table, draws)

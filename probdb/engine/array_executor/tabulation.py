@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from probdb.arrays.types import Floats
 from probdb.engine.array_executor.cells import Cells
 from probdb.engine.array_executor.sums import Draws, Map, Sums
 from probdb.logic.terms import BOOL, Aggregate
@@ -35,13 +36,10 @@ def tabulated(
 ) -> Map:
     """The result of one group, which has these outer rows. `maps` has what the other entries read."""
     assert isinstance(entry.array, VoxelSum)
-    matrix, keys = sums.weighted_rows(entry.array, [cells.map_number(entry, row) for row in rows], draws)
-    tables = [
-        np.stack(
-            cells.at_values(row, entry, np.arange(1.0 + weights.sum(axis=1).max()), maps, len(draws)), -1
-        )
-        for row, (_, weights) in zip(rows, keys, strict=True)
-    ]
+
+    def table(at: int, largest: int) -> Floats:
+        return np.stack(cells.at_values(rows[at], entry, np.arange(1.0 + largest), maps, len(draws)), -1)
+
     kinds = [BOOL, *(value.type for value in cells.node.values)]
-    found = matrix.looked_up(keys, tables)
+    found = sums.looked_up(entry.array, [cells.map_number(entry, row) for row in rows], draws, table)
     return [values > 0 if kind == BOOL else values for kind, values in zip(kinds, found, strict=True)]

@@ -39,7 +39,7 @@ def read_alike(nodes: Sequence[VoxelMap], geometry: Geometry) -> Iterator[tuple[
     alike: dict[object, list[VoxelMap]] = {}
     for node in dict.fromkeys(nodes):
         spheres = ((each.spheres, each.positive) for each in node.neighbourhoods)
-        alike.setdefault((type(node), *spheres), []).append(node)
+        alike.setdefault((isinstance(node, VoxelSum), *spheres), []).append(node)
     return (read_terms(fused, geometry) for fused in alike.values())
 
 

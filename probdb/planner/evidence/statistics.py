@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from probdb.logic.terms import TEXT, Call, Term
+from probdb.logic.terms import REAL, TEXT, Term, const
+from probdb.plan.operators import Statistic
 from probdb.plan.scalars import ONE, ZERO, added, at_most_one, positive, product, real, test, when
 
 _LEAST_DISPERSION = 1e-9
@@ -92,16 +93,16 @@ def _counts(k: Term, n: Term, m: Term, total: Term) -> dict[str, Term]:
 
 def _test(k: Term, n: Term, m: Term, total: Term, dispersion: Term, score: Score | None) -> dict[str, Term]:
     """Without a score, the test is that of the 2×2 table. Only permutations ask for a score's moments."""
-    lrt = real("lrt", k, n, m, total)
+    lrt = _statistic("lrt", k, n, m, total)
     if score:
-        z = real("score_z", *score)
+        z = _statistic("score_z", *score)
         w = product([z, z])
     else:
         excess = real("-", product([k, total]), product([n, m]))
         w = real("/", lrt, dispersion)
         z = product([when(test("<", excess, ZERO), -1, ONE), real("sqrt", w)])
-    log10_p = real("chi2_log10_p", w)
-    log10_jab = real(
+    log10_p = _statistic("chi2_log10_p", w)
+    log10_jab = _statistic(
         "log10_jab10", w, real("greatest", ONE, real("/", _information(k, n, m, total), dispersion))
     )
     if score:  # without variance there is no evidence either way
@@ -111,11 +112,11 @@ def _test(k: Term, n: Term, m: Term, total: Term, dispersion: Term, score: Score
         "lrt": lrt,
         "dispersion": dispersion,
         "z_score": z,
-        "p_value": real("pow", 10, log10_p),
+        "p_value": _statistic("pow", const(10.0), log10_p),
         "log10_p": log10_p,
-        "log10_bfb": real("log10_bfb", log10_p),
+        "log10_bfb": _statistic("log10_bfb", log10_p),
         "log10_jab": log10_jab,
-        "grade": Call("evidence_grade", (log10_jab,), TEXT),
+        "grade": Statistic("evidence_grade", (log10_jab,), TEXT),
     }
 
 
@@ -150,3 +151,7 @@ def _information(k: Term, n: Term, m: Term, total: Term) -> Term:
 
 def _cell(count: Term) -> Term:
     return real("greatest", ZERO, count)
+
+
+def _statistic(function: str, *args: Term) -> Term:
+    return Statistic(function, args, REAL)

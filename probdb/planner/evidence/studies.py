@@ -21,7 +21,7 @@ from probdb.planner.lower.bodies import closed
 from probdb.planner.lower.coin_tables import members
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.probabilities import circuit_of, total
-from probdb.planner.lower.subjects import Reduce, Summand
+from probdb.planner.lower.subjects import Margin, Reduce, Summand
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Studies:
         if not event.circuit.variables.issuperset([*event.keys, *self.picks, *numbers]):
             return Sums(Values((), tuple(term.type for term in (*event.keys, *values))), event.keys, values)
         node = Reduce("sum", event.circuit, (*self.picks, *numbers), tuple(summands), self.coin.name)
-        return Sums(total(self.context, node), event.keys, values)
+        return Sums(self._margin(total(self.context, node)), event.keys, values)
 
     def strata(self) -> Atom:
         """Each study with its stratum. For a test without strata, all studies are in one."""
@@ -110,8 +110,12 @@ class Studies:
         if name:  # a study that the corpus has no peak of is in band 0
             bands = context.table(Defined(name))
             (found,), _ = block.lookup(Kept((Source(bands),), columns_of(bands)), picks)
-            return Atom(block.select([*picks, Call("coalesce", (found, band), INT)]), (*picks, stratum))
+            listed = self._margin(block.select([*picks, Call("coalesce", (found, band), INT)]))
+            return Atom(listed, (*picks, stratum))
         return Atom(block.select([*picks, band]), (*picks, stratum))
+
+    def _margin(self, table: Table) -> Table:
+        return self.context.choose(Margin(table)) or table
 
     def _one_stratum_each(self, within: Atom, stratum: Var) -> Check:
         counts = aggregated(self.context, within, [*self.picks, Aggregate("count", (stratum,), INT)])

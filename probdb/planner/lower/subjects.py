@@ -107,3 +107,10 @@ class Query(Subject[Table]):
 
     relation: Relation
     rule: Rule
+
+
+@dataclass(frozen=True)
+class Margin(Subject[Table]):
+    """A finished table that a test needs: each study's stratum, or sums over the studies."""
+
+    table: Table

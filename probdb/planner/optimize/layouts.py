@@ -55,7 +55,7 @@ class Layout:
 
     def is_numeric(self, term: Term, *, exact: bool = True) -> bool:
         """Whether NumPy can compute the term. If `exact`, it must also round as SQL does."""
-        parts = operands(term, self.is_label, drawn=self.drawn)
+        parts = operands(term, self.is_label)
         if not all(p.type in (REAL, BOOL) and (isinstance(p, Entry) or self.is_label(p)) for p in parts):
             return False
         nodes = walk(term, into=lambda node: isinstance(node, Call) and not self.is_label(node))

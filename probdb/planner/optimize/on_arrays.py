@@ -5,7 +5,17 @@ from dataclasses import replace
 from probdb.logic.node import walk
 from probdb.logic.terms import ORDERINGS, Call
 from probdb.plan.arrays import ENTRIES, ROWS, reads
-from probdb.plan.nodes import MatMul, Select, Source, Table, VoxelSum, inputs, tables_in, with_inputs
+from probdb.plan.nodes import (
+    GroupSum,
+    MatMul,
+    Select,
+    Source,
+    Table,
+    VoxelSum,
+    inputs,
+    tables_in,
+    with_inputs,
+)
 from probdb.plan.properties import Properties, columns_in, columns_of, is_grouped
 from probdb.planner.context import Context, Declined
 from probdb.planner.optimize.layouts import Layout, NoLayout, as_select, of_select, of_total
@@ -23,7 +33,7 @@ def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
     tables = tables_in(root)
     if not any(isinstance(table, VoxelSum) for table in tables):
         return None
-    maps = _Maps(context.properties)
+    maps = _Maps(context.properties, root)
     for table in tables:
         maps.add(table)
     if maps.rewritten[root] is not root:
@@ -34,8 +44,8 @@ def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
 class _Maps:
     """Finds layouts from the kernels' maps upwards, for as long as arrays cost no more than rows would."""
 
-    def __init__(self, properties: Properties) -> None:
-        self._properties = properties
+    def __init__(self, properties: Properties, root: Table) -> None:
+        self._properties, self._root = properties, root
         self.rewritten: dict[Table, Table] = {}
         self.layouts: dict[Table, Layout] = {}
         self.obstacle = ""  # why the first table that reads a map is left to SQL
@@ -67,19 +77,34 @@ class _Maps:
         is_widened_again = len(select.sources) > 1 and self._widened.intersection(maps)
         if is_widened_again or (is_widened and not self._has_one_cell_of_each(maps)):
             raise NoLayout("its join may have far more cells than rows")
+        if not any(reads(column) == {ROWS} for each in found if each for column in each.columns):
+            # Single maps need no join at all if the sums beside them, such as a denominator, are arrays too.
+            found = [
+                each or self._of_one_sum(source.table)
+                for each, source in zip(found, new.sources, strict=True)
+            ]
         layout = of_select(new, found)
         is_reduced = is_grouped(select) or (select.distinct and not layout.may_repeat)
         if layout.voxels is None and not (is_reduced and self._keeps_voxels(new, found)):
             raise NoLayout("a condition links keys to voxels")
-        if not is_reduced and (is_widened or self._widened.intersection(maps)):
-            self._widened.add(select)
-        elif is_reduced or len(maps) > 1 or self._worthwhile.intersection(maps) or _picks_cells(layout):
-            self._worthwhile.add(select)
-            self.rewritten[select] = replace(as_select(layout, layout.columns), distinct=layout.may_repeat)
         terms = (*layout.columns, *layout.present)
         is_plain = all(layout.is_label(term) or layout.is_numeric(term, exact=False) for term in terms)
+        # If arrays can finish the result, its rows need not go through DuckDB at all.
+        is_last = select is self._root and is_plain and not layout.may_repeat
+        joins_maps = len(maps) > 1 or self._worthwhile.intersection(maps)
+        if not is_reduced and (is_widened or self._widened.intersection(maps)):
+            self._widened.add(select)
+        elif is_reduced or is_last or joins_maps or _picks_cells(layout):
+            self._worthwhile.add(select)
+            self.rewritten[select] = replace(as_select(layout, layout.columns), distinct=layout.may_repeat)
         if layout.voxels and not layout.may_repeat and is_plain:
             self.layouts[select] = layout
+
+    @staticmethod
+    def _of_one_sum(table: Table) -> Layout | None:
+        if isinstance(table, GroupSum) and table.choice and not table.keys:
+            return of_total(table, drawn=False)
+        return None
 
     @staticmethod
     def _has_one_cell_of_each(maps: list[Table]) -> bool:

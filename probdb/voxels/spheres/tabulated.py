@@ -19,52 +19,45 @@ LANES, FUNCTIONS, LARGEST_COUNT = 8, 4, 2**15 - 1
 _TILE = 128  # places whose counts and sums stay in the nearest cache
 
 
-class Tabulated(NamedTuple):
-    """Count c sums `weights` over the rows that have the number c and hold the voxel.
+class Counted(NamedTuple):
+    """Of so many `counts`, the c-th sums `weights` over the rows that are numbered c and hold the voxel."""
 
-    If that gives n, it adds `tables[lane, origins[c] + n]` to the voxel's sums. A lane is a draw.
-    """
-
+    counts: int
     numbers: Ints
     rows: Ints  # ascending, so that their runs are read in the order in which they are stored
-    weights: NDArray[np.int16]  # [row, lane], with 1 or LANES lanes
-    origins: Ints
-    tables: Floats  # [lane, entry, function], with FUNCTIONS functions
+    weights: NDArray[np.int16]  # [row, lane], with 1 or LANES lanes. A lane is a draw.
 
 
-def add_tabulated(tabulated: Tabulated, region: Region, plane: Plane, out: Floats) -> None:
-    """Write the sums to `out[function, lane, voxel]`, for as many functions and lanes as it has."""
-    lanes = tabulated.weights.shape[1]
-    counts = np.zeros((len(tabulated.origins), (plane.size + 1) * lanes), np.int16)
-    _add_tabulated((0,) * lanes, tabulated, region, counts, plane.size, out, plane.first)
+def counts_in(counted: Counted, region: Region, plane: Plane) -> NDArray[np.int16]:
+    """As [count, place, lane], with one place more than the plane has."""
+    counts = np.zeros((counted.counts, plane.size + 1, counted.weights.shape[1]), np.int16)
+    _count((0,) * counts.shape[2], counted, region, counts)
+    return counts
 
 
 @kernel
-def _add_tabulated(
-    like: tuple[int, ...],
-    tabulated: Tabulated,
-    region: Region,
-    counts: Any,
-    size: int,
-    out: Floats,
-    first: int,
-) -> None:
-    numbers, rows, weights, origins, tables = tabulated
-    width = len(like)
-    mark_edges(like, rows, weights, region, counts, size, numbers * (size + 1))
-    for count in range(len(origins)):
+def _count(like: tuple[int, ...], counted: Counted, region: Region, counts: Any) -> None:
+    width, size = len(like), counts.shape[1] - 1
+    mark_edges(like, counted.rows, counted.weights, region, counts, size, counted.numbers * (size + 1))
+    for count in range(len(counts)):
         own = counts[count]
         running = load(own, 0, like)
         for at in range(width, size * width, width):
             running = add(running, load(own, at, like))
             store(own, at, running)
+
+
+@kernel
+def look_up(counts: Any, origins: Ints, tables: Floats, out: Floats, first: int) -> None:
+    """Where count c is n, add `tables[lane, origins[c] + n, function]` to `out[function, lane, voxel]`."""
+    size, width = counts.shape[1] - 1, counts.shape[2]
     sums = np.empty(_TILE * FUNCTIONS)
     for start in range(0, size, _TILE):
         places = min(_TILE, size - start)
         for lane in range(out.shape[1]):
             sums[:] = 0
             for count in range(len(origins)):
-                table, own = tables[lane, origins[count] :], counts[count, start * width + lane :]
+                table, own = tables[lane, origins[count] :], counts[count].ravel()[start * width + lane :]
                 for place in range(places):
                     entry = load(table, own[np.uint64(place * width)] * FUNCTIONS, FUNCTIONS)
                     store(sums, place * FUNCTIONS, add(load(sums, place * FUNCTIONS, FUNCTIONS), entry))

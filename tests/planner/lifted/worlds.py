@@ -39,6 +39,7 @@ def _event(happens):
 _BIT_IS_SET = [_event((np.arange(2**BITS) >> bit) & 1) for bit in range(BITS)]
 
 _FUNCTIONS = {
+    "peak_count_band": lambda peaks: 1 + int(np.log(peaks) / np.log(1.25)),
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
