@@ -20,7 +20,7 @@ from probdb.store.change import Change
 from probdb.store.parquet import ROW_GROUP
 
 DEFAULT_EDGES = Edges(10.0, closed=False)  # those of VoxelReported, unless .use sets another radius
-# With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared starting numba.
+# With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared compiling kernels.
 DEFAULT_FROM_PEAKS = 5_000
 
 _DESCRIPTION = "For maps in SQL: where each study's runs of voxels near its peaks start and end."

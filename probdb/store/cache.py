@@ -10,7 +10,7 @@ from probdb.store import durable, layout
 from probdb.store.manifest import Manifest
 
 PARTIAL = ".partial"
-# With fewer peaks, a query builds the study-by-voxel matrix sooner than a load could import numba.
+# With fewer peaks, a query builds the study-by-voxel matrix in no time.
 CACHED_FROM_PEAKS = 50_000
 CACHED_FROM_LOADINGS = 1_000_000  # fewer are joined in less time than a matrix is read
 
@@ -22,7 +22,7 @@ def worth_caching(manifest: Manifest) -> bool:
 def topic_matrix_names(manifest: Manifest) -> dict[str, str]:
     """For each large topic model, the name that its matrix has in the cache."""
     large = [file for file in manifest.tables["topic_loadings"].files if file.rows >= CACHED_FROM_LOADINGS]
-    return {file.part[0]: f"loadings-1-{file.sha256[:16]}.arrow" for file in large}
+    return {file.part[0]: f"loadings-2-{file.sha256[:16]}.arrow" for file in large}
 
 
 def cache_key(manifest: Manifest) -> str:

@@ -217,6 +217,7 @@ class Change:
 
     def _finish_file(self, path: Path, rows: int, part: tuple[str, ...] = ()) -> File:
         durable.sync(path)
+        path = path.rename(path.with_name(path.name.replace("-", f"-{durable.quick_checksum(path)}-")))
         file = File(f"{layout.DATA}/{path.name}", path.stat().st_size, durable.checksum(path), rows, part)
         self.before.verified.add(file)
         return file

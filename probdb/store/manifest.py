@@ -31,6 +31,11 @@ class File:
     rows: int
     part: tuple[str, ...] = ()
 
+    @property
+    def quick_checksum(self) -> str:
+        """It stands between the two hyphens of the name. The files of probdb 0.1.0 have none."""
+        return "".join(self.path.split("-")[1:-1])
+
 
 @dataclass(frozen=True)
 class Lattice:

@@ -1,32 +1,29 @@
 """The corpus's study-by-voxel matrix. At the default radius it is kept in the database's cache."""
 
-import json
 import math
-import zlib
 from collections.abc import Hashable
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from probdb.arrays.arrow import from_numpy, from_values, to_numpy
+from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.groups import Groups
 from probdb.arrays.memory import recall, remember
-from probdb.arrays.threads import in_threads
 from probdb.arrays.types import Ints
 from probdb.errors import LimitError
 from probdb.store import parquet
 from probdb.store.cache import worth_caching
+from probdb.store.cached_arrays import read_arrays, write_arrays
 from probdb.store.snapshot import Snapshot
 from probdb.voxels.geometry.centres import Centres, read_centres
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
 from probdb.voxels.matrix import Factor, VoxelMatrix
-from probdb.voxels.spheres.runs import PlaneRuns, Runs, build_runs, plane_runs, runs_of
+from probdb.voxels.spheres.runs import Runs, build_runs, plane_runs, runs_of
 
 STORED_RADIUS = 10.0
-_NAME = "runs-1.arrow"
+_NAME = "runs-2.arrow"
 
 
 def study_matrix(
@@ -97,40 +94,15 @@ def store_runs(snapshot: Snapshot) -> None:
 
 
 def _write_runs(snapshot: Snapshot, runs: Runs) -> None:
-    """An Arrow file with a batch per plane, with a list of edges per study."""
-    studies = json.dumps(runs.groups.values[0].to_pylist()).encode()
-    checksums = [zlib.crc32(studies), *in_threads(_checksum, runs.planes)]
-    lists = [pa.LargeListArray.from_arrays(*map(from_numpy, plane)) for plane in runs.planes]
-    schema = pa.schema({"edges": lists[0].type}, {"studies": studies, "checksums": json.dumps(checksums)})
-
-    def fill(path: Path) -> None:
-        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
-            for edges in lists:
-                writer.write_batch(pa.record_batch([edges], schema=schema))
-
-    snapshot.cache.write(_NAME, fill)
+    """The studies, and then the starts and the edges of each plane."""
+    snapshot.cache.keep_only("runs-*", [_NAME])
+    planes = (from_numpy(each) for plane in runs.planes for each in plane)
+    write_arrays(snapshot.cache, _NAME, [runs.groups.values[0], *planes])
 
 
 def _read_runs(snapshot: Snapshot) -> Runs | None:
-    """The file, mapped into memory. None if it is missing or damaged, since the kernels trust every index."""
-    path = snapshot.cache.find(_NAME)
-    if path is None:
+    if not (arrays := read_arrays(snapshot.cache, _NAME)):
         return None
-    try:
-        with pa.memory_map(str(path)) as file:
-            table = pa.ipc.open_file(file).read_all()
-        table.validate()
-        metadata = table.schema.metadata or {}
-        studies, checksums = metadata[b"studies"], json.loads(metadata[b"checksums"])
-        lists = table.column("edges").chunks
-        planes = tuple(plane_runs(to_numpy(edges.offsets), to_numpy(edges.values)) for edges in lists)
-    except (OSError, KeyError, ValueError, pa.ArrowException):
-        return None
-    if checksums != [zlib.crc32(studies), *in_threads(_checksum, planes)]:
-        return None
-    names = from_values(json.loads(studies), pa.string())
-    return Runs(Groups(len(names), (names,), (np.arange(len(names)),)), planes, len(studies))
-
-
-def _checksum(runs: PlaneRuns) -> int:
-    return zlib.crc32(runs.edges.data, zlib.crc32(runs.starts.data))
+    names, numbers = arrays[0], [to_numpy(each) for each in arrays[1:]]
+    planes = tuple(map(plane_runs, numbers[::2], numbers[1::2]))
+    return Runs(Groups(len(names), (names,), (np.arange(len(names)),)), planes, 8 * len(names))

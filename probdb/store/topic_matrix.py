@@ -1,20 +1,16 @@
 """The loadings of a large topic model as a study-by-topic matrix, kept in the database's cache."""
 
-import json
-import zlib
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from probdb.arrays.arrow import from_numpy, from_values, to_numpy
-from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.arrow import from_numpy, to_numpy
 from probdb.arrays.types import Floats
 from probdb.sql.quoting import literal
 from probdb.store import parquet
 from probdb.store.cache import topic_matrix_names
+from probdb.store.cached_arrays import read_arrays, write_arrays
 from probdb.store.snapshot import Snapshot
 
 _LEAST_DENSE_SHARE = 0.2
@@ -36,23 +32,18 @@ def store_topic_matrices(snapshot: Snapshot) -> None:
     snapshot.cache.keep_only("loadings-*", names.values())
     for model, name in names.items():
         if not snapshot.cache.find(name) and (matrix := _build(snapshot, model)):
-            _write(snapshot, name, matrix)
+            write_arrays(
+                snapshot.cache, name, [matrix.studies, matrix.topics, from_numpy(matrix.values.ravel())]
+            )
 
 
 def read_topic_matrix(snapshot: Snapshot, model: str) -> TopicMatrix | None:
     """The file, mapped into memory. None if it is missing or damaged."""
     name = topic_matrix_names(snapshot.manifest).get(model)
-    if not (path := name and snapshot.cache.find(name)):
+    if not name or not (arrays := read_arrays(snapshot.cache, name)):
         return None
-    with suppress(OSError, KeyError, ValueError, IndexError, pa.ArrowException):
-        with pa.memory_map(str(path)) as file:
-            batch = pa.ipc.open_file(file).get_batch(0)
-        batch.validate(full=True)
-        studies, topics, values = (column.values for column in batch.columns)
-        matrix = TopicMatrix(studies, topics, to_numpy(values).reshape(len(studies) + 1, len(topics)))
-        if (batch.schema.metadata or {})[b"checksums"] == _checksums(matrix):
-            return matrix
-    return None
+    studies, topics, values = arrays
+    return TopicMatrix(studies, topics, to_numpy(values).reshape(len(studies) + 1, len(topics)))
 
 
 def _build(snapshot: Snapshot, model: str) -> TopicMatrix | None:
@@ -77,29 +68,3 @@ def _build(snapshot: Snapshot, model: str) -> TopicMatrix | None:
         for batch in cells.to_arrow_reader(_ROWS_AT_ONCE):
             values.reshape(-1)[to_numpy(batch[0])] = to_numpy(batch[1])
     return TopicMatrix(studies, topics, values)
-
-
-def _write(snapshot: Snapshot, name: str, matrix: TopicMatrix) -> None:
-    """An Arrow file with one row, of three lists."""
-    parts = {"studies": matrix.studies, "topics": matrix.topics, "values": from_numpy(matrix.values.ravel())}
-    lists = [
-        pa.LargeListArray.from_arrays(from_values([0, len(part)], pa.int64()), part)
-        for part in parts.values()
-    ]
-    batch = pa.record_batch(lists, names=list(parts), metadata={"checksums": _checksums(matrix)})
-
-    def fill(path: Path) -> None:
-        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
-            writer.write_batch(batch)
-
-    snapshot.cache.write(name, fill)
-
-
-def _checksums(matrix: TopicMatrix) -> bytes:
-    """Sums of the bits of the values, piece by piece: a CRC of them all would take longer than a query."""
-    bits = matrix.values.reshape(-1).view(np.uint64)
-    sums = in_threads(
-        lambda piece: int(bits[piece.start : piece.stop].sum()), chunks(len(bits), _ROWS_AT_ONCE)
-    )
-    names = zlib.crc32(json.dumps([matrix.studies.to_pylist(), matrix.topics.to_pylist()]).encode())
-    return json.dumps([names, *sums]).encode()
