@@ -53,8 +53,13 @@ def published(db: str, name: str | None) -> None:
 @click.argument("names", metavar="[NAME]...", nargs=-1, help="By default, all that are stale.")
 def refresh(db: str, names: tuple[str, ...]) -> None:
     """Publish again, from the recorded programs and the present data."""
+    from probdb.publishing.edges import lacks_default_edges
+
     with _connect(db) as database:
+        lacked_edges = lacks_default_edges(database.store.snapshot())
         lines = [f"Refreshed {listing}." for listing in database.refresh(*names)]
+        if lacked_edges and not lacks_default_edges(database.store.snapshot()):
+            lines.insert(0, "Added the index that makes maps in SQL fast.")
     print("\n".join(lines) or "Nothing is stale.", file=sys.stderr)
 
 

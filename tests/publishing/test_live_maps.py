@@ -5,8 +5,10 @@ import shutil
 from collections import defaultdict
 
 import pytest
+from click.testing import CliRunner
 
 import probdb
+from probdb.cli.publish import refresh
 from tests.publishing.samples import assert_same, client, rows, write_foci
 
 pytestmark = pytest.mark.long
@@ -153,7 +155,7 @@ def test_a_loaded_corpus_has_the_fast_form_and_an_older_one_gets_it_by_a_refresh
             change.drop(EDGES)
         with pytest.warns(probdb.ProbdbWarning, match="probdb refresh"):
             assert EDGES not in db.explain(MAP, sql=True)
-        db.refresh()
+        assert CliRunner().invoke(refresh, [str(db.store.path)]).stderr.startswith("Added the index")
         some = MAP.replace("& Sel", "& TermAssociation('pain', s) & Sel")
         statement = db.explain(some, sql=True)
         assert EDGES in statement

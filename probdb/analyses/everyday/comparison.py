@@ -51,6 +51,11 @@ def second_subject(versus: Any, first: Mapping[str, Any]) -> dict[str, Any]:
 
 def compared(first: Recipe, second: Recipe) -> Recipe:
     """One program with both. The second's About becomes Versus, and its other names get that prefix."""
+    if (first.text, first.params) == (second.text, second.params):
+        raise Error(
+            f"both sets of studies are the same: {first.subject}",
+            hint="Give versus another set, or leave it out to compare with all other studies.",
+        )
     text = _without_settings_of(first, second)
     for name in set(_DEFINED.findall(text)) - {_SHARED}:
         text = re.sub(rf"\b{name}\(", "Versus(" if name == "About" else f"Versus{name}(", text)

@@ -68,6 +68,7 @@ def test_the_command_reads_a_second_point(db, folder, tmp_path):
         ((500, 0, 0), r"no study has a peak within 10 mm of \(500, 0, 0\)"),
         ("haet", "no term or topic 'haet'"),
         ({"name": "heat", "atlas": "synthetic"}, "versus can't be given by name, atlas"),
+        ("Words", "both sets of studies are the same: words"),
         ((1, 2), "a point is three numbers"),
     ],
 )
