@@ -1,10 +1,12 @@
 """The command line: a thin layer over the Python interface."""
 
+import atexit
 import gc
 import os
 import sys
+import threading
 import warnings
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import Any
 
@@ -93,5 +95,18 @@ def main() -> None:
         application(prog_name="probdb")
     except (Error, OSError) as error:
         sys.exit(f"error: {error}")
-    finally:
-        gc.freeze()  # nor is there any use in collecting on the way out
+    except SystemExit as ending:
+        if ending.code == 0:
+            _leave_quickly()
+        raise
+
+
+def _leave_quickly() -> None:
+    """End as Python would, but leave it to the system to free the modules and libraries, which is quicker."""
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            return
+    with suppress(OSError):  # Python's own exit then reports it
+        sys.stdout.flush()
+        atexit._run_exitfuncs()
+        os._exit(0)

@@ -124,6 +124,8 @@ def key_columns(
     keys = [name for name in others if name not in numbers and roles[name].role in naming]
     spare = [name for name in others if name not in keys]
     spare.sort(key=lambda name: (roles[name].role == Role.VALUE, not pa.types.is_integer(table[name].type)))
+    if len(place) == 3 and are_ascending(points(table, place)):
+        return keys
     with scratch() as connection:
 
         def is_key(chosen: Sequence[str]) -> bool:
@@ -189,8 +191,21 @@ def _voxels_of_regions(regions: pa.ChunkedArray, voxels: pa.Table) -> tuple[NDAr
 
 def off_centre(xyz: NDArray[np.float64], grid: Grid) -> NDArray[np.int64]:
     """The numbers of the points that are no voxel centres."""
+    is_centre = np.ones(len(xyz), bool)
     with np.errstate(invalid="ignore"):
-        return np.flatnonzero(~(np.abs(xyz - grid.snap(xyz)) <= _OFF_CENTRE_MM).all(axis=1))
+        for mm, origin, step in zip(xyz.T, grid.origin, grid.step, strict=True):
+            steps = (mm - origin) / step
+            steps -= np.rint(steps)
+            is_centre &= np.abs(steps, out=steps) <= _OFF_CENTRE_MM / step
+    return np.flatnonzero(~is_centre)
+
+
+def are_ascending(xyz: NDArray[np.float64]) -> bool:
+    """Whether the points ascend by x, y and z, as a kernel gives them. If so, none is there twice."""
+    rises = np.zeros(len(xyz[1:]), bool)
+    for mm in xyz.T[::-1]:
+        rises = (mm[1:] > mm[:-1]) | ((mm[1:] == mm[:-1]) & rises)
+    return bool(rises.all())
 
 
 def _require_centres(xyz: NDArray[np.float64], grid: Grid) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -12,8 +13,8 @@ from probdb.arrays.arrow import from_numpy, from_values
 from probdb.arrays.groups import in_groups
 from probdb.arrays.types import Flags, Floats, Ints
 from probdb.errors import Error
-from probdb.render.anatomy import anatomy_of
-from probdb.render.maps import floats, key_columns, numbered, points
+from probdb.render.anatomy import Anatomy, anatomy_of
+from probdb.render.maps import are_ascending, floats, key_columns, numbered, points
 from probdb.render.roles import Roles
 from probdb.render.significance import ALPHA, Criterion, criterion_of
 from probdb.render.space import Space
@@ -39,6 +40,8 @@ class Clusters:
     found: list[Cluster]
     numbers: Ints
     voxel_mm3: float
+    space: Space
+    atlas: str | None  # names the places if the database has no anatomy
 
     def members(self) -> Flags:
         """Which rows lie in a cluster."""
@@ -47,31 +50,28 @@ class Clusters:
             inside[cluster.voxels] = True
         return inside
 
-    def cluster_table(self, space: Space, provenance: Mapping[str, Any]) -> pa.Table:
+    def cluster_table(self) -> pa.Table:
         rows = np.array([cluster.peaks[0] for cluster in self.found], np.int64)
         volumes = np.array([len(cluster.voxels) for cluster in self.found], float) * self.voxel_mm3
         own = {"cluster": self.numbers, "volume_mm3": volumes}
-        return self._at(rows, own, space, provenance, [cluster.voxels for cluster in self.found])
+        return self._at(rows, own, [cluster.voxels for cluster in self.found])
 
-    def peak_table(self, space: Space, provenance: Mapping[str, Any]) -> pa.Table:
+    def peak_table(self) -> pa.Table:
         rows = np.array([peak for cluster in self.found for peak in cluster.peaks], np.int64)
         numbers = self.numbers.repeat([len(cluster.peaks) for cluster in self.found])
-        return self._at(rows, {"cluster": numbers}, space, provenance, None)
+        return self._at(rows, {"cluster": numbers}, None)
 
-    def _at(
-        self,
-        rows: Ints,
-        own: Mapping[str, Floats | Ints],
-        space: Space,
-        provenance: Mapping[str, Any],
-        members: list[Ints] | None,
-    ) -> pa.Table:
+    @cached_property
+    def _anatomy(self) -> Anatomy | None:
+        return anatomy_of(self.space, otherwise=self.atlas)
+
+    def _at(self, rows: Ints, own: Mapping[str, Floats | Ints], members: list[Ints] | None) -> pa.Table:
         roles = Roles(self.table)
         values = [name for measure in _AT_PEAK if (name := roles.find(measure) or measure) in roles]
         table = self.table.select([*self.keys, *roles.coordinates(), *values]).take(from_numpy(rows))
         for place, (name, column) in enumerate(own.items(), len(self.keys)):
             table = table.add_column(place, name, from_numpy(column))
-        if anatomy := anatomy_of(space, otherwise=provenance.get("atlas")):
+        if anatomy := self._anatomy:
             xyz = points(self.table, roles.coordinates())
             names = anatomy.name_places(xyz[rows], None if members is None else [xyz[own] for own in members])
             for name, texts in names.items():
@@ -109,7 +109,9 @@ def clusters_of(table: pa.Table, space: Space, heights: Floats, provenance: Mapp
             clusters.sort(key=lambda cluster: tested[cluster.peaks[0]])
             numbers += [tested[cluster.peaks[0]] for cluster in clusters]
         found += clusters
-    return Clusters(table, keys, found, np.array(numbers, np.int64), mask.voxel_mm3)
+    return Clusters(
+        table, keys, found, np.array(numbers, np.int64), mask.voxel_mm3, space, provenance.get("atlas")
+    )
 
 
 def passing_z(table: pa.Table, space: Space, provenance: Mapping[str, Any]) -> Floats:
@@ -161,7 +163,9 @@ def _tested_clusters(table: pa.Table, provenance: Mapping[str, Any]) -> Ints | N
 def _keys(table: pa.Table, mask: Mask) -> list[str]:
     """The columns that tell the maps apart. That there is only one map is quick to see."""
     roles, grid = Roles(table), mask.grid
-    steps = grid.steps(points(table, roles.coordinates()))
+    if are_ascending(xyz := points(table, roles.coordinates())):
+        return []
+    steps = grid.steps(xyz)
     if np.bincount(np.ravel_multi_index(tuple(steps.T), grid.extent, mode="clip")).max(initial=0) <= 1:
         return []
     return key_columns(table, roles.coordinates(), roles.find("z_score"), strict=False)

@@ -135,7 +135,7 @@ class Result:
         clustering = clustering_in_words(self._table, self.provenance) if self.has_clusters else None
         return methods_paragraph(self.provenance, criterion_of(self._table, self.provenance), clustering)
 
-    @property
+    @cached_property
     def has_clusters(self) -> bool:
         """Whether the rows are voxels with a test. A table of clusters or peaks has none of its own."""
         roles = self.roles
@@ -148,12 +148,12 @@ class Result:
     @cached_property
     def clusters(self) -> Result:
         """The face-connected voxels that pass the correction, largest first, with the values at each peak."""
-        return self._listing(self._clusters.cluster_table(self.space, self.provenance))
+        return self._listing(self._clusters.cluster_table())
 
     @cached_property
     def peaks(self) -> Result:
         """The local maxima of each cluster, at least 8 mm apart, highest first."""
-        return self._listing(self._clusters.peak_table(self.space, self.provenance))
+        return self._listing(self._clusters.peak_table())
 
     def without_clusters_below(self, mm3: float) -> Self:
         """The same rows. Clusters of a smaller volume are left out of `clusters`, `peaks` and pictures."""
