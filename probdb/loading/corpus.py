@@ -77,7 +77,7 @@ def store_corpus(
         keep_live(change)
     if worth_caching((snapshot := store.snapshot()).manifest):
         with progress("Indexing the peaks", None):
-            from probdb.store.study_matrix import store_runs
+            from probdb.store.study_matrix import store_runs  # which imports numba
 
             store_runs(snapshot)
     index_topics(snapshot)

@@ -20,7 +20,7 @@ from probdb.store.change import Change
 from probdb.store.parquet import ROW_GROUP
 
 DEFAULT_EDGES = Edges(10.0, closed=False)  # those of VoxelReported, unless .use sets another radius
-# With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared compiling kernels.
+# With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared starting numba.
 DEFAULT_FROM_PEAKS = 5_000
 
 _DESCRIPTION = "For maps in SQL: where each study's runs of voxels near its peaks start and end."
@@ -69,7 +69,7 @@ def _store(change: Change, edges: Edges) -> None:
 
 def _by_place(snapshot: Snapshot, edges: Edges) -> Iterator[pa.RecordBatch]:
     """In this order, DuckDB's sums stay in the processor's cache."""
-    from probdb.store.study_matrix import CorpusSpheres
+    from probdb.store.study_matrix import CorpusSpheres  # which imports numba
     from probdb.voxels.geometry.mask import mask_of
     from probdb.voxels.spheres.by_voxel import edges_by_voxel
 

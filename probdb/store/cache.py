@@ -10,7 +10,7 @@ from probdb.store import durable, layout
 from probdb.store.manifest import Manifest
 
 PARTIAL = ".partial"
-# With fewer peaks, a query builds the study-by-voxel matrix in no time.
+# With fewer peaks, a query builds the study-by-voxel matrix sooner than a load could import numba.
 CACHED_FROM_PEAKS = 50_000
 CACHED_FROM_LOADINGS = 1_000_000  # fewer are joined in less time than a matrix is read
 

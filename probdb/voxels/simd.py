@@ -6,44 +6,39 @@ compiles a kernel once for each length of tuple.
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-from probdb.voxels.jit import LazyModule, intrinsic
-
-ir, types, cgutils = map(LazyModule, ("llvmlite.ir", "numba.types", "numba.core.cgutils"))
-
-
-@cache
-def _vector_class() -> Any:
-    from numba.extending import models, register_model
-
-    class Vector(types.Type):  # type: ignore[misc,name-defined]
-        def __init__(self, dtype: Any, width: int) -> None:
-            self.dtype, self.width = dtype, width
-            super().__init__(f"Vector({dtype}, {width})")
-
-    @register_model(Vector)
-    class Model(models.PrimitiveModel):  # type: ignore[misc]
-        def __init__(self, known: Any, vector: Vector) -> None:
-            lanes = ir.VectorType(known.lookup(vector.dtype).get_value_type(), vector.width)
-            super().__init__(known, vector, lanes)
-
-    return Vector
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
 
 
-def _vector(dtype: Any, width: Any) -> Any:
-    return _vector_class()(dtype, width.count if isinstance(width, types.UniTuple) else width.literal_value)
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: Any) -> None:
+        self.dtype, self.width = (
+            dtype,
+            width.count if isinstance(width, types.UniTuple) else width.literal_value,
+        )
+        super().__init__(f"Vector({dtype}, {self.width})")
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: Any) -> Any:
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, known: Any, vector: _Vector) -> None:
+        super().__init__(
+            known, vector, ir.VectorType(known.lookup(vector.dtype).get_value_type(), vector.width)
+        )
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: _Vector) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), context.get_value_type(vector).as_pointer())
 
 
 def _load(_typing: Any, array: Any, _at: Any, width: Any) -> Any:
     """`array[at:at + width]`."""
-    vector = _vector(array.dtype, width)
+    vector = _Vector(array.dtype, width)
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, array, arguments[0], arguments[1], vector), align=1)
@@ -63,7 +58,7 @@ def _store(_typing: Any, array: Any, _at: Any, vector: Any) -> Any:
 
 def _repeat(_typing: Any, value: Any, width: Any) -> Any:
     """A vector with this value in every lane."""
-    vector = _vector(types.unliteral(value), width)
+    vector = _Vector(types.unliteral(value), width)
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         lanes = context.get_value_type(vector)(ir.Undefined)
@@ -89,7 +84,7 @@ def _lanewise(of_integers: Callable[..., Any], of_reals: Callable[..., Any]) -> 
     return intrinsic(function)
 
 
-load, store, repeat = intrinsic(_load), intrinsic(_store), intrinsic(_repeat)
+load, store, repeat = (intrinsic(prefer_literal=True)(each) for each in (_load, _store, _repeat))
 add = _lanewise(lambda builder, a, b: builder.add(a, b), lambda builder, a, b: builder.fadd(a, b))
 subtract = _lanewise(lambda builder, a, b: builder.sub(a, b), lambda builder, a, b: builder.fsub(a, b))
 multiply = _lanewise(lambda builder, a, b: builder.mul(a, b), lambda builder, a, b: builder.fmul(a, b))
@@ -99,7 +94,7 @@ maximum = _lanewise(
 )
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def highest_lane(_typing: Any, vector: Any) -> Any:
     """The highest of a vector's unsigned integers."""
 
@@ -114,7 +109,7 @@ def highest_lane(_typing: Any, vector: Any) -> Any:
     return vector.dtype(vector), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def trailing_zeros(_typing: Any, word: Any) -> Any:
     """The number of 0 bits below the lowest 1."""
     return word(word), lambda _context, builder, _signature, args: builder.cttz(args[0], ir.IntType(1)(0))

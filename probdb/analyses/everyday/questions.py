@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,6 +43,7 @@ _RAISED_BY_A_SEED = (
     "uniformity",
 )
 _CORRECTION = ("permutations", "correction", "alpha", "cluster_p", "seed")
+_NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
 
 
 def map_recipe(
@@ -115,7 +118,10 @@ def _key_words(text: str) -> list[str]:
 
 
 def answer_map(db: Connection, recipe: Recipe) -> MapResult:
-    result = _tested(db, recipe)
+    with ThreadPoolExecutor(1) as pool:
+        for module in _NEEDED_BY_MAPS:  # while DuckDB and the kernels work
+            pool.submit(import_module, module)
+        result = _tested(db, recipe)
     if not len(result):
         raise _no_studies(recipe)
     made = {**result.provenance, "alpha": recipe.params["alpha"]}
