@@ -95,7 +95,7 @@ def designs() -> Iterator[Design]:
     yield Design("neurosynth", "regions", "a shuffled topic", Corpus.shuffled_topic, sets=500)
     for size in (20, 200):
         yield Design("neurosynth", "topics", *picked(size), sets=4000)
-        yield Design("neurosynth", "topics", *uniform(size), 4000, ("no strata", "paper"))
+        yield Design("neurosynth", "topics", *uniform(size), 4000, ("no strata", "strata", "paper"))
     for size in (30, 100):
         yield Design("neuroquery", "terms", *picked(size), sets=200)
 
