@@ -70,6 +70,7 @@ RULES = (
     Rewrite(GroupBy, aggregates.split_aggregates, Needs.KERNELS),
     Rewrite(GroupBy, searches.nearest_match, Needs.KERNELS),
     Rewrite(GroupBy, orderings.running_aggregate),
+    Rewrite(GroupBy, sums.partial_aggregate),
     # A probability.
     Rewrite(Circuit, lifting.at_least_k),
     Rewrite(Circuit, lifting.lift),

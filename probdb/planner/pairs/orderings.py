@@ -14,7 +14,7 @@ from probdb.logic.formulas import (
 from probdb.logic.terms import INT, ORDERINGS, REAL, Aggregate, Call, Term, cast, const, null
 from probdb.plan.nodes import Select, Source, Table, Union, Window
 from probdb.plan.properties import columns_of
-from probdb.plan.scalars import real, test
+from probdb.plan.scalars import may_fail, real, test
 from probdb.planner.context import Context, Declined
 from probdb.planner.lifted.circuit import may_be_reordered
 from probdb.planner.lifted.conditions import satisfiable
@@ -34,6 +34,7 @@ from probdb.planner.pairs.sides import (
 
 _LEAST_ROWS = 1000  # on each side; with fewer, the join is as quick
 _MOST_COMPARISONS = 8
+_COUNT = Aggregate("count", (), INT)
 
 # A sum of conjunctions, each with its coefficient, that is 1 where a condition holds and 0 elsewhere.
 Cases = dict[tuple[Formula, ...], int]
@@ -79,37 +80,43 @@ def running_aggregate(context: Context, node: GroupBy) -> Table | Declined | Non
         for sides in ordered_sides(context, conjuncts(flat.body)):
             if variables_of(flat.group) <= sides.left.variables and may_be_reordered(flat.body):
                 is_worth = make_many_pairs(context, sides, _LEAST_ROWS)
-                if isinstance(found := _by_cases(context, flat, sides) if is_worth else FEW_PAIRS, Table):
+                if isinstance(found := by_cases(context, flat, sides) if is_worth else FEW_PAIRS, Table):
                     return found
                 declined = found
     return declined
 
 
-def _by_cases(context: Context, node: GroupBy, sides: Sides) -> Table | Declined:
+def by_cases(context: Context, node: GroupBy, sides: Sides) -> Table | Declined:
     """Each row of the left side meets the right side's partial aggregates, which are then put together."""
+    own = [each for each in node.aggregates if not variables_of(each.args) <= sides.right.variables]
     for each in node.aggregates:
-        is_right = variables_of(each.args) <= sides.right.variables
-        if not is_right or each.function not in ("count", "sum", "mean", "min", "max"):
-            return Declined(f"its {each.function} can't be put together from those of the other rows alone")
+        is_mixed = each in own and not variables_of(each.args) <= sides.left.variables
+        if is_mixed or each.function not in ("count", "sum", "mean", "min", "max"):
+            return Declined(f"its {each.function} can't be put together from those of each side alone")
+        if any(map(may_fail, each.args)):
+            return Declined(f"the argument of its {each.function} may fail on a row that the join leaves out")
     cases = _cases(conjoin(sides.links))
     if not cases or (min(cases.values()) < 0 and any(each.args for each in node.aggregates)):
         return Declined("its conditions are many, or need a subtraction, which only a count takes exactly")
     partial = {each: _partial(each.function, *each.args) for each in node.aggregates if each.args}
+    theirs = [each for each in partial if each not in own]
+    carried = (*node.group, *(partial[each].args[0] for each in own))
     tables = []
     for conditions, coefficient in cases.items():
-        met = _met(
-            context, sides.given(conditions), node.group, [*partial.values(), Aggregate("count", (), INT)]
-        )
+        met = _met(context, sides.given(conditions), carried, [*map(partial.__getitem__, theirs), _COUNT])
         if met is None:
             return Declined("more than one ordering links the two sides")
-        *columns, number = columns_of(met)
+        *columns, number = list[Term](columns_of(met))
         signed = Call("*", (number, const(coefficient)), INT)
-        tables.append(Select((Source(met),), (*columns, signed), (test("present", number),)))
+        for at, each in enumerate(own, len(node.group)):
+            if partial[each].function == "sum":  # The value counts once for each row that it meets.
+                columns[at] = Call("*", (columns[at], cast(number, columns[at].type)), columns[at].type)
+        tables.append(Select((Source(met),), (*columns, signed), (test(">", number, const(0)),)))
     together = Union(tuple(tables), distinct=False) if len(tables) > 1 else tables[0]
-    *columns, number = columns_of(together)
+    *columns, number = list[Term](columns_of(together))
     keys, size = tuple(columns[: len(node.group)]), Aggregate("sum", (number,), INT)
     values = dict[Aggregate, Term]()
-    for each, column in zip(partial, columns[len(keys) :], strict=True):
+    for each, column in zip([*own, *theirs], columns[len(keys) :], strict=True):
         values[each] = _partial(each.function, column)
         if each.function == "mean":
             values[each] = real("/", values[each], real("nullif", cast(size, REAL), 0))

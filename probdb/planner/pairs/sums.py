@@ -1,6 +1,18 @@
 """Aggregates over a join on equal values, taken before the join (Yan and Larson, 1995) or as a product."""
 
-from probdb.logic.formulas import Atom, Equal, Formula, conjoin, conjuncts, keeping, ordered, variables_of
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+from probdb.logic.formulas import (
+    Atom,
+    Equal,
+    Formula,
+    conjoin,
+    conjuncts,
+    keeping,
+    ordered,
+    variables_of,
+)
 from probdb.logic.graphs import sharing
 from probdb.logic.terms import INT, REAL, Aggregate, Call, Const, Term, Var, cast
 from probdb.plan.distances import has_distance
@@ -12,13 +24,15 @@ from probdb.planner.lifted.circuit import may_be_reordered
 from probdb.planner.lifted.simplify import flattened, simplify
 from probdb.planner.lower.joins import rows
 from probdb.planner.lower.subjects import GroupBy
-from probdb.planner.pairs.readings import determined, over_bindings
-from probdb.planner.pairs.sides import FEW_PAIRS, Sides, make_many_pairs, two_sides
+from probdb.planner.pairs.orderings import by_cases
+from probdb.planner.pairs.readings import determined, lists_pairs, over_bindings
+from probdb.planner.pairs.sides import FEW_PAIRS, Sides, make_many_pairs, orderings_in, two_sides
 from probdb.planner.spatial.aggregates import split_aggregates
 from probdb.planner.spatial.atoms import nears_in
 from probdb.planner.spheres import has_sphere
 
 _LEAST_ROWS = 50_000  # between smaller tables, a join is quicker than taking them out of DuckDB
+_LEAST_GROUPED_ROWS = 10_000  # on each side; with fewer, the join is as quick
 
 
 def aggregate_before_join(context: Context, node: GroupBy) -> Table | Declined | None:
@@ -60,6 +74,41 @@ def _ties_voxel_to_study(body: Formula) -> bool:
         for near in nears_in(parts)
         for variables in map(variables_of, linked)
     )
+
+
+def partial_aggregate(context: Context, node: GroupBy) -> Table | Declined | None:
+    """If each row of a join meets many others, those are aggregated for each key before the join.
+
+    Before: count() by s of Peak(x, y, z, s) & Peak(a, b, z, o)
+    After:  sum(n) by s of Peak(x, y, z, s) & (n = count() by z of Peak(a, b, z, o))
+    """
+    written = flattened([], node.body)[1]
+    if not (any(_many_to_many(context, written)) or any(lists_pairs(context, part) for part in written)):
+        return None
+    declined = None
+    for flat in over_bindings(context, node):
+        parts = conjuncts(flat.body)
+        for own, others in _many_to_many(context, parts) if may_be_reordered(flat.body) else ():
+            sides = two_sides(context, parts, own, others)
+            if not sides or any(map(orderings_in, sides.links)):
+                continue
+            if variables_of(flat.group) <= sides.left.variables:
+                is_worth = make_many_pairs(context, sides, _LEAST_GROUPED_ROWS)
+                if isinstance(found := by_cases(context, flat, sides) if is_worth else FEW_PAIRS, Table):
+                    return found
+                declined = found
+    return declined
+
+
+def _many_to_many(context: Context, parts: Sequence[Formula]) -> Iterator[tuple[frozenset[Var], ...]]:
+    """For every two tables that are not joined on a key of either, the variables that each has alone."""
+    tables = [part for part in parts if isinstance(part, Atom) and context.is_table(part.relation)]
+    equal = [part.variables for part in parts if isinstance(part, Equal)]
+    for pair in permutations(tables, 2):
+        shared = pair[0].variables & pair[1].variables
+        matched = shared.union(*(each for each in equal if all(each & table.variables for table in pair)))
+        if matched and not any(each.variables <= determined(context, [each], matched) for each in pair):
+            yield tuple(each.variables - shared for each in pair)
 
 
 def inner_products(context: Context, node: GroupBy) -> Table | Declined | None:

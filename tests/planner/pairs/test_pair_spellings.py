@@ -86,6 +86,8 @@ def test_on_maps(step, text, number):
         ("running_aggregate", "ans(n, count()) :- R(n, g, p) & R(_, g, q) & q >= p"),
         ("running_aggregate", "ans(n, sum(q), min(q), max(m)) :- R(n, _, p) & R(m, _, q) & m < n"),
         ("running_aggregate", "ans(n, count()) :- R(n, g, p) & R(m, g, q) & ~(q > p)"),
+        ("partial_aggregate", "ans(n, count(), sum(p), max(p), mean(q)) :- R(n, g, p) & R(m, g, q)"),
+        ("partial_aggregate", "ans(n, count()) :- R(n, g, p) & R(m, h, q) & q == p & m != n"),
         ("exceeds_extreme", "ans(n) :- R(n, g, p) & R(_, g, q) & q < p"),
         ("inner_products", "ans(n, m, sum(p * q)) :- V(n, g, p) & V(m, g, q)  V(n, g, max(p)) :- R(n, g, p)"),
         (
@@ -102,6 +104,12 @@ def test_on_odd_values(name, text, seed):
     db.add_table("R", pa.table(list(zip(*rows, strict=True)), names=["n", "g", "v"]))
     assert name in rules_used(db, text, {})
     assert is_as_plain_sql(db, text)
+
+
+@pytest.mark.parametrize("other", ["R(m, g, q)", "R(m, _, q) & q > p"])
+def test_a_value_that_the_join_leaves_out_is_not_computed(other):
+    facts = "L('a', 1, 2.0)  L('b', 1, 2.5)  R('c', 1, 4.0)  R('d', 1, 9.0)  R('e', 2, -1.0)"
+    assert is_as_plain_sql(probdb.connect(), f"{facts} ans(n, sum(sqrt(q))) :- L(n, g, p) & {other}")
 
 
 def test_intervals_do_not_depend_on_the_rules(demo_folder):

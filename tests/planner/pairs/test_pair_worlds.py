@@ -93,12 +93,29 @@ def running(random):
     aggregates = [
         call("count"),
         call("count", u, other, q),
-        *(call(name, q) for name in ("sum", "mean", "max")),
+        *(call(name, random.choice([q, q, p])) for name in ("sum", "mean", "max")),
     ]
     keys = random.choice([(t, g, p), (t, g, p), (t, g), (g,), ()])
     head = (*keys, *random.sample(aggregates, random.choice([1, 1, 2])))
     everything = tuple(dict.fromkeys([t, g, p, u, other, q]))
     helped = [rule("H", everything, *body), rule("ans", head, atom("H", *everything))]
+    return [values(random, "A"), values(random, "B"), *random.choice([helped, [rule("ans", head, *body)]])]
+
+
+def same_group(random):
+    links = [x.Compare("!=", t, u), x.Compare("==", p, q), x.Compare(">", q, 0)]
+    body = [
+        atom("A", t, g, p),
+        atom(random.choice("AB"), u, g, q),
+        *random.sample(links, random.randrange(2)),
+    ]
+    aggregates = [
+        call("count"),
+        call("count"),
+        *(call(f, random.choice([p, q])) for f in ("sum", "mean", "min")),
+    ]
+    head = (*random.choice([(t,), (t, p), (g,), ()]), *random.sample(aggregates, random.choice([1, 1, 2])))
+    helped = [rule("H", (t, g, p, u, q), *body), rule("ans", head, atom("H", t, g, p, u, q))]
     return [values(random, "A"), values(random, "B"), *random.choice([helped, [rule("ans", head, *body)]])]
 
 
@@ -175,6 +192,7 @@ QUESTIONS = {
     "sum_of_the_others": two_draws,
     "at_least_k": tally,
     "running_aggregate": running,
+    "partial_aggregate": same_group,
     "exceeds_extreme": exceeded,
     "inner_products": products,
     "spatial_semi_join": close_points,
