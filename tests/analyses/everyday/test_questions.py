@@ -12,6 +12,9 @@ from scipy.spatial.distance import cdist
 
 import probdb
 from probdb.cli import application
+from probdb.data_loaders.synthetic import Size
+from probdb.data_loaders.synthetic_files import write_synthetic_corpus
+from probdb.errors import did_you_mean
 
 FUSIFORM = (-42, -54, -18)
 
@@ -169,6 +172,23 @@ def test_search_ignores_small_words_and_how_words_are_joined(db):
     for text in (region.replace("_", " of the "), region.replace("_", "-").upper()):
         assert db.search(text).to_pandas().name[0] == region
     assert region in set(db.search(" ".join(region.split("_")[::-1])).to_pandas().name)
+
+
+def test_a_terminal_shows_only_the_first_words_of_a_topic(tmp_path, monkeypatch, capsys):
+    write_synthetic_corpus(tmp_path / "corpus", Size(studies=20, peaks=100, topics=2, terms=10), seed=0)
+    [keys] = (tmp_path / "corpus").glob("*_keys.tsv")
+    keys.write_text(keys.read_text().replace("letters", "letters" + " filler" * 100))
+    with probdb.connect(tmp_path / "db", create=True) as db:
+        db.load_corpus(tmp_path / "corpus")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    application(["search", str(tmp_path / "db"), "filler"], standalone_mode=False)
+    assert 0 < capsys.readouterr().out.count("filler") < 12
+
+
+def test_a_name_is_offered_for_its_words_in_any_order():
+    assert "9_memory_working_wm" in did_you_mean(
+        "working memory", ["33_memory_retrieval", "9_memory_working_wm"]
+    )
 
 
 def test_a_shared_name_is_announced(db):
