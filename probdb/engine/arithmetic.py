@@ -1,5 +1,6 @@
 """A plan's terms on NumPy arrays that broadcast, for data too long to send through SQL and back."""
 
+from collections.abc import Container
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -25,18 +26,26 @@ def both(one: Any, other: Any) -> Any:
     return other if one is np.True_ else one if other is np.True_ else one & other
 
 
-def computed(term: Term, values: dict[Term, Any]) -> Any:
-    """`values` starts with a number, an array or a `Nullable` for each operand, and gains all the rest."""
-    if term not in values:
-        if isinstance(term, Const):
-            number = Nullable(np.float64(0), np.False_) if term.value is None else np.float64(term.value)
-            values[term] = np.bool_(term.value) if term.type == BOOL else number
-        else:
-            assert isinstance(term, Call)
-            args = [computed(arg, values) for arg in term.args]
-            with np.errstate(all="ignore"):
-                values[term] = _applied(term, args)
-    return values[term]
+def computed(term: Term, values: dict[Term, Any], once: Container[Term] = ()) -> Any:
+    """`values` starts with a number, an array or a `Nullable` for each operand, and gains the rest.
+
+    It gains no part that is read only `once`, so that the next part can take that memory while it is cached.
+    """
+    with np.errstate(all="ignore"):
+        return _value(term, values, once)
+
+
+def _value(term: Term, values: dict[Term, Any], once: Container[Term]) -> Any:
+    if term in values:
+        return values[term]
+    if isinstance(term, Const):
+        number = Nullable(np.float64(0), np.False_) if term.value is None else np.float64(term.value)
+        return np.bool_(term.value) if term.type == BOOL else number
+    assert isinstance(term, Call)
+    value = _applied(term, [_value(arg, values, once) for arg in term.args])
+    if term not in once:
+        values[term] = value
+    return value
 
 
 def _applied(call: Call, args: list[Any]) -> Any:
@@ -68,6 +77,8 @@ def _applied(call: Call, args: list[Any]) -> Any:
         result, known = function(*data), reduce(both, masks)
         return both(result, known) if call.type == BOOL else _masked(result, known)
 
+    if not any(isinstance(arg, Nullable) for arg in args):
+        return reduce(function, args) if operator.null == "skips" else function(*args)
     if operator.null == "skips":
         return reduce(lambda one, other: strict(_coalesce(one, other), _coalesce(other, one)), args)
     return strict(*args)

@@ -4,12 +4,14 @@ SQL takes ten times as long over a map. Tests hold the two forms together.
 """
 
 import math
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from probdb.arrays.types import Floats
+from probdb.sql.functions import FUNCTIONS
 from probdb.stats import deviates
 from probdb.stats.evidence_maps import GRADES
 from probdb.voxels.jit import kernel
@@ -17,6 +19,11 @@ from probdb.voxels.jit import kernel
 SIGNED_GRADES = (*(f"{grade} for null" for grade in GRADES[:0:-1]), *GRADES)
 _LEAST_OF_GRADES = (0.47, 1, 1.47, 2)
 _LN_10 = math.log(10)
+# The two polynomials of the macro's fit, each from its highest power down.
+_ABOVE, _BELOW = (
+    tuple(map(float, reversed(re.findall(r"\d\.\d+e-?\d", half))))
+    for half in FUNCTIONS["_tail_divisor"].body.split("/")
+)
 
 
 def lrt(k: Any, n: Any, m: Any, total: Any) -> Any:
@@ -34,8 +41,8 @@ def score_z(s: Any, v: Any, k: Any) -> Floats:
     return _each_score(*(each.flatten() for each in arrays)).reshape(arrays[0].shape)
 
 
-def chi2_log10_p(w: Any) -> Floats:
-    return _each_log10_p(w.flatten()).reshape(w.shape)
+def chi2_log10_p(w: Any) -> Any:
+    return (np.log(_tail_divisors(w.flatten()).reshape(w.shape)) + w / 2) / -_LN_10
 
 
 def pow(base: Any, exponent: Any) -> Any:
@@ -69,11 +76,13 @@ def _each_score(s: Floats, v: Floats, k: Floats) -> Floats:
 
 
 @kernel
-def _each_log10_p(statistics: Floats) -> Floats:
-    ln_p = np.empty(len(statistics))
-    for at, w in enumerate(statistics):
-        if w < 1400:
-            ln_p[at] = math.log(math.erfc(math.sqrt(w / 2)))
-        else:  # Where erfc underflows, its asymptotic series is as exact.
-            ln_p[at] = math.log((1 - (1 - (3 - 15 / w) / w) / w) / math.sqrt(math.pi * w / 2)) - w / 2
-    return ln_p / _LN_10
+def _tail_divisors(statistics: Floats) -> Floats:
+    divisors = np.empty(len(statistics))
+    for at in range(len(statistics)):
+        z, above, below = min(math.sqrt(statistics[at]), 1e30), 0.0, 0.0
+        for coefficient in _ABOVE:
+            above = above * z + coefficient
+        for coefficient in _BELOW:
+            below = below * z + coefficient
+        divisors[at] = 1 + z * above / (1 + z * below)
+    return divisors

@@ -173,7 +173,7 @@ class VoxelMatrix:
 
         for some in (slice(draw, draw + lanes) for draw in range(0, draws, lanes)):
             counted = Counted(len(vectors), numbers, rows[order], weights[:, some].copy())
-            self._run(partial(add, some, counted), self.mask.planes)
+            self._by_planes(partial(add, some, counted), self.mask.planes, len(rows) * lanes)
         return out
 
     @cached_property
@@ -231,16 +231,13 @@ class VoxelMatrix:
             vectors, used = _without_unused_rows(vectors)
         packed = pack(vectors, len(self.factors[0].groups[used]))
 
-        def add(planes: Sequence[Plane]) -> None:
-            for plane in planes:
-                region = _region(self.factors, used, plane)
-                for blocks in packed:
-                    add_blocks(blocks, region, plane, out, plane.first - part[0].first)
+        def add(plane: Plane) -> None:
+            region = _region(self.factors, used, plane)
+            for blocks in packed:
+                add_blocks(blocks, region, plane, out, plane.first - part[0].first)
 
-        terms = sum(len(blocks.rows) for blocks in packed) * len(self.factors)
-        tasks = min(len(part), 3 * settings.threads() + terms // _TERMS_PER_TASK)
         if packed:
-            self._run(add, [part[task::tasks] for task in range(tasks)])
+            self._by_planes(add, part, sum(len(blocks.rows) for blocks in packed) * len(self.factors))
 
     def _stamp(self, vectors: Sequence[Coefficients], part: Sequence[Plane], out: Floats) -> None:
         weighted = [factor for factor in self.factors if factor.weighted]
@@ -276,7 +273,12 @@ class VoxelMatrix:
                 restrict(stamped, _region(plain, rows[some], plane), plane.size)
             yield some, stamped
 
-    def _run(self, work: Callable[..., None], tasks: Sequence[object]) -> None:
+    def _by_planes(self, work: Callable[[Plane], None], part: Sequence[Plane], terms: int) -> None:
+        """With few terms, a task for each plane would take longer to hand out than to do."""
+        tasks = min(len(part), 3 * settings.threads() + terms // _TERMS_PER_TASK)
+        self._run(lambda planes: list(map(work, planes)), [part[task::tasks] for task in range(tasks)])
+
+    def _run(self, work: Callable[..., object], tasks: Sequence[object]) -> None:
         for _ in in_threads(work, tasks, self.deadline):
             pass
 

@@ -212,7 +212,9 @@ def test_one_selection_is_kept_apart_for_each_way_of_summing_it(demo_folder, mon
 
 
 def test_q_values_of_a_map_are_those_of_sql():
-    p = np.random.default_rng(0).choice([np.nan, 0, 1, *np.geomspace(1e-300, 1, 400)], 2000)
+    p = np.random.default_rng(0).choice(
+        [np.nan, 0, 1, *np.geomspace(1e-300, 1, 400), *(1 - np.arange(99) * 3e-16)], 2000
+    )
     connection = duckdb.connect()
     create_functions(connection)
     connection.execute("CREATE TABLE tests AS SELECT unnest(range(2000)) AS i, unnest(?) AS p", [p.tolist()])

@@ -1,8 +1,9 @@
 """One `ArraySelect` on maps in memory: a row at a time, in stretches of voxels that fit the cache."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from probdb.arrays.types import Floats, Ints
 from probdb.engine.arithmetic import both, computed, split
 from probdb.engine.array_executor.sides import Side
 from probdb.engine.array_executor.sums import Map
-from probdb.logic.terms import BOOL, Aggregate, Term
+from probdb.logic.node import walk
+from probdb.logic.terms import BOOL, Aggregate, Call, Term
 from probdb.plan.arrays import ArraySelect, Entry
 
 _CELLS_AT_ONCE = 2**16
@@ -99,16 +101,17 @@ class Cells:
             ]
 
     def _take_in(self, values: dict[Term, Any], running: Map) -> None:
-        present = computed(self.node.where, values)
+        present = computed(self.node.where, values, self._read_once)
         if not self.node.grouped:
-            data, known = ([split(computed(term, values))[n] for term in self.node.values] for n in (0, 1))
-            for target, value in zip(running, [present, *data, *known], strict=True):
-                target[...] = value
+            running[0][...] = present
+            for at, term in enumerate(self.node.values, 1):
+                value = split(computed(term, values, self._read_once))
+                running[at][...], running[at + len(self.node.values)][...] = value
         elif np.any(present):
             running[0] |= present
             present = np.True_ if np.all(present) else present
             for aggregate, target in zip(self._aggregates(), running[1:], strict=True):
-                data, known = split(computed(aggregate.args[0], values))
+                data, known = split(computed(aggregate.args[0], values, self._read_once))
                 if aggregate.function == "any":
                     target |= both(present, data)
                 else:
@@ -116,6 +119,15 @@ class Cells:
                     _STEPS[aggregate.function][0](
                         target, data, out=target, where=counted is np.True_ or counted
                     )
+
+    @cached_property
+    def _read_once(self) -> set[Term]:
+        roots = (self.node.where, *self.node.values)
+        calls = walk(*roots, into=lambda node: isinstance(node, Call | Aggregate))
+        readings = Counter(
+            [*roots, *(arg for call in calls if isinstance(call, Call | Aggregate) for arg in call.args)]
+        )
+        return {term for term, count in readings.items() if count == 1}
 
     def _aggregates(self) -> Iterator[Aggregate]:
         return (value for value in self.node.values if isinstance(value, Aggregate))

@@ -148,7 +148,7 @@ class Sums:
             )
             self._matrices[total] = [_matrix(reals(column), cells, shape) for column in values]
         weights = draws.weights.astype(float, copy=False)
-        return draws.scaled(weights @ matrix.T for matrix in self._matrices[total])
+        return draws.scaled(_product(weights, matrix) for matrix in self._matrices[total])
 
     def _name(self, total: Total) -> Hashable:
         snapshot = self._runner.snapshot
@@ -166,6 +166,12 @@ class Sums:
             assert draws.studies
             self._studies[total] = draws.studies.find(terms.columns[: len(draws.studies.values)], len(terms))
         return self._studies[total]
+
+
+def _product(weights: Floats, matrix: Any) -> Any:
+    """After a product, the threads of BLAS spin for longer than a small one takes, and slow the kernels."""
+    is_small = isinstance(matrix, np.ndarray) and len(weights) * matrix.size <= 8 * _SMALL_MATRIX
+    return np.einsum("ds,ks->dk", weights, matrix) if is_small else weights @ matrix.T
 
 
 def _matrix(values: Floats, cells: tuple[Ints, Ints], shape: tuple[int, int]) -> Any:

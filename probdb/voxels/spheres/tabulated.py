@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.mask import Plane
 from probdb.voxels.jit import kernel
-from probdb.voxels.simd import add, load, store
+from probdb.voxels.simd import add, load, repeat, store
 from probdb.voxels.spheres.intersect import Region
 from probdb.voxels.spheres.scatter import mark_edges
 
 LANES, FUNCTIONS, LARGEST_COUNT = 8, 4, 2**15 - 1
-_TILE = 128  # places whose counts and sums stay in the nearest cache
+_TILE = 64  # places whose counts and sums stay in the nearest cache
 
 
 class Counted(NamedTuple):
@@ -51,16 +51,17 @@ def _count(like: tuple[int, ...], counted: Counted, region: Region, counts: Any)
 def look_up(counts: Any, origins: Ints, tables: Floats, out: Floats, first: int) -> None:
     """Where count c is n, add `tables[lane, origins[c] + n, function]` to `out[function, lane, voxel]`."""
     size, width = counts.shape[1] - 1, counts.shape[2]
-    sums = np.empty(_TILE * FUNCTIONS)
+    flat, step, sums = counts.ravel(), np.uint64(counts[0].size), np.empty(_TILE * FUNCTIONS)
     for start in range(0, size, _TILE):
         places = min(_TILE, size - start)
         for lane in range(out.shape[1]):
-            sums[:] = 0
-            for count in range(len(origins)):
-                table, own = tables[lane, origins[count] :], counts[count].ravel()[start * width + lane :]
-                for place in range(places):
-                    entry = load(table, own[np.uint64(place * width)] * FUNCTIONS, FUNCTIONS)
-                    store(sums, place * FUNCTIONS, add(load(sums, place * FUNCTIONS, FUNCTIONS), entry))
+            table = tables[lane]
+            for place in range(places):
+                at, total = np.uint64((start + place) * width + lane), repeat(0.0, FUNCTIONS)
+                for origin in origins:
+                    total = add(total, load(table, (origin + flat[at]) * FUNCTIONS, FUNCTIONS))
+                    at += step
+                store(sums, place * FUNCTIONS, total)
             for function in range(len(out)):
                 target = out[function, lane, first + start :]
                 for place in range(places):
