@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from typing import cast
 
 from sqlglot import Dialect, exp
 
 from probdb.logic.node import per_node
-from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, const, null
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, Term, const, null
 from probdb.plan.nodes import (
     Check,
+    Column,
     Derived,
     FalseDiscovery,
     Fixpoint,
@@ -36,7 +38,9 @@ from probdb.sql.selects import Named, aliased, numbered, select, subquery, windo
 
 def to_sql(tree: Tree, *, pretty: bool = False, dialect: str | None = "duckdb") -> str:
     """But for a `VoxelSum`, a plan needs no `dialect`, and loading one takes longer than a small query."""
-    generator = Dialect.get_or_raise(dialect).generator(pretty=pretty, normalize_functions=False)
+    generator = Dialect.get_or_raise(dialect).generator(
+        pretty=pretty, normalize_functions=False, comments=False
+    )
     return generator.generate(tree, copy=False)
 
 
@@ -196,7 +200,15 @@ class _Writer:
                 ]
                 label.set("columns", [name(field) for field in fields or ["c0"]])
                 return exp.Values(expressions=tuples, alias=label), fields
+            case Select((Source(inner, "inner", ()),), outputs, (), (), False) if _only_picks(outputs):
+                tree, picked = self._source(inner, alias)
+                return tree, [picked[cast(Column, output).index] for output in outputs]
         return subquery(self.query(table), alias), fields
+
+
+def _only_picks(outputs: Sequence[Term]) -> bool:
+    """Such a SELECT needs no subquery, each of which takes DuckDB time to plan."""
+    return all(isinstance(output, Column) for output in outputs)
 
 
 def _united(queries: list[Tree], distinct: bool) -> Tree:

@@ -31,7 +31,6 @@ _DOMAINS = {
 _VOXEL = "voxel#"
 _MOST_ROWS_AT_ONCE = 3_000_000  # a larger table is copied when a second query reads all of it
 _SHARE_OF_MEMORY = 4
-LEAST_MATRIX_ROWS = 1_000_000  # a shorter table is joined in less time than two more statements take
 _BYTES_PER_MATRIX_ROW = 110  # with the copy, and what it takes to build
 _MOST_SELECTIONS = 100
 _MOST_KEPT = 8
@@ -91,7 +90,8 @@ class Resident:
             sql, name = query(), f"corpus#{len(self._kept)}"
             if all(each.name in self._copies for each in tables_in(table) if isinstance(each, Scan)):
                 with guarded(connection := self._provide([]), deadline):
-                    connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {sql}")
+                    # Sorted, it is grouped and joined with fewer misses of the processor's cache.
+                    connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {sql} ORDER BY ALL")
                 self._kept[table] = Scan(name, tuple(f"c{at}" for at in range(len(table.types))), table.types)
         return self._kept.get(table)
 
@@ -106,7 +106,7 @@ class Resident:
         table = self._snapshot.tables.get(scan.name)
         if table is None or table.kind != "standard":
             return False
-        return LEAST_MATRIX_ROWS <= table.rows <= settings.memory() // _BYTES_PER_MATRIX_ROW
+        return table.rows <= settings.memory() // _BYTES_PER_MATRIX_ROW
 
     def is_read_again(self, selection: Select) -> bool:
         """A matrix takes longer to build than one join, so a threshold that changes each time gets none."""

@@ -13,6 +13,7 @@ from probdb import compilation
 from probdb.answering.answer import answer
 from probdb.engine import execution, resident
 from probdb.engine.operators import products
+from probdb.planner.optimize import products as planned_products
 from probdb.planner.target import Target
 from probdb.sql.functions import create_functions
 from probdb.stats.false_discovery import q_values
@@ -185,7 +186,7 @@ def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides
     touches = "Touches(n, s) :: 0.6 :- Reports(r, s) & NetworkRegion(n, r)"
     program = f"{REPORTS} {touches} ans({keys}, {head}) :- {sides} & SelectedStudy(s)"
     kept, run = [], products.run_product
-    monkeypatch.setattr(resident, "LEAST_MATRIX_ROWS", 1)
+    monkeypatch.setattr(planned_products, "LEAST_KEPT_ROWS", 1)
     monkeypatch.setattr(
         products, "run_product", lambda node, on: kept.append(node.keeps_right) or run(node, on)
     )
@@ -198,7 +199,7 @@ def test_a_kept_matrix_is_the_join_and_sum(demo_folder, monkeypatch, keys, sides
 
 
 def test_one_selection_is_kept_apart_for_each_way_of_summing_it(demo_folder, monkeypatch):
-    monkeypatch.setattr(resident, "LEAST_MATRIX_ROWS", 1)
+    monkeypatch.setattr(planned_products, "LEAST_KEPT_ROWS", 1)
     monkeypatch.setattr(resident.Resident, "is_read_again", lambda *_: True)
     rules = f"{REPORTS} Modelled(r, a, b) :- Reports(r, a) & topics(model: b)\n"
     body = "topic_loadings(study: a, model: b, topic: c)"

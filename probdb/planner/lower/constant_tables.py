@@ -6,6 +6,7 @@ from itertools import product
 from probdb.logic.terms import Call, Const, Scalar, Term
 from probdb.plan.nodes import Column, Select, Table, Values
 from probdb.plan.operators import constant_value
+from probdb.plan.properties import is_grouped
 
 _MOST_ROWS = 100
 
@@ -26,26 +27,24 @@ def precomputed(select: Select) -> Table:
     ]
     are_single = all(len(table) == 1 for table in tables)
     is_short = len(tables) == 1 and 0 < len(tables[0]) <= _MOST_ROWS
-    if select.group or len(tables) < len(select.sources) or not (are_single or is_short):
+    if is_grouped(select) or len(tables) < len(select.sources) or not (are_single or is_short):
         return select
     try:
         rows = []
         for sources in product(*tables):
-            # Outputs first: an aggregate needs SQL even where no row is kept.
-            row = tuple(_value(output, sources, are_single) for output in select.outputs)
             if all(_value(condition, sources, are_single) for condition in select.where):
-                rows.append(row)
+                rows.append(tuple([_value(output, sources, are_single) for output in select.outputs]))
     except _NeedsSql:
         return select
     return Values(tuple(dict.fromkeys(rows) if select.distinct else rows), select.types)
 
 
 def _value(term: Term, rows: Sequence[tuple[Scalar, ...]], computes: bool) -> Scalar:
+    if isinstance(term, (Column, Const)):
+        value = rows[term.source][term.index] if isinstance(term, Column) else term.value
+        if value == value:  # in SQL, NaN equals itself
+            return value
     match term:
-        case Column(source, index) if (value := rows[source][index]) == value:  # in SQL, NaN equals itself
-            return value
-        case Const(value) if value == value:
-            return value
         case Call("==", (left, right)):
             return _value(left, rows, computes) == _value(right, rows, computes)
         case Call("or", args):

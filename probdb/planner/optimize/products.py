@@ -18,7 +18,7 @@ from probdb.logic.formulas import (
 from probdb.logic.graphs import sharing
 from probdb.logic.node import walk
 from probdb.logic.terms import REAL, Var
-from probdb.plan.nodes import MatMul, Scan, Select, Source, Table
+from probdb.plan.nodes import MatMul, Scan, Select, Source, Table, tables_in
 from probdb.plan.properties import is_selection
 from probdb.plan.scalars import may_fail
 from probdb.planner.context import Context, Declined, remembered
@@ -35,6 +35,7 @@ from probdb.planner.target import Needs
 
 # Between smaller tables, a join is quicker than taking them out of DuckDB.
 _LEAST_ROWS = 50_000
+LEAST_KEPT_ROWS = 1_000_000  # a shorter table is joined with a few keys in less time than two statements take
 
 
 def split_diagonal(context: Context, node: Reduce) -> Table | Declined | None:
@@ -91,7 +92,7 @@ def matrix_product(context: Context, node: Reduce) -> Table | Declined | None:
     declined = None
     # The other groups are joined with each other, so the longest is the one to have a side to itself.
     for group in sorted((_Side(context, group, summed) for group in groups), key=_Side.length, reverse=True):
-        left, is_kept = beside(group.event), group.is_kept()
+        left, is_kept = beside(group.event), group.is_kept(LEAST_KEPT_ROWS)
         conditions = () if is_kept else filter(c.is_sure, common)
         right = _Side(context, c.both([group.event, *conditions]), summed)
         is_worth = is_kept or (left.keys and (context.target.eager or (left.is_wide() and right.is_wide())))
@@ -102,7 +103,9 @@ def matrix_product(context: Context, node: Reduce) -> Table | Declined | None:
         elif not (is_kept or context.target.eager or (left.is_long() and right.is_long())):
             declined = Declined("one side has so few rows that a join is quicker")
         else:
-            product = MatMul(left.matrix(), right.matrix(), len(summed), keeps_right=is_kept)
+            product = MatMul(
+                left.matrix(), right.matrix(), len(summed), keeps_right=is_kept or right.is_kept()
+            )
             sums = Atom(product, (*left.keys, *right.keys, total := context.fresh("sum", REAL)))
             body = conjoin([sums, *(part.formula for part in comparisons)])
             return rows(context, body, (*ordered(left.keys + right.keys), total), distinct=False)
@@ -149,9 +152,14 @@ class _Side:
             for place, arg in enumerate(atom.args)
         )
 
-    def is_kept(self) -> bool:
+    def is_kept(self, least_rows: int = 0) -> bool:
         """Whether it only selects from a stored table, and the engine is to keep it as a matrix."""
-        selects = any(isinstance(table, Scan) or is_selection(table) for table, _ in self._sources)
+        stored = self.context.properties.stored
+        selects = any(
+            isinstance(scan, Scan) and stored[scan.name].rows >= least_rows
+            for table, _ in self._sources
+            for scan in tables_in(table, into=is_selection)
+        )
         if not (self.context.target.is_kept and selects and self.stands_alone()):
             return False
         match matrix := self.matrix():
