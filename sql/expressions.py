@@ -15,8 +15,9 @@ Known = Callable[[Term], Tree | None]
 _AGGREGATES = {"mean": "avg", "std": "stddev_samp"}
 
 
-def name(text: str) -> exp.Identifier:
-    return exp.Identifier(this=text, quoted=not (text[:1] in "ctv" and text[1:].isdecimal()))
+def name(text: str) -> exp.Identifier | str:
+    """Most names are the writer's own, such as t0 and c1. They need no quotes, and so no node."""
+    return text if text[:1] in "ctv" and text[1:].isdecimal() else exp.Identifier(this=text, quoted=True)
 
 
 def column(table: str, field: str) -> Tree:
@@ -54,17 +55,16 @@ def expression(term: Term, known: Known) -> Tree:
     if (tree := known(term)) is not None:
         return tree
     match term:
+        case Call():
+            operand = expression if term.function in ("==", "present") else decoded
+            return _call(term, lambda place: operand(term.args[place], known))
         case Const(value, kind):
             return literal(value, kind)
         case Param(label, kind):
             return typed(exp.Column(this=exp.Identifier(this=label, quoted=True)), kind)
-        case Aggregate():
-            return _aggregate(
-                term, [(expression if term.function == "count" else decoded)(arg, known) for arg in term.args]
-            )
-    assert isinstance(term, Call)
-    operand = expression if term.function in ("==", "present") else decoded
-    return _call(term, lambda place: operand(term.args[place], known))
+    assert isinstance(term, Aggregate)
+    operand = expression if term.function == "count" else decoded
+    return _aggregate(term, [operand(arg, known) for arg in term.args])
 
 
 def decoded(term: Term, known: Known) -> Tree:
@@ -76,7 +76,7 @@ def decoded(term: Term, known: Known) -> Tree:
 def _call(term: Call, arg: Callable[[int], Tree]) -> Tree:
     def operand(place: int) -> Tree:
         tree = arg(place)
-        return exp.Paren(this=tree) if isinstance(tree, exp.Binary | exp.Not | exp.Neg) else tree
+        return exp.Paren(this=tree) if isinstance(tree, (exp.Binary, exp.Not, exp.Neg)) else tree
 
     def real(place: int) -> Tree:
         return operand(place) if term.args[place].type == REAL else typed(arg(place), REAL)

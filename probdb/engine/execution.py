@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from itertools import count
@@ -14,7 +15,7 @@ from probdb.engine.failures import guarded, out_of_time
 from probdb.engine.session import Session
 from probdb.engine.stages import Sample, is_stage, reads_its_own_inputs, run_stages, stopping_points
 from probdb.errors import Error, LimitError
-from probdb.logic.terms import BOOL, TYPE_OF
+from probdb.logic.terms import BOOL, TYPE_OF, const
 from probdb.plan.nodes import (
     Check,
     Fixpoint,
@@ -27,7 +28,7 @@ from probdb.plan.nodes import (
     inputs,
     tables_in,
 )
-from probdb.plan.properties import is_selection
+from probdb.plan.properties import is_grouped, is_selection
 from probdb.settings import Limits
 from probdb.sql.functions import called_in
 from probdb.sql.quoting import identifier, literal
@@ -60,7 +61,8 @@ class Execution:
         self._results: dict[Table, pa.Table] = {}  # of the stages
         self._verdict = checked(Values((), (BOOL,)), plan.checks)
         self._is_all_sql = not any(map(is_stage, tables_in(plan.result, self._verdict)))
-        roots = [checked(plan.result, plan.checks)] if self._is_all_sql else [plan.result, self._verdict]
+        self._whole = checked(plan.result, list(map(_without_details, plan.checks)))
+        roots = [self._whole] if self._is_all_sql else [plan.result, self._verdict]
         self._stops = stopping_points(*roots)
 
     def __enter__(self) -> "Execution":
@@ -79,10 +81,10 @@ class Execution:
             self._check()
             return self.fetch(self._plan.result)
         try:
-            return self.fetch(checked(self._plan.result, self._plan.checks))
+            return self.fetch(self._whole)
         except Error as error:
             if not isinstance(error, LimitError):
-                self._check()  # a bad probability may have tripped something else first
+                self._check()  # for the details, and as a bad probability may have tripped something else
             raise
 
     def fetch(self, table: Table, limit: int | None = None) -> "pa.Table":
@@ -252,6 +254,13 @@ def _listed(table: Values) -> "pa.Table":
     from probdb.engine.arrow_tables import values_table
 
     return values_table(table)
+
+
+def _without_details(check: Check) -> Check:
+    """Describing a fault takes much SQL, which is seldom needed."""
+    if isinstance(check.faults, Select) and not is_grouped(check.faults):
+        return replace(check, faults=replace(check.faults, outputs=(const(""),)))
+    return check
 
 
 def _located(error: Error, checks: Sequence[Check]) -> Error:

@@ -28,6 +28,7 @@ _DOMAINS = {
     "scheme": "network_regions",
     "network": "network_regions",
 }
+_BY_FEATURE = ("topic_loadings", "term_weights")  # their files are sorted by topic or term
 _VOXEL = "voxel#"
 _MOST_ROWS_AT_ONCE = 3_000_000  # a larger table is copied when a second query reads all of it
 _SHARE_OF_MEMORY = 4
@@ -154,9 +155,12 @@ class Resident:
         if table.lattice:
             columns.append(f"{self._voxel_number(table.lattice.columns)} AS {identifier(_VOXEL)}")
         name = f"{table.name}#resident"
-        self._provide([table.name]).execute(
-            f"CREATE OR REPLACE TABLE {identifier(name)} AS SELECT {', '.join(columns)} FROM {table.name}"
-        )
+        query = f"SELECT {', '.join(columns)} FROM {table.name}"
+        if table.name in _BY_FEATURE and table.rows <= _MOST_ROWS_AT_ONCE:
+            query += (
+                " ORDER BY study"  # Joins gain more by this than picking one topic from so few rows loses.
+            )
+        self._provide([table.name]).execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {query}")
         return Scan(name, (*scan.columns, _VOXEL), (*scan.types, INT))
 
     def _voxel_number(self, point: tuple[str, ...]) -> str:

@@ -197,7 +197,6 @@ def _make_room(tree: Tree, parameters: tuple[Param, ...]) -> None:
                 hint="Rename one of them.",
             )
     for node in tree.find_all(exp.Column, exp.TableAlias):
-        alias = node.args.get("table" if isinstance(node, exp.Column) else "this")
-        if alias and alias.name in taken:
-            alias.set("this", f"{alias.name}#")
-            alias.set("quoted", True)
+        key = "table" if isinstance(node, exp.Column) else "this"
+        if (alias := node.text(key)) in taken:
+            node.set(key, exp.Identifier(this=f"{alias}#", quoted=True))

@@ -7,6 +7,7 @@ import pytest
 import probdb
 from probdb.arrays import memory
 from probdb.engine.operators import products
+from probdb.planner.optimize import products as planned_products
 from probdb.store import cache
 from probdb.store.topic_matrix import read_topic_matrix, store_topic_matrices
 from tests.engine.test_speedups import REPORTS, assert_same
@@ -26,6 +27,7 @@ def answers(folder):
 @pytest.fixture
 def folder(demo_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "CACHED_FROM_LOADINGS", 1)
+    monkeypatch.setattr(planned_products, "LEAST_KEPT_ROWS", 1)
     with probdb.connect(shutil.copytree(demo_folder, tmp_path / "db")) as db:
         store_topic_matrices(db.store.snapshot())
     return tmp_path / "db"
