@@ -1,8 +1,8 @@
 """Questions as a researcher first spells them, in seconds of CPU on Neurosynth through every way in.
 
-Each file in natural/ has several programs with blank lines between them. `first_spellings.dl` and
-`later_spellings.dl` have questions of many shapes. Each other file has spellings of one kind of question that
-a rule of the planner is for, and `other_rules.dl` one for each rule that no other benchmark reaches.
+Each file in natural/ has several programs with blank lines between them. Those named `*_spellings.dl` have
+questions of many shapes. Each other file has spellings of one kind of question that a rule of the planner is
+for, and `other_rules.dl` one for each rule that no other benchmark reaches.
 Name some files, or a program such as `rank:3`, to run only those.
 """
 
@@ -21,7 +21,7 @@ from harness import Row, Timing
 import probdb
 
 PROGRAMS = Path(__file__).with_name("natural")
-MIXED = ("first_spellings", "later_spellings")
+MIXED = ("first_spellings", "later_spellings", "third_spellings")
 QUICK, SLOWEST = 1.0, 5.0  # seconds of CPU: for 19 of 20 questions, and for all
 
 
@@ -75,7 +75,7 @@ def rows(wanted: Sequence[str] = ()) -> Iterator[Row]:
             file.write_text(text, encoding="utf-8")
             warm = {
                 "Python": cpu_seconds(lambda text=text: db.query(text).to_arrow()),
-                "SQL": cpu_seconds(lambda text=text: db.sql("FROM datalog(?)", [text]).to_arrow(), runs=1),
+                "SQL": cpu_seconds(lambda text=text: db.sql("FROM datalog(?)", [text]).to_arrow()),
                 "HTTP": cpu_seconds(lambda text=text: remote.query(text).to_arrow(), server),
             }
             whole = cpu_seconds(
