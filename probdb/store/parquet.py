@@ -16,13 +16,6 @@ if TYPE_CHECKING:
 ROW_GROUP = 61_440
 
 
-class _Stream:
-    """Arrow data as no more than a stream: given a pyarrow object, DuckDB imports pandas."""
-
-    def __init__(self, rows: Any) -> None:
-        self.__arrow_c_stream__ = rows.__arrow_c_stream__
-
-
 def connect(spill: Path | None = None) -> DuckDBPyConnection:
     # The other half of the memory is for the Arrow data being stored.
     return new_instance(1 / 2, spill)
@@ -40,7 +33,7 @@ def register(connection: DuckDBPyConnection, rows: Any) -> str:
     elif hasattr(rows, "to_batches"):  # DuckDB gives each batch to one thread
         rows = type(rows).from_batches(rows.to_batches(ROW_GROUP), rows.schema)
     name = f"rows-{durable.token()}"
-    connection.register(name, _Stream(rows))
+    connection.register(name, rows)  # DuckDB needs a table's length to hash the smaller side of a join
     return name
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import probdb
@@ -17,6 +18,7 @@ from probdb.planner.optimize import products as planned_products
 from probdb.planner.target import Target
 from probdb.sql.functions import create_functions
 from probdb.stats.false_discovery import q_values
+from probdb.store import parquet
 from probdb.voxels.matrix import VoxelMatrix
 from tests.planner.targets import TARGETS
 
@@ -233,3 +235,10 @@ def test_rules_without_variables_take_few_statements(monkeypatch):
         answer = db.query(" ".join(["0.5 :: N0()", *rules, "ans(PROB) :- N30()"])).to_arrow()
     assert answer["prob"][0].as_py() == pytest.approx(2 / 3 - 0.7**30 / 6, rel=1e-12)
     assert len(statements) < 10
+
+
+def test_duckdb_knows_how_long_an_arrow_table_is():
+    """It would else take many maps for one row, and hash them all to join them with their few keys."""
+    with parquet.connect() as connection:
+        rows = parquet.as_query(connection, pa.table({"n": range(123)}))
+        assert "123" in connection.sql(f"EXPLAIN {rows}").fetchall()[0][1]
