@@ -18,7 +18,7 @@ from probdb.loading.features import add_features, index_topics
 from probdb.loading.report import Report, finish, source_rows
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
-from probdb.store import Source, Store, TableInfo
+from probdb.store import Source, Store, TableInfo, parquet
 from probdb.store.cache import worth_caching
 from probdb.store.change import Change
 
@@ -42,11 +42,14 @@ def load_corpus(
     if not paths:
         raise Error("name at least one file or folder to load")
     _check_room(store.snapshot().tables["studies"].rows, append, replace)
-    with progress("Reading", None):
-        corpus = read_corpus(paths, space=space, sheet=sheet, columns=columns, annotations=annotations)
+
+    def read() -> Corpus:
+        with progress("Reading", None):
+            return read_corpus(paths, space=space, sheet=sheet, columns=columns, annotations=annotations)
+
     name = ", ".join(path.absolute().name for path in paths[:3]) + (", …" if len(paths) > 3 else "")
     options = {"space": space, "sheet": sheet, "columns": columns}
-    return store_corpus(store, corpus, name=name, append=append, replace=replace, options=options)
+    return store_corpus(store, read(), name=name, append=append, replace=replace, options=options)
 
 
 def store_corpus(
@@ -74,6 +77,9 @@ def store_corpus(
             )
             lines, warnings = [*corpus.notes, *_notes(change, corpus)], _without_features(change, corpus)
         change.record(with_fields(source, counts=counts) for source in _not_loaded(change, sources))
+        warnings[:0] = corpus.warnings
+        del corpus  # what follows needs as much memory again
+        pa.default_memory_pool().release_unused()
         keep_live(change)
     if worth_caching((snapshot := store.snapshot()).manifest):
         with progress("Indexing the peaks", None):
@@ -81,7 +87,7 @@ def store_corpus(
 
             store_runs(snapshot)
     index_topics(snapshot)
-    return finish(lines, counts, [*corpus.warnings, *warnings])
+    return finish(lines, counts, warnings)
 
 
 def _check_room(studies: int, append: bool, replace: bool) -> None:
@@ -159,17 +165,23 @@ def _new_features(change: Change, sources: Sequence[Source]) -> list[str]:
     return ["Its studies and peaks are in the database already.", *added]
 
 
-def _with_stored(change: Change, name: str, rows: pa.Table) -> str:
+def _with_stored(change: Change, name: str, rows: Any) -> str:
     return " UNION ALL BY NAME ".join([*change.stored(name), change.query(rows)])
 
 
 def _add_studies(change: Change, corpus: Corpus) -> dict[str, int]:
     change.put("studies", _with_stored(change, "studies", corpus.studies))
     change.put("peaks", _with_stored(change, "peaks", corpus.peaks))
-    centres = map(arrow.from_numpy, change.grid.snap(arrow.points(corpus.peaks)).T)
-    snapped = pa.Table.from_arrays([corpus.peaks["study"], *centres], ["study", "x", "y", "z"])
+    schema = pa.schema(corpus.peaks.field(name) for name in ("study", "x", "y", "z"))
+    batches = (
+        pa.record_batch(
+            [peaks["study"], *map(arrow.from_numpy, change.grid.snap(arrow.points(peaks)).T)], schema
+        )
+        for peaks in corpus.peaks.to_batches(parquet.ROW_GROUP)
+    )
+    snapped = parquet.stream(schema, batches)
     distinct = f"SELECT DISTINCT * FROM ({_with_stored(change, 'reported_peaks', snapped)})"
-    change.put("reported_peaks", distinct, order=snapped.column_names)
+    change.put("reported_peaks", distinct, order=schema.names)
     return {"studies": corpus.studies.num_rows, "peaks": corpus.peaks.num_rows}
 
 
@@ -201,7 +213,8 @@ def _without_features(change: Change, corpus: Corpus) -> list[str]:
 
 
 def _notes(change: Change, corpus: Corpus) -> Iterator[str]:
-    if outside := int(np.count_nonzero(~change.grid.contains(arrow.points(corpus.peaks)))):
+    batches = corpus.peaks.to_batches(parquet.ROW_GROUP)
+    if outside := sum(int(np.count_nonzero(~change.grid.contains(arrow.points(each)))) for each in batches):
         yield f"Outside the mask, and kept: {counted(outside, 'peak')}."
     for name, rows in corpus.relations.items():
         yield f"Relation {name}({', '.join(rows.column_names)}): {counted(rows.num_rows, 'row')}."

@@ -1,17 +1,22 @@
 """Storing topic models and vocabularies: a file each, with the rows of a topic or a term together."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from probdb.arrays import arrow
+from probdb.arrays.threads import chunks, in_threads
 from probdb.data_loaders.corpus import Corpus
 from probdb.progress import progress
-from probdb.store import Snapshot
+from probdb.store import Snapshot, parquet
 from probdb.store.change import Change
 from probdb.store.topic_matrix import store_topic_matrices
+
+_PARTS = 32
 
 
 def add_features(change: Change, corpus: Corpus, *, only_new: bool = False) -> dict[str, int]:
@@ -22,12 +27,12 @@ def add_features(change: Change, corpus: Corpus, *, only_new: bool = False) -> d
             stored = change.stored(name, (source,))
             if stored and only_new:
                 continue
-            rows = pa.Table.from_batches(batches if name == "topics" else map(_by_feature, batches))
-            new = change.query(rows)
+            ordered = batches if name == "topics" else chain.from_iterable(map(_by_feature, batches))
+            new = change.query(parquet.stream(batches[0].schema, ordered))
             if stored and name == "topics":
                 new = f"FROM ({new}) ANTI JOIN ({stored[0]}) USING (topic)"
             change.put(name, " UNION ALL ".join([*stored, new]), (source,))
-            counts[name] += rows.num_rows
+            counts[name] += sum(map(len, batches))
     return dict(counts)
 
 
@@ -51,10 +56,18 @@ def _by_source(table: pa.Table) -> dict[str, list[pa.RecordBatch]]:
     return batches
 
 
-def _by_feature(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """The rows sorted by their second column's text, so that a filter on it skips most row groups."""
+def _by_feature(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """The rows sorted by their second column's text, so that a filter on it skips most row groups.
+
+    They come in parts, as a sorted copy of them all would take several times their memory.
+    """
     features = pc.dictionary_encode(batch.column(1))
     ranks = np.argsort(arrow.to_numpy(pc.sort_indices(features.dictionary)))
-    # For up to 65,536 features this is a radix sort, which takes linear time where ORDER BY does not.
     keys = ranks.astype(np.min_scalar_type(len(ranks)))[arrow.to_numpy(features.indices)]
-    return batch.take(arrow.from_numpy(np.argsort(keys, kind="stable")))
+
+    def part(own: range) -> pa.RecordBatch:
+        rows = np.flatnonzero((keys >= own.start) & (keys < own.stop))
+        # For up to 65,536 features this is a radix sort, which takes linear time where ORDER BY does not.
+        return batch.take(arrow.from_numpy(rows[np.argsort(keys[rows], kind="stable")]))
+
+    return in_threads(part, chunks(len(ranks), len(ranks) // _PARTS + 1))

@@ -17,7 +17,6 @@ from probdb.sql.edges import NUMBERED_STUDIES, Edges
 from probdb.sql.schema import Column
 from probdb.store import Published, Snapshot, TableInfo, parquet
 from probdb.store.change import Change
-from probdb.store.parquet import ROW_GROUP
 
 DEFAULT_EDGES = Edges(10.0, closed=False)  # those of VoxelReported, unless .use sets another radius
 # With fewer peaks, SQL joins them with the voxels in about a second, and a load is spared starting numba.
@@ -64,7 +63,7 @@ def _store(change: Change, edges: Edges) -> None:
     table = TableInfo(edges.name, "derived", _COLUMNS, keys=(("place", "number"),), description=_DESCRIPTION)
     snapshot = change.snapshot()
     batches = _by_place(snapshot, edges) if snapshot.tables["reported_peaks"].rows else iter(())
-    change.add_table(table, pa.RecordBatchReader.from_batches(_SCHEMA, batches))
+    change.add_table(table, parquet.stream(_SCHEMA, batches))
 
 
 def _by_place(snapshot: Snapshot, edges: Edges) -> Iterator[pa.RecordBatch]:
@@ -80,9 +79,8 @@ def _by_place(snapshot: Snapshot, edges: Edges) -> Iterator[pa.RecordBatch]:
     numbers = np.zeros(runs.groups.count + 1, np.int32)  # the last is for the studies without a peak
     numbers[runs.groups.find([studies["study"]], len(studies))] = to_numpy(studies["number"])
 
-    batches = (
+    return (
         pa.record_batch([from_numpy(column) for column in columns], schema=_SCHEMA)
         for plane, (starts, places) in zip(mask_of(snapshot.grid).planes, runs.planes, strict=True)
         for columns in [edges_by_voxel(starts, places, numbers, plane.first, plane.size)]
     )
-    return (batch.slice(row, ROW_GROUP) for batch in batches for row in range(0, len(batch), ROW_GROUP))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from probdb.sql.quoting import identifier, literal
 from probdb.store import durable
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 # A filter on a sorted column reads one or two groups, and a scan has enough of them for every core.
@@ -35,6 +37,14 @@ def register(connection: DuckDBPyConnection, rows: Any) -> str:
     name = f"rows-{durable.token()}"
     connection.register(name, rows)  # DuckDB needs a table's length to hash the smaller side of a join
     return name
+
+
+def stream(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatchReader:
+    """Rows that are made as they are read, in batches that DuckDB's threads can share."""
+    import pyarrow as pa
+
+    pieces = (batch.slice(row, ROW_GROUP) for batch in batches for row in range(0, len(batch), ROW_GROUP))
+    return pa.RecordBatchReader.from_batches(schema, pieces)
 
 
 def write(connection: DuckDBPyConnection, query: str, path: Path, *, small_integers: bool = False) -> None:

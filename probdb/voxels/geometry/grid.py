@@ -164,8 +164,10 @@ class Grid:
         import numpy as np
 
         points = np.asarray(xyz, float)
-        position = (points - self.origin) / self.step
-        return np.asarray(np.where(points < 0, np.ceil(position - 0.5), np.floor(position + 0.5)))
+        signs = np.copysign(1, points + 0.0)  # adding 0 clears a -0.0
+        steps: NDArray[np.float64] = np.floor((points - self.origin) / self.step * signs + 0.5)
+        steps *= signs
+        return steps
 
     def _centres(self, steps: NDArray[Any]) -> NDArray[np.float64]:
         centres: NDArray[np.float64] = steps * self.step + self.origin + 0.0  # adding 0 clears a -0.0

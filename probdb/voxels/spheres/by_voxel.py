@@ -13,18 +13,27 @@ from probdb.voxels.jit import kernel
 def edges_by_voxel(
     starts: Ints, edges: NDArray[Any], numbers: NDArray[np.int32], first: int, size: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """A counting sort of one plane: each edge's voxel, and its group's number, negated where a run stops."""
-    ahead = np.zeros(size + 2, np.int64)
-    for edge in edges:
-        ahead[edge + 1] += 1
+    """A counting sort of one plane: each edge's voxel, and its group's number, negated where a run stops.
+
+    Within a voxel the signed numbers descend if the groups' numbers ascend, so their differences pack well.
+    """
+    ahead = np.zeros((size + 1, 2), np.int64)  # at each voxel, for the starts and for the stops
+    for at in range(len(edges)):
+        ahead[edges[at], at & 1] += 1
     voxels, signed = np.empty(len(edges), np.int32), np.empty(len(edges), np.int32)
+    end = 0
     for place in range(size + 1):
-        ahead[place + 1] += ahead[place]
-        voxels[ahead[place] : ahead[place + 1]] = first + place
+        start, middle = end, end + ahead[place, 0]
+        end = middle + ahead[place, 1]
+        voxels[start:end] = first + place
+        ahead[place, 0], ahead[place, 1] = middle - 1, middle
     for group in range(len(starts) - 1):
-        number = numbers[group]
-        for edge in edges[starts[group] : starts[group + 1]]:
-            signed[np.uint64(ahead[edge])] = number
-            ahead[edge] += 1
-            number = -number
+        for at in range(starts[group], starts[group + 1], 2):
+            on, off = edges[at], edges[at + 1]
+            signed[np.uint64(ahead[on, 0])], signed[np.uint64(ahead[off, 1])] = (
+                numbers[group],
+                -numbers[group],
+            )
+            ahead[on, 0] -= 1
+            ahead[off, 1] += 1
     return voxels, signed
