@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import warnings
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from importlib import import_module
 from typing import Any
 
@@ -88,21 +88,23 @@ click.version_option(__version__, message="probdb %(version)s")(application)
 
 def main() -> None:
     gc.set_threshold(250_000)  # a small query's imports make some 100,000 objects, nearly all to keep
+    sys.setswitchinterval(0.0005)  # or each call of DuckDB waits 5 ms for a thread that imports
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # else NumPy's idle threads spin for 0.1 s
     warnings.simplefilter("always", ProbdbWarning)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"warning: {message}\n"
-    try:
-        application(prog_name="probdb")
-    except (Error, OSError) as error:
-        sys.exit(f"error: {error}")
-    except SystemExit as ending:
-        if ending.code == 0:
-            _leave_quickly()
-        raise
+    with ExitStack() as until_the_end:
+        try:
+            application(prog_name="probdb", obj=until_the_end)
+        except (Error, OSError) as error:
+            sys.exit(f"error: {error}")
+        except SystemExit as ending:
+            if ending.code == 0:
+                _leave_quickly()
+            raise
 
 
 def _leave_quickly() -> None:
-    """End as Python would, but leave it to the system to free the modules and libraries, which is quicker."""
+    """End as Python would, but let the system free the modules and the database, which is quicker."""
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             return

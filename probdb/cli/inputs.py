@@ -2,8 +2,11 @@
 
 import sys
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from probdb.errors import Error
 
@@ -33,7 +36,7 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
         ) from None
 
 
-def open_for_one_question(db: str) -> "Database | RemoteDatabase":
+def open_for_one_question(db: str) -> "AbstractContextManager[Database | RemoteDatabase]":
     import duckdb  # noqa: F401
 
     from probdb import settings
@@ -45,7 +48,10 @@ def open_for_one_question(db: str) -> "Database | RemoteDatabase":
     threading.Thread(target=shared_instance).start()
     from probdb.api.database import connect
 
-    return connect(db, resident=False)
+    database = connect(db, resident=False)
+    if (until_the_end := click.get_current_context().obj) is None:
+        return database
+    return nullcontext(until_the_end.enter_context(database))
 
 
 def open_store(db: str, create: bool = False) -> "Store":

@@ -3,12 +3,12 @@
 import sys
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from itertools import count
-from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from probdb.engine.failures import guarded, out_of_time
@@ -25,6 +25,7 @@ from probdb.plan.nodes import (
     Select,
     Table,
     Values,
+    VoxelMap,
     inputs,
     tables_in,
 )
@@ -78,8 +79,13 @@ class Execution:
     def result(self) -> "pa.Table":
         """The checks on the data run before any stage, or else in the result's own statement."""
         if not self._is_all_sql:
-            self._check()
-            return self.fetch(self._plan.result)
+            tables = tables_in(self._plan.result)
+            has_maps = any(isinstance(table, VoxelMap) for table in tables)
+            with _importing("probdb.engine.operators.totals" if has_maps else "pyarrow.compute"):
+                self._check()
+                if has_maps:
+                    self._start(tables)
+                return self.fetch(self._plan.result)
         try:
             return self.fetch(self._whole)
         except Error as error:
@@ -133,9 +139,16 @@ class Execution:
         except Error as error:
             raise _located(error, self._plan.checks) from None
 
+    def _start(self, tables: Sequence[Table]) -> None:
+        """Do first what needs no kernel and no question, as the kernels may still be being imported."""
+        self._session.provide(table.name for table in tables if isinstance(table, Scan))
+        for table in tables:
+            if isinstance(table, Kept) and not self._is_done(table) and not self._session.resident:
+                self._replaced[table] = self.store(table)
+
     def _arrow(self, sql: str) -> "pa.Table":
         with guarded(self._cursor, self.deadline, sql):
-            with _importing_arrow():
+            with _importing("pyarrow"):
                 rows = self._cursor.sql(sql)
             return rows.to_arrow_table()
 
@@ -225,17 +238,14 @@ class Execution:
 
 
 @contextmanager
-def _importing_arrow() -> Iterator[None]:
+def _importing(module: str) -> Iterator[None]:
     """DuckDB works outside the GIL, so a process's first query hides this import."""
-    if "pyarrow" in sys.modules:
+    if module in sys.modules:
         yield
         return
-    importer = Thread(target=import_module, args=("pyarrow",))
-    importer.start()
-    try:
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(import_module, module)
         yield
-    finally:
-        importer.join()
 
 
 def _is_plain_list(table: Table) -> TypeGuard[Values]:

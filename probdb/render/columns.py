@@ -1,17 +1,23 @@
 """Which of a result's columns are ranked, shown and used as keys."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-import pyarrow as pa
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from probdb.errors import Error, did_you_mean
 from probdb.render.roles import Role, Roles, is_number
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _SCORES = ("z_score", "prob")
 _FINDINGS = ("prob", "lrt", "z_score", "log10_bfb", "log10_jab")  # the other measures are by-products
 
 
 def is_text(kind: pa.DataType) -> bool:
+    import pyarrow as pa
+
     plain = kind.value_type if pa.types.is_dictionary(kind) else kind
     return bool(
         pa.types.is_string(plain) or pa.types.is_large_string(plain) or pa.types.is_string_view(plain)
@@ -30,6 +36,8 @@ def score_column(table: pa.Table) -> str | None:
 
 def value_column(table: pa.Table, asked: str | None, usual: str | None) -> str | None:
     """The column to show: the one asked for, the usual one, or else the last number that is a finding."""
+    import pyarrow as pa
+
     roles = Roles(table)
     candidates = [name for name in numbers(table) if roles[name].role != Role.COORDINATE]
     if asked is None:

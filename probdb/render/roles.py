@@ -4,12 +4,15 @@ A program's columns get their roles from the checked program, in `answering/role
 program, or it does not tell, `with_roles` goes by the names that docs/how-to/results.md lists.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Role(StrEnum):
@@ -78,11 +81,15 @@ class Roles(dict[str, Meaning]):
 
 
 def is_number(kind: pa.DataType) -> bool:
+    import pyarrow as pa
+
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def with_roles(table: pa.Table, known: Mapping[str, Meaning]) -> pa.Table:
     """The same data with a role on every column: the `known` one, or else one that fits its name and type."""
+    import pyarrow as pa
+
     numeric = {field.name: is_number(field.type) for field in table.schema}
     meanings = {name: _settled(name, known.get(name), numeric) for name in numeric}
     axes = _axes(meanings, numeric)

@@ -3,14 +3,16 @@
 DuckDB does both: it is loaded already, and it can sort and print every type that SQL gives.
 """
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
-import pyarrow as pa
 
 from probdb.duck import as_error, shared_instance
 from probdb.errors import Error, warn
@@ -18,6 +20,9 @@ from probdb.render.columns import is_text, score_column
 from probdb.render.roles import Roles, is_number, with_roles
 from probdb.sql.quoting import literal
 from probdb.store.parquet import as_query
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # A spreadsheet computes what starts with one of = + - @, but a bare "-left" or "+1" can do nothing.
 _FORMULA = r"^\s*(=|[-+@](?s:.*)[(|!])"
@@ -64,6 +69,8 @@ def best_first(table: pa.Table, limit: int | None = None) -> pa.Table:
 
 def with_plain_types(table: pa.Table) -> pa.Table:
     """Only numbers, truth values and text. Python can't hold every date, nor pandas every union."""
+    import pyarrow as pa
+
     plain = [is_number(kind) or is_text(kind) or pa.types.is_boolean(kind) for kind in table.schema.types]
     if all(plain):
         return table

@@ -1,13 +1,16 @@
 """A result's first rows, for people to read."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from html import escape
-from typing import Any
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any
 
 from probdb.render.roles import is_number
 from probdb.render.rows import with_plain_types
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 

@@ -1,14 +1,15 @@
 """Arrays in a file of the database's cache, which is mapped into memory to be read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 from xxhash import xxh3_64_digest
 
 from probdb.arrays.arrow import from_values
-from probdb.arrays.threads import chunks, in_threads
+from probdb.arrays.threads import in_threads
 from probdb.store.cache import Cache
 
 _PIECE_BYTES, _CHECKSUM_BYTES = 2**24, 8
@@ -23,7 +24,8 @@ def write_arrays(cache: Cache, name: str, arrays: Sequence[pa.Array]) -> None:
         with pa.OSFile(str(path), "wb") as file:
             with pa.ipc.new_stream(file, batch.schema) as writer:
                 writer.write_batch(batch)
-            file.write(_checksum(_mapped(path)))
+            with path.open("rb") as written:
+                file.write(_checksum(iter(partial(written.read, _PIECE_BYTES), b"")))
 
     cache.write(name, fill)
 
@@ -31,19 +33,14 @@ def write_arrays(cache: Cache, name: str, arrays: Sequence[pa.Array]) -> None:
 def read_arrays(cache: Cache, name: str) -> list[pa.Array] | None:
     """None if the file is missing or damaged, since the kernels trust every index."""
     if path := cache.find(name):
-        with suppress(OSError):
-            content = _mapped(path)
+        with suppress(OSError), pa.memory_map(str(path)) as file:
+            content = file.read_buffer()
             stream = content[:-_CHECKSUM_BYTES]
-            if _checksum(stream) == content[-_CHECKSUM_BYTES:].to_pybytes():
+            pieces = (stream[start : start + _PIECE_BYTES] for start in range(0, len(stream), _PIECE_BYTES))
+            if _checksum(pieces) == content[-_CHECKSUM_BYTES:].to_pybytes():
                 return [column.values for column in pa.ipc.open_stream(stream).read_next_batch().columns]
     return None
 
 
-def _mapped(path: Path) -> pa.Buffer:
-    with pa.memory_map(str(path)) as file:
-        return file.read_buffer()
-
-
-def _checksum(content: pa.Buffer) -> bytes:
-    pieces = (memoryview(content)[piece.start : piece.stop] for piece in chunks(len(content), _PIECE_BYTES))
+def _checksum(pieces: Iterable[bytes]) -> bytes:
     return xxh3_64_digest(b"".join(in_threads(xxh3_64_digest, pieces)))

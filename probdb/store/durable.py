@@ -2,9 +2,12 @@
 
 import hashlib
 import os
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from xxhash import xxh3_64
+
+_WINDOW = 2**27  # small reads would each wait for the GIL, while another thread imports the kernels
 
 
 def token() -> str:
@@ -18,8 +21,12 @@ def checksum(path: Path) -> str:
 
 def quick_checksum(path: Path) -> str:
     """XXH3, which finds damage as surely as SHA-256 does, and ten times as fast."""
+    digest, size = xxh3_64(), path.stat().st_size
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_64).hexdigest()
+        for start in range(0, size, _WINDOW):
+            with mmap(file.fileno(), min(_WINDOW, size - start), access=ACCESS_READ, offset=start) as window:
+                digest.update(window)
+    return digest.hexdigest()
 
 
 def sync(path: Path) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
-from probdb.arrays.groups import Groups, group, reals
+from probdb.arrays.groups import Groups, dense_ranks, group, reals
 from probdb.arrays.memory import recall, remember, require_memory
 from probdb.arrays.types import Floats, Ints
 from probdb.engine.arrow_tables import result_table
@@ -23,6 +23,7 @@ _LEAST_DENSE_SHARE = 0.2
 _BYTES_PER_RESULT = 40
 _AT_ONCE = 1_000_000
 _REPEATS = 20
+_FEW_PICKS = 0.05
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,15 @@ class _Matrix:
 def run_product(product: MatMul, runner: Runner) -> pa.Table:
     right, terms = _right_side(product, runner), runner.fetch_coded(product.left)
     rows = right.picks.find(terms.columns[: product.picks], len(terms))
-    left = _matrix(terms, product.keys(0), right.picks, rows)
-    most = min(int(left.filled @ right.filled), left.keys.count * right.keys.count)
+    values, filled = right.values, right.filled
+    if isinstance(values[0], np.ndarray) and len(terms) < _FEW_PICKS * len(filled):
+        rows, picks = dense_ranks(rows)  # without the other picks, the left side is seldom sparse
+        values, filled = [each[picks] for each in values], filled[picks]
+    left = _matrix(terms, product.keys(0), right.picks, rows, len(filled))
+    most = min(int(left.filled @ filled), left.keys.count * right.keys.count)
     what = f"up to {most:,} pairs of keys"
     require_memory(most * len(product.pairs) * _BYTES_PER_RESULT, what, "Ask for fewer of them at once")
-    rows, columns, sums = multiplied(left.values, right.values, product.pairs)
+    rows, columns, sums = multiplied(left.values, values, product.pairs)
     return result_table([*left.keys.columns(rows), *right.keys.columns(columns), *sums])
 
 
@@ -85,7 +90,8 @@ def _right_side(product: MatMul, runner: Runner) -> _Matrix:
         if product.picks == len(product.pairs) == 1 and (stored := _stored(product.right, runner.snapshot)):
             return stored
         terms = runner.fetch_coded(product.right)
-        return _matrix(terms, product.keys(1), *_numbered(terms.columns[: product.picks], len(terms)))
+        picks, rows = _numbered(terms.columns[: product.picks], len(terms))
+        return _matrix(terms, product.keys(1), picks, rows, picks.count + 1)
 
     if not product.keeps_right:
         return build()
@@ -111,9 +117,9 @@ def _stored(table: Table, snapshot: Snapshot) -> _Matrix | None:
     )
 
 
-def _matrix(terms: pa.Table, key_columns: slice, picks: Groups, rows: NDArray[Any]) -> _Matrix:
+def _matrix(terms: pa.Table, key_columns: slice, picks: Groups, rows: NDArray[Any], height: int) -> _Matrix:
     keys, columns = _numbered(terms.columns[key_columns], len(terms))
-    height, width = picks.count + 1, keys.count
+    width = keys.count
 
     def matrix_of(values: Floats) -> Any:
         if len(terms) < _LEAST_DENSE_SHARE * height * width:
@@ -135,7 +141,7 @@ def _numbered(columns: list[pa.ChunkedArray], length: int) -> tuple[Groups, NDAr
     """As `group`, in a third of the memory where the one column is far longer than its dictionary."""
     if len(columns) == 1 and pa.types.is_dictionary(columns[0].type) and not columns[0].null_count:
         coded = columns[0].combine_chunks()
-        if length > _REPEATS * len(coded.dictionary) > 0:
+        if length > max(_AT_ONCE, _REPEATS * len(coded.dictionary)):
             names, numbers = group([pa.chunked_array([coded.dictionary])], len(coded.dictionary))
             return names, numbers.astype(np.int32)[to_numpy(coded.indices)]
     return group(columns, length)
