@@ -51,7 +51,7 @@ def connect(
 def open_local(where: StrPath | None, *, create: bool = False, resident: bool = True) -> "Database":
     if where is None or where == ":memory:":
         return Database(Store.memory())
-    return Database(Store.open(Path(where).expanduser(), create=create), resident=resident)
+    return Database(Store.open(where, create=create), resident=resident)
 
 
 class Database(EverydayQuestions):

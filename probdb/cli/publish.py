@@ -1,7 +1,6 @@
 """`probdb publish`, `published`, `refresh` and `drop`."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -74,6 +73,7 @@ def drop(db: str, names: tuple[str, ...]) -> None:
 
 
 def _connect(db: str) -> "Database":
-    from probdb.api.database import open_local
+    from probdb.api.database import Database
+    from probdb.store import Store
 
-    return open_local(Path(db), resident=False)  # as a Path, :memory: is no database to publish in
+    return Database(Store.open(db))  # :memory: is no database to publish in
