@@ -112,9 +112,9 @@ class Result:
         """The best rows, by `z_score` or else `prob`; with None, all of them. An SQL order is kept."""
         if rows is not None and rows < 0:
             raise Error(f"rows is a number of 0 or more, not {rows}")
-        if self.ordered:
-            return self._table.slice(0, rows)
-        return best_first(self._table, rows).slice(0, rows)
+        table = self._table if self.ordered else best_first(self._table, rows)
+        # A longer slice of a table without columns would claim that many rows.
+        return table if rows is None else table.slice(0, min(rows, table.num_rows))
 
     def notes(self) -> list[str]:
         """The sentences that are shown with the rows, such as which test they come from."""

@@ -183,10 +183,13 @@ class Workspace:
         with self._reporting(run, statement, sql=self._with_views(run.script.sql(statement))):
             relation = self._relation(run, statement)
             try:
-                return pa.Table.from_arrays([], []) if relation is None else relation.to_arrow_table()
+                rows = relation.to_arrow_table()
             except pa.ArrowException as error:
                 message = f"the result has no form in Arrow: {error}"
                 raise run.script.error(statement[0].start, message, "Cast the column to VARCHAR.") from None
+        # For a statement such as SET or CREATE, DuckDB gives a heading without rows.
+        is_status = not len(rows) and rows.column_names in (["Success"], ["Count"])
+        return pa.table({}) if is_status and statement[0].word not in guards.READING_WORDS else rows
 
     def _with_views(self, sql: str) -> str:
         """The statement, and the queries of the live objects that it may read."""
@@ -196,7 +199,6 @@ class Workspace:
         return "\n".join([sql, *(live.query or "" for live in used if live)])
 
     def _relation(self, run: _Run, tokens: Sequence[Token], prefix: str = "") -> Any:
-        """None for a statement that gives no rows."""
         connection = self._session.connection
         sql = prefix + run.script.sql(tokens)
         statements = connection.extract_statements(sql)

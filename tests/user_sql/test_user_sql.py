@@ -1,6 +1,7 @@
 import pytest
 
 import probdb
+from probdb.language import Untyped
 from probdb.store.upkeep import check
 from tests.publishing.samples import AWKWARD, rows
 
@@ -44,6 +45,25 @@ def test_datalog_calls(db, sql, params, expected):
     assert rows(db.sql(sql, params)) == expected
 
 
+def test_text_from_a_form_becomes_a_number_only_where_it_must(db):
+    params = {"a": Untyped("007"), "b": Untyped("2.5"), "c": Untyped("3")}
+    assert rows(db.sql("SELECT $a, $b + $c", params)) == [("007", 5.5)]
+
+
+def test_an_error_in_a_computed_program_has_its_place_in_that_program(db):
+    with pytest.raises(probdb.Error, match=r"the program of datalog\(...\), line 1, column 11"):
+        db.sql("FROM datalog('ans(x) :- ' || 'Nope(x)')")
+
+
+def test_a_statement_that_is_no_query_gives_no_table(db, tmp_path):
+    for sql in ("SET VARIABLE v = 1", "CREATE TABLE mine (a INT)"):
+        assert db.sql(sql).columns == []
+    with pytest.raises(probdb.Error, match="nothing to save"):
+        db.sql("BEGIN; COMMIT").save(tmp_path / "a.csv")
+    assert rows(db.sql("INSERT INTO mine VALUES (5), (6)")) == [(2,)]
+    assert db.sql('SELECT a AS "Count" FROM mine LIMIT 0').columns == ["Count"]
+
+
 def test_programs_without_a_sql_form_run_too(db):
     program = """0.5 :: Edge(1, 2)  0.5 :: Edge(2, 3)  0.5 :: Edge(1, 3)
         Path(a, b) :- Edge(a, b)
@@ -74,6 +94,9 @@ def test_evidence_is_an_argument(db):
         ("FROM datalog('ans(1)', v := 5)", "datalog", "no parameter"),
         ("FROM datalog('ans(1)', evidence := 'yes')", "'yes'", "true or false"),
         ("FROM datalog('ans(1)', v := nope)", "nope", "not found"),
+        ("FROM datalog('ans($v)', v := 1, \"$v\" := 2)", '"$v"', "given twice"),
+        ("FROM datalog('ans($v)', v := NULL)", "NULL", "is NULL"),
+        ("FROM datalog('ans($v)', v := unnest([1, 2]))", "unnest", "one value"),
         ("FROM datalog(NULL)", "NULL", "must be text"),
         ("FROM datalog()", "datalog", "needs a program"),
         ("FROM datalog('ans(1)'", "(", "never closed"),
