@@ -90,7 +90,7 @@ def check_sides(
 def with_choice(versus: Formula, given: Formula | None, definitions: Mapping[str, Definition]) -> Formula:
     """The uniform choice of the first condition holds for the second too."""
     choices = _choices(given, definitions) if given else {}
-    return And((versus, *(atom for atom, one in choices.items() if is_sample(one))))
+    return And((*conjuncts(versus), *(atom for atom, one in choices.items() if is_sample(one))))
 
 
 def sampled_types(given: Formula, definitions: Mapping[str, Definition]) -> list[str]:
