@@ -35,6 +35,14 @@ def test_a_folder_in_place_of_the_program_says_which_comes_first(cli, tmp_path):
     assert "The database comes first" in cli("run", "question.dl", tmp_path, status=1).stderr
 
 
+@pytest.mark.parametrize("line", ["info", "published", "sql SELECT(1)", "drop a"])
+def test_an_empty_name_is_not_the_present_folder(line):
+    """As where a shell's variable is not set."""
+    command, *arguments = line.split()
+    with pytest.raises(probdb.Error, match="the name of the database is empty"):
+        application([command, "", *arguments], standalone_mode=False)
+
+
 def test_the_help_imports_nothing_heavy():
     assert not modules_after("--help") & {"duckdb", "numpy", "sqlglot", "lark", "rich", "pydantic"}
 
@@ -60,6 +68,13 @@ def test_a_command_imports_no_other():
         ("load :memory: atlas a.nii --append", "--append is no option of `load DB atlas`"),
         ("load :memory: corpus a.txt --append --replace", "choose one of --append and --replace"),
         ("load :memory: table a.csv b.csv", "takes one file"),
+        ("load :memory: table", "Missing argument"),
+        ("init :memory:", "needs no init"),
+        ("map :memory:", "exactly one of TERM_OR_TOPIC and --concept"),
+        ("map :memory: pain --slices high", "no list of numbers"),
+        ("decode :memory: --image a.nii --radius 6", "--radius does not go with it"),
+        ("parcellate lit -o out --region a --parts some", "is not like 3"),
+        ("parcellate lit -o out", "exactly one of --region and --mask"),
         ("drop lit", "Missing argument"),
         ("decode :memory: --at -42 -56 -16", "with commas between them"),
         ("map :memory: working memory", "several words needs quotes"),

@@ -105,6 +105,28 @@ def test_commands(small, capsys, tmp_path):
             console.enter(entry)
 
 
+def test_parameters_and_evidence_can_be_set_and_unset(small, capsys):
+    shown = []
+    console = Console(small, {"a": 1}, shown.append)
+    for entry, message in {
+        ".explain": "no program",
+        ".save a.csv": "no result",
+        ".param b": "no parameter",
+    }.items():
+        with pytest.raises(probdb.Error, match=message):
+            console.enter(entry)
+    for entry in (".param $b = 'two words'", ".param a", ".param", ".evidence on"):
+        console.enter(entry)
+    assert capsys.readouterr().out == "$b = two words\n"
+    console.enter("ans(PROB) :- Peak(x, _, _, s) & x > 0 // Peak(_, y, _, s) & y > 0 & SelectedStudy(s);")
+    assert "z_score" in shown[0].columns
+
+
+def test_a_dot_completes_to_the_commands():
+    offered = Names(list, ["save", "help"]).get_completions(Document(".s"), CompleteEvent())
+    assert [completion.text for completion in offered] == [".save"]
+
+
 class Terminal:
     def __init__(self, *arguments, history):
         import pexpect
@@ -157,6 +179,8 @@ def test_a_session_in_a_terminal(small, tmp_path, require):
 
         terminal.enter("ans(x) :- x == 1000 + 1\r\r", then="Time: ")
         assert "1001" in terminal.text
+        terminal.enter("SELECT 1;\x0fSELECT 2000 + 2;\r", then="Time: ")  # Ctrl-O opens a line
+        assert "...> SELECT 2000 + 2;" in terminal.text and "2002" in terminal.text
         terminal.enter("SELECT nope;\r", then="line 1, column 8")
 
         terminal.type("SELECT sleep_ms(20) FROM range(100000);\r", then="range(100000);")

@@ -124,3 +124,12 @@ def test_a_folder_of_coordinates_gets_its_sizes_and_spaces_from_a_workbook(tmp_p
     sheet.assign(space=["MNI", ""]).to_excel(book, index=False)
     with pytest.raises(probdb.Error, match="no space is given for the foci of 'Ng_2012'"):
         read_corpus([folder], annotations=book)
+
+
+def test_the_foci_keep_their_own_subjects_and_space(tmp_path):
+    (foci := tmp_path / "foci.txt").write_text("// Reference=MNI\n// Ng 2012\n// Subjects=12\n1 2 3\n")
+    (sheet := tmp_path / "sheet.csv").write_text("study,subjects,space,blind\nNg 2012,14,Talairach,TRUE\n")
+    corpus = read_corpus([foci], annotations=sheet)
+    assert corpus.studies["subjects"].to_pylist() == [12] and corpus.peaks["x"].to_pylist() == [1]
+    assert "(12, not 14 of line 2)" in corpus.warnings[0] and "another space" in corpus.warnings[1]
+    assert values(corpus, "blind") == ["true"]

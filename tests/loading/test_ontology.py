@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import probdb
+from probdb.analyses.everyday.concepts import about_concept
 from probdb.errors import Error, ProbdbWarning
 from probdb.loading.fetch import fetch
 from tests.data_loaders.writing import rows, write
@@ -207,6 +208,25 @@ def test_a_map_of_a_concept_is_that_of_its_terms(demo_folder, tmp_path, cli):
             with pytest.raises(Error, match=cause):
                 db.map(**question)
     assert "recall (" in cli("map", tmp_path / "db", "--concept", "memory", "-o", tmp_path / "m.nii").stderr
+
+
+def test_a_concept_of_several_ontologies_or_without_terms(demo_folder, tmp_path):
+    with probdb.connect(shutil.copytree(demo_folder, tmp_path / "db")) as db:
+        db.load_ontology(written(tmp_path, "table"), name="first")
+        links = "concept,parent,synonyms\nrecall,memory,\nqualia,mind,feel\nsensing,mind,feel\n"
+        db.load_ontology(write(tmp_path, "second.csv", links))
+        with pytest.warns(ProbdbWarning, match="the concept of first; the source option picks second"):
+            assert set(about_concept(db, "recall", None, None).terms) == {"recall", "retrieval"}
+        assert set(about_concept(db, "recall", "second", None).terms) == {"recall"}
+        for concept, source, cause in (
+            ("qualia", None, "no study has a term"),
+            ("feel", None, "fits several concepts: 'qualia', 'sensing'"),
+            ("qualia", "synthetic-topics", "is a topic model"),
+        ):
+            with pytest.raises(Error, match=cause):
+                db.map(concept=concept, source=source)
+        with pytest.raises(Error, match="already loaded"):
+            db.load_ontology(tmp_path / "second.csv")
 
 
 def test_a_released_database_takes_an_ontology_and_keeps_a_table_of_that_name(tmp_path):

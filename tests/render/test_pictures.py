@@ -145,3 +145,21 @@ def test_pictures_record_how_they_were_made(db, tmp_path):
 def test_options_that_do_not_fit_are_refused(db, options, message):
     with pytest.raises(probdb.Error, match=message):
         result_of(db, name=list("abc"), prob=[0.1, 0.2, 0.3]).plot(**options)
+
+
+def test_lines_and_points_carry_their_intervals(db):
+    prob = np.array([0.2, 0.3, 0.4, 0.5, 0.6, 0.7])
+    columns = {"prob": prob, "prob_low": prob - 0.1, "prob_high": prob + 0.05}
+    (axes,) = result_of(db, year=range(2000, 2006), **columns).plot("lines", y="prob").axes
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((0.1, 0.75))
+    (axes,) = result_of(db, name=list("abcabc"), group=list("uuuvvv"), **columns).plot("scatter").axes
+    across, upwards = (np.array(lines.get_segments()) for lines in axes.collections)
+    assert sorted(across[:, 0, 0]) == pytest.approx(prob[:3] - 0.1)
+    assert sorted(upwards[:, 1, 1]) == pytest.approx(prob[3:] + 0.05)
+
+
+@pytest.mark.parametrize("options", [{"threshold": -1}, {"centre": np.inf}], ids=str)
+def test_a_brain_refuses_a_scale_that_makes_no_sense(db, options):
+    with pytest.raises(probdb.Error, match=next(iter(options))):
+        blobs(db).plot(**options)

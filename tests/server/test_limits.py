@@ -1,5 +1,6 @@
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -114,3 +115,14 @@ def test_time_even_where_nothing_can_be_interrupted():
         while not (answer := running.sql("SELECT 1")).is_success:
             assert answer.status_code == 503
         assert not worker.is_running()
+
+
+def test_a_worker_that_dies_is_replaced():
+    others = workers()
+    with serving(":memory:") as running, ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(running.sql, SLEEP)
+        running.wait_until(running=1)
+        (worker,) = workers() - others
+        worker.kill()
+        assert reply.result().status_code == 422 and "ended before it could answer" in reply.result().text
+        assert running.sql("SELECT 1").json()["rows"] == [[1]]

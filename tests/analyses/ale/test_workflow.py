@@ -94,6 +94,18 @@ def test_a_folder_is_only_overwritten_when_asked(run, tmp_path):
     assert pd.read_csv(folder / "peaks.tsv", sep="\t").empty
 
 
+def test_stability_is_a_map_a_column_and_a_row_of_the_figure(run, plain, tmp_path):
+    result = run(stability=True, subsamples=4)
+    assert (result.summary["subsample_size"], result.summary["subsamples"]) == (18, 4)
+    assert result.table().stability[0] == 1 and set(result.maps["stability"]) <= {0, 0.25, 0.5, 0.75, 1}
+    folder = result.save(tmp_path / "out")
+    assert nib.load(folder / "stability.nii.gz").get_fdata().max() == 1
+    assert "4 random subsamples" in " ".join((folder / "report.html").read_text("utf-8").split())
+    assert "stability" in repr(result) and "stability" not in repr(plain)
+    with pytest.raises(probdb.Error, match="there is no map 'stability'"):
+        plain.image("stability")
+
+
 def test_the_conjunction_is_where_both_groups_converge(run, tmp_path):
     other = synthetic.sleuth(tmp_path / "other.txt", synthetic.experiments(centres=[LEFT, RIGHT], seed=1))
     result = run(versus=other, permutations=1000)
@@ -143,6 +155,8 @@ def test_an_option_changes_the_result(run, plain, option):
         ({"correction": "fdr", "permutations": 100}, "no --permutations"),
         ({"correction": "fdr", "seed": 3}, "no effect"),
         ({"correction": "tfce"}, "no correction"),
+        ({"kernel": "cube"}, "no kernel 'cube'"),
+        ({"versus": pd.DataFrame({"x": [1]}), "permutations": 1000}, "Save a DataFrame with to_csv"),
         ({"labels": "labels.csv"}, "needs an --atlas"),
         ({"studies": "ans(s) :- Study(s)"}, "needs a --database"),
         ({"database": "lit"}, "not both"),
@@ -161,6 +175,36 @@ def test_an_option_changes_the_result(run, plain, option):
 def test_an_option_is_refused(run, option, message):
     with pytest.raises(probdb.Error, match=message):
         run(**option)
+
+
+def test_foci_that_all_miss_the_mask_are_refused(run):
+    with pytest.raises(probdb.Error, match="no focus lies in the mask"):
+        run([replace(one, foci=one.foci + 500) for one in synthetic.experiments(3)])
+
+
+def test_a_source_without_any_sample_size_says_so(run):
+    with pytest.raises(probdb.Error, match="this source has none"):
+        run([replace(one, subjects=None) for one in synthetic.experiments(3)])
+
+
+@pytest.mark.parametrize(
+    ("ages", "message"), [([20] * 10, "the same for all"), ([20, 30, *[None] * 8], "only 2 experiments")]
+)
+def test_a_covariate_must_vary_in_enough_experiments(run, tmp_path, ages, message):
+    made = synthetic.experiments(10)
+    pd.DataFrame({"study": [one.name for one in made], "age": ages}).to_csv(
+        tmp_path / "sheet.csv", index=False
+    )
+    with pytest.raises(probdb.Error, match=message):
+        run(made, annotations=tmp_path / "sheet.csv", covariate="age", permutations=1000)
+
+
+def test_an_empty_database_gives_neither_studies_nor_a_decoding(run):
+    with probdb.connect() as db:
+        with pytest.raises(probdb.Error, match="has no studies"):
+            probdb.ale(database=db, fwhm=10)
+        with pytest.raises(probdb.Error, match="no terms and no topics"):
+            run(decode=db)
 
 
 def test_experiments_of_one_name_stay_apart_and_one_group_can_be_pooled(run):

@@ -85,6 +85,18 @@ PROGRAMS = {
         "x y z",
         "d",
     ),
+    "overlap_with_estimates": (
+        MAP + "High(t, x, y, z) :- M(t, x, y, z, p) & p > 0.15\n"
+        "ans(t, s, count(x, y, z)) :- High(t, x, y, z) & Near(x, y, z, s)",
+        "t s",
+        2,
+    ),
+    "nearest_to_estimates": (
+        MAP + "High(t, x, y, z) :- M(t, x, y, z, p) & p > 0.15\n"
+        "ans(t, s, min(d)) :- High(t, x, y, z) & Focus(a, b, c, s) & d == EUCLIDEAN(x, y, z, a, b, c)",
+        "t s",
+        2,
+    ),
     "sum_over_map": (MAP + "ans(t, sum(p)) :- M(t, x, y, z, p)", "t", 1),
     "map_from_estimates": (
         BALLS + COMMON + "Best(r) :- P('t0', r, p) & p > 0.34\n"

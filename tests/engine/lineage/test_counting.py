@@ -170,3 +170,25 @@ def test_the_paths_of_a_tree_need_no_circuit(formulas):
         [0.99**d for d in depths], rel=1e-9, abs=0
     )
     assert not formulas
+
+
+def test_a_cycle_that_holds_in_every_world_needs_no_coin():
+    program = Program({("coin", 0): 0.3}, rules=[(("at", 0),), (("at", 3), ("at", 2), ("coin", 0))])
+    program.rules += [(("at", to), ("at", start)) for start, to in [(0, 1), (1, 2), (2, 0), (3, 0)]]
+    assert_same(program.run("at"), program.enumerate("at"))
+
+
+def test_goals_in_a_long_row_are_counted_one_by_one():
+    """Each shares a coin with the next, and needs little of the whole."""
+    program = Program({("coin", i): 0.5 for i in range(42)})
+    for i in range(40):
+        program.rules += [(("goal", i), ("coin", i), ("coin", i + 1)), (("goal", i), ("coin", i + 2))]
+    assert list(program.run("goal").values()) == [(0.625, 0.375)] * 40
+
+
+def test_a_dense_graph_with_a_simple_formula():
+    """It only says that some atom holds on each side."""
+    size, p = 105, 0.01
+    program = Program({(side, i): p for side in "lr" for i in range(size)})
+    program.rules += [(("goal",), ("l", i), ("r", j)) for i, j in product(range(size), repeat=2)]
+    assert program.run("goal")[()][0] == pytest.approx((1 - (1 - p) ** size) ** 2, rel=1e-9)
