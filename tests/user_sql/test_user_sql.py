@@ -57,7 +57,8 @@ def test_an_error_in_a_computed_program_has_its_place_in_that_program(db):
 
 def test_a_statement_that_is_no_query_gives_no_table(db, tmp_path):
     for sql in ("SET VARIABLE v = 1", "CREATE TABLE mine (a INT)"):
-        assert db.sql(sql).columns == []
+        result = db.sql(sql)
+        assert (result.columns, repr(result).strip()) == ([], "(0 rows)")
     with pytest.raises(probdb.Error, match="nothing to save"):
         db.sql("BEGIN; COMMIT").save(tmp_path / "a.csv")
     assert rows(db.sql("INSERT INTO mine VALUES (5), (6)")) == [(2,)]
