@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace as with_fields
 from pathlib import Path
-from typing import Any
 
 from probdb.arrays import arrow
 from probdb.data_loaders.corpus import PEAKS, STUDIES, Corpus
@@ -14,6 +13,7 @@ from probdb.loading.features import add_features, index_topics
 from probdb.loading.report import Report, finish, source_rows
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
+from probdb.question import whole_number
 from probdb.store import Store
 from probdb.store.change import Change
 from probdb.store.names import check_printable
@@ -32,7 +32,8 @@ def load_terms(
 ) -> Report:
     """`name` is the vocabulary's. The topic model's adds the number of topics to it, as in text-50."""
     check_printable(name)
-    _check_topics(topics)
+    if topics is not None and whole_number("the number of topics", topics, 2) > MAX_TOPICS:
+        raise LimitError(f"{topics:,} topics pass the limit of {MAX_TOPICS:,}")
     if sheet is not None and abstracts is None:
         raise Error("--sheet is for a workbook of abstracts, and none is given")
     file, model = Path(abstracts).expanduser() if abstracts else None, f"{name}-{topics}"
@@ -76,13 +77,6 @@ def load_terms(
             "`probdb drop DB NAME` removes one."
         )
     return finish(lines, counts, warnings)
-
-
-def _check_topics(topics: Any) -> None:
-    if topics is not None and (not hasattr(topics, "__index__") or topics < 2):
-        raise Error(f"the number of topics must be a whole number from 2, not {topics!r}")
-    if topics is not None and topics > MAX_TOPICS:
-        raise LimitError(f"{topics:,} topics pass the limit of {MAX_TOPICS:,}")
 
 
 def _texts(

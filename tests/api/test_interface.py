@@ -43,6 +43,12 @@ def test_the_explained_sql_runs_in_a_plain_client(demo_folder):
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-9, check_dtype=False)
 
 
+def test_a_library_that_reads_arrow_reads_a_result():
+    with probdb.connect() as db, duckdb.connect() as client:
+        result = db.query("R(2) R(5) ans(x) :- R(x)")
+        assert client.from_arrow(result).sum("x").fetchall() == [(7,)]
+
+
 def test_explain_says_why(demo_folder):
     words = probdb.connect(demo_folder).explain(TOPICS, {"term": "heat"})
     assert "sum over the choice SelectedStudy" in words

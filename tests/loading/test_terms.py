@@ -73,7 +73,8 @@ def test_what_cannot_give_terms_changes_nothing(db, abstracts, tmp_path):
     cases = {
         "title or an abstract": {},
         "fewer --topics": {"abstracts": abstracts, "topics": 9},
-        "whole number from 2": {"topics": 0},
+        "whole number of at least 2": {"topics": 0},
+        "pass the limit of 1,000": {"topics": 1001},
         "no column of abstracts": {"abstracts": write(tmp_path, "a.csv", "study,age\nLi 2011,3\n")},
         "no column names a study": {"abstracts": write(tmp_path, "b.csv", "study,abstract\nX,pain\n")},
         "no word is in": {"abstracts": write(tmp_path, "c.csv", "study,abstract\nLi 2011,pain\n")},

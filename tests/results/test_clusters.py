@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage, stats
 
 import probdb
+from probdb.results.clusters import highest_peaks
 
 CORNER, SIDE = np.array([-40, -30, 0]), 16
 
@@ -39,6 +40,11 @@ def test_each_map_has_clusters_of_both_signs(db):
         assert list(own.volume_mm3) == volumes(fields[name], stats.norm.isf(0.025))
         assert list(own.cluster) == list(range(1, len(own) + 1))
         assert (own.z_score.min(), own.z_score.max()) == (fields[name].min(), fields[name].max())
+
+
+def test_the_highest_peaks_are_of_either_sign():
+    peaks = pa.table({"cluster": [1, 1, 2, 2], "z_score": [5.0, 3.0, -6.0, -4.0]})
+    assert highest_peaks(peaks, 3).to_pydict() == {"cluster": [2, 1, 2], "z_score": [-6, 5, -4]}
 
 
 def test_local_peaks_are_maxima_that_lie_apart(db):
