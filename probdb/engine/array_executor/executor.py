@@ -127,7 +127,10 @@ class ArrayExecutor:
             return result_table([*labels, *values, *([from_numpy(drawn)] if draws else [])])
 
         found = (piece(number, arrays) for number, arrays in enumerate(maps or self.maps(node, draws)))
-        table = within_memory(chain([piece(0, cells.blank(0, 0))], found), "the maps", HINT)
+        first = next(found, None)
+        table = within_memory(
+            chain([piece(0, cells.blank(0, 0)) if first is None else first], found), "the maps", HINT
+        )
         return table.combine_chunks() if len(table) < _SMALL_CHUNK * (cells.outer.count - 1) else table
 
     def dense(self, select: Select, draws: Draws) -> tuple[Flags, list[Floats]]:

@@ -10,7 +10,7 @@ from probdb.arrays.types import Floats, Ints
 
 # A row of a block fills a cache line at most. Only small whole numbers, such as counts, fit the narrow lanes.
 _WIDE, _NARROW = 8, 32
-_LANE_TYPES = {1: np.int64, 2: np.int64, 4: np.int64, _WIDE: np.int64, _NARROW: np.int16}
+_WIDTHS = {np.int64: (1, 2, 4, _WIDE), np.int16: (_WIDE, _NARROW)}
 _FULL_BLOCK = 2.0  # what all lanes together add to the cost of a row
 _TOLERANCE = 2.0**-33
 _SUM_BITS = 62
@@ -49,16 +49,17 @@ class Blocks(NamedTuple):
 def pack(vectors: Sequence[Coefficients], row_count: int) -> list[Blocks]:
     narrow, by_depth = list[Lane](), dict[int, list[Lane]]()
     for index, (rows, values, _) in enumerate(vectors):
-        if len(vectors) > _WIDE and np.abs(values).sum() < 2**15 and (values == np.trunc(values)).all():
+        if len(vectors) >= _WIDE and np.abs(values).sum() < 2**15 and (values == np.trunc(values)).all():
             narrow.append(Lane(index, 1.0, rows, values.astype(np.int64)))
         else:
             for depth, lane in enumerate(_split(index, rows, values)):
                 by_depth.setdefault(depth, []).append(lane)
     wide = [lane for lanes in by_depth.values() for lane in lanes]
-    by_width: dict[int, list[list[Lane]]] = {}
-    for block in (*_neighbours(narrow, row_count, _NARROW), *_neighbours(wide, row_count, _WIDE)):
-        by_width.setdefault(next(width for width in _LANE_TYPES if width >= len(block)), []).append(block)
-    return [_blocks(blocks, width, row_count) for width, blocks in by_width.items()]
+    alike: dict[tuple[type, int], list[list[Lane]]] = {}
+    for (kind, widths), lanes in zip(_WIDTHS.items(), (wide, narrow), strict=True):
+        for block in _neighbours(lanes, row_count, widths[-1]):
+            alike.setdefault((kind, min(width for width in widths if width >= len(block))), []).append(block)
+    return [_blocks(blocks, kind, width, row_count) for (kind, width), blocks in alike.items()]
 
 
 def _split(index: int, rows: Ints, values: Floats) -> Iterator[Lane]:
@@ -116,7 +117,7 @@ def _neighbours(lanes: Sequence[Lane], row_count: int, most: int) -> Iterator[li
         yield block
 
 
-def _blocks(blocks: Sequence[Sequence[Lane]], width: int, row_count: int) -> Blocks:
+def _blocks(blocks: Sequence[Sequence[Lane]], kind: type, width: int, row_count: int) -> Blocks:
     maps = np.full((len(blocks), width), -1)
     units, totals = np.zeros(maps.shape), np.zeros(maps.shape, np.int64)
     block_rows, block_counts = [], []
@@ -135,5 +136,5 @@ def _blocks(blocks: Sequence[Sequence[Lane]], width: int, row_count: int) -> Blo
         block_rows.append(rows)
         block_counts.append(counts.T)
     starts = np.cumsum([0, *map(len, block_rows)])
-    counts = np.concatenate(block_counts, out=np.empty((starts[-1], width), _LANE_TYPES[width]))
+    counts = np.concatenate(block_counts, out=np.empty((starts[-1], width), kind))
     return Blocks(starts, np.concatenate(block_rows), counts, totals, maps, units)

@@ -1,4 +1,4 @@
-"""KeyMaps from runs: add a row's counts where a run starts, take them away where it stops, and sum up."""
+"""Maps from runs: add a row's counts where a run starts, take them away where it stops, and sum up."""
 
 from typing import Any
 
