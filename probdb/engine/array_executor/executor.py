@@ -44,6 +44,7 @@ from probdb.voxels.geometry.mask import mask_of
 
 HINT = "Ask for fewer maps or rows at once"
 _BATCH_BYTES = 256 * 10**6
+_SAMPLED_MAPS = 24
 _SMALL_CHUNK = 30_000  # rows; DuckDB is slow to scan many chunks smaller than this
 
 
@@ -76,6 +77,7 @@ class ArrayExecutor:
                     side = self.sides(node)[which]
                     yield result_table([*side.label_columns(slice(None)), from_numpy(np.arange(side.count))])
                 case ArraySelect():
+                    self._refuse_too_many(stage)
                     yield self.rows(stage)
                 case _:
                     yield result_table(list(map(from_numpy, (*self._mask.coordinates, self._mask.numbers))))
@@ -182,6 +184,19 @@ class ArrayExecutor:
                 elif (inner := array_of(array.tests) if isinstance(array, QValues) else array) not in waiting:
                     waiting.append(inner)
         return sum(sizes.values())
+
+    def _refuse_too_many(self, node: ArraySelect) -> None:
+        """If the rows may not fit, a few maps tell at once whether they are far from it."""
+        cells, row_bytes = self._prepared(node), 8 * len(node.types)
+        count, places = cells.outer.count, cells.inner.count
+        if node.grouped or count < 2 * _SAMPLED_MAPS or row_bytes * count * places <= settings.memory():
+            return
+        sample, present = range(0, count, count // _SAMPLED_MAPS), 0
+        for row in sample:
+            out = cells.blank(1, places)
+            cells.add([row], self._inputs(cells, [row], self._all_studies), out, self._runner.deadline)
+            present += int(np.count_nonzero(out[0]))
+        require_memory(row_bytes * present * count / len(sample) / 2, f"{count:,} maps", HINT)
 
     def _prepared(self, node: ArraySelect) -> Cells:
         if node not in self._cells:

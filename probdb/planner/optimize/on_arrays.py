@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from probdb.logic.node import walk
 from probdb.logic.terms import ORDERINGS, Call
-from probdb.plan.arrays import ENTRIES, ROWS, reads
+from probdb.plan.arrays import ENTRIES, MASK, ROWS, reads
 from probdb.plan.nodes import (
     GroupSum,
     MatMul,
@@ -16,7 +16,7 @@ from probdb.plan.nodes import (
     tables_in,
     with_inputs,
 )
-from probdb.plan.properties import Properties, columns_in, columns_of, is_grouped
+from probdb.plan.properties import columns_in, columns_of, is_grouped
 from probdb.planner.context import Context, Declined
 from probdb.planner.optimize.layouts import Layout, NoLayout, as_select, of_select, of_total
 from probdb.planner.optimize.whole_arrays import map_product, with_best_cells
@@ -33,7 +33,7 @@ def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
     tables = tables_in(root)
     if not any(isinstance(table, VoxelSum) for table in tables):
         return None
-    maps = _Maps(context.properties, root)
+    maps = _Maps(context, root)
     for table in tables:
         maps.add(table)
     if maps.rewritten[root] is not root:
@@ -44,8 +44,8 @@ def maps_on_arrays(context: Context, root: Table) -> Table | Declined | None:
 class _Maps:
     """Finds layouts from the kernels' maps upwards, for as long as arrays cost no more than rows would."""
 
-    def __init__(self, properties: Properties, root: Table) -> None:
-        self._properties, self._root = properties, root
+    def __init__(self, context: Context, root: Table) -> None:
+        self._properties, self._eager, self._root = context.properties, context.target.eager, root
         self.rewritten: dict[Table, Table] = {}
         self.layouts: dict[Table, Layout] = {}
         self.obstacle = ""  # why the first table that reads a map is left to SQL
@@ -77,7 +77,8 @@ class _Maps:
         is_widened_again = len(select.sources) > 1 and self._widened.intersection(maps)
         if is_widened_again or (is_widened and not self._has_one_cell_of_each(maps)):
             raise NoLayout("its join may have far more cells than rows")
-        if not any(reads(column) == {ROWS} for each in found if each for column in each.columns):
+        has_keys = any(reads(column) == {ROWS} for each in found if each for column in each.columns)
+        if not has_keys:
             # Single maps need no join at all if the sums beside them, such as a denominator, are arrays too.
             found = [
                 each or self._of_one_sum(source.table)
@@ -87,11 +88,13 @@ class _Maps:
         is_reduced = is_grouped(select) or (select.distinct and not layout.may_repeat)
         if layout.voxels is None and not (is_reduced and self._keeps_voxels(new, found)):
             raise NoLayout("a condition links keys to voxels")
+        joins_maps = len(maps) > 1 or self._worthwhile.intersection(maps)
+        if is_reduced and layout.voxels is not MASK and not (has_keys or joins_maps or self._eager):
+            raise NoLayout("SQL joins and groups one map as quickly")
         terms = (*layout.columns, *layout.present)
         is_plain = all(layout.is_label(term) or layout.is_numeric(term, exact=False) for term in terms)
         # If arrays can finish the result, its rows need not go through DuckDB at all.
-        is_last = select is self._root and is_plain and not layout.may_repeat
-        joins_maps = len(maps) > 1 or self._worthwhile.intersection(maps)
+        is_last = select is self._root and is_plain and layout.voxels is MASK and not layout.may_repeat
         if not is_reduced and (is_widened or self._widened.intersection(maps)):
             self._widened.add(select)
         elif is_reduced or is_last or joins_maps or _picks_cells(layout):

@@ -3,8 +3,10 @@
 import pandas as pd
 import pytest
 
+import probdb
 from probdb.answering.answer import answer
 from probdb.compilation import checked_program, planned
+from probdb.errors import LimitError
 from probdb.plan.arrays import ArraySelect
 from probdb.plan.nodes import tables_in
 from probdb.question import Question
@@ -40,6 +42,9 @@ ON_ARRAYS = {
     "plain_test": ".use(strata = false)\n" + TEST.format("Near(x, y, z, s) // Loading(t, s)"),
     "stratified": ".use(strata = 'Band')\n" + TEST.format("Near(x, y, z, s) // Reports(t, s)"),
     "stratified_reverse": ".use(strata = 'Band')\n" + TEST.format("Loading(t, s) // Near(x, y, z, s)"),
+    "one_map": "ans(x, y, z, PROB) :- Near(x, y, z, s) // Loading('t0', s) & Pick(s)",
+    "one_tested_map": "ans(x, y, z, PROB, LRT, LOG10_BFB, GRADE)"
+    " :- Near(x, y, z, s) // Loading('t0', s) & Pick(s)",
     "weighted": "ans(x, y, z, PROB) :- Loading('t0', s) // Soft(x, y, z, s) & Pick(s)",
 }
 IN_SQL = {
@@ -84,3 +89,14 @@ def test_maps_without_terms_give_no_rows(db):
     assert len(rows(db, program + RULES, TARGETS["always"])) == len(
         rows(db, program + RULES, TARGETS["never"])
     )
+
+
+def test_far_too_many_rows_are_refused_before_they_are_made(demo_folder, monkeypatch):
+    monkeypatch.setenv("PROBDB_MEMORY", "100MB")
+    program = """M(o, x, y, z, PROB) :- VoxelReported(x, y, z, s) // Other(o, s) & SelectedStudy(s)
+        N(0)  N(n + 1) :- N(n) & n < 49  Other(o, s) :- N(o) & Study(s)
+        ans(o, x, y, z, p) :- M(o, x, y, z, p) & p > $least"""
+    with probdb.connect(demo_folder) as demo:
+        with pytest.raises(LimitError, match=r"\d+ maps would take"):
+            demo.query(program, {"least": 0.0})
+        assert len(demo.query(program, {"least": 1.0})) == 0
