@@ -27,7 +27,9 @@ def masked(values: NDArray[Any], known: NDArray[np.bool_]) -> pa.Array:
 
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """The numbers of a column that has no nulls."""
-    return np.from_dlpack(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
+    if isinstance(column, pa.ChunkedArray):  # combining would copy even a single chunk
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return np.from_dlpack(column)
 
 
 def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:

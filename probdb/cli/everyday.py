@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from probdb.results.result import Result
 
 _CLUSTERS_SHOWN, _PEAKS_SHOWN, _FOUND_SHOWN, _WORDS_WIDTH = 10, 15, 40, 70
+_NEEDED_BY_MAPS = "probdb.engine.operators.totals", "probdb.results.clusters", "nibabel"
 
 
 def _point(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -221,7 +222,7 @@ def _deliver_map(
     picture = {name: question.pop(name) for name in ("value", "kind", "max", "slices")}
     _check_program(program, output, voxel, question["min_cluster"], *picture.values())
     check_output(output, **picture)
-    with open_for_one_question(db) as database:
+    with open_for_one_question(db, *([] if program else _NEEDED_BY_MAPS)) as database:
         recipe = recipe_for(database, **given(**question))
         if program:
             print(recipe.printed(), end="")

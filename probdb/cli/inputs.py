@@ -3,6 +3,7 @@
 import sys
 import threading
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +37,10 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
         ) from None
 
 
-def open_for_one_question(db: str) -> "AbstractContextManager[Database | RemoteDatabase]":
+def open_for_one_question(db: str, *modules: str) -> "AbstractContextManager[Database | RemoteDatabase]":
+    """The `modules`, which the command will need, are imported whenever DuckDB or a kernel is at work."""
+    from concurrent.futures import ThreadPoolExecutor
+
     import duckdb  # noqa: F401
 
     from probdb import settings
@@ -48,6 +52,10 @@ def open_for_one_question(db: str) -> "AbstractContextManager[Database | RemoteD
     threading.Thread(target=shared_instance).start()
     from probdb.api.database import connect
 
+    importer = ThreadPoolExecutor(1)
+    for module in ("pyarrow", *modules):
+        importer.submit(import_module, module)
+    importer.shutdown(wait=False)
     database = connect(db, resident=False)
     if (until_the_end := click.get_current_context().obj) is None:
         return database

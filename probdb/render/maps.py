@@ -124,7 +124,7 @@ def key_columns(
     keys = [name for name in others if name not in numbers and roles[name].role in naming]
     spare = [name for name in others if name not in keys]
     spare.sort(key=lambda name: (roles[name].role == Role.VALUE, not pa.types.is_integer(table[name].type)))
-    if len(place) == 3 and are_ascending(points(table, place)):
+    if len(place) == 3 and are_ascending(table, place):
         return keys
     with scratch() as connection:
 
@@ -200,10 +200,10 @@ def off_centre(xyz: NDArray[np.float64], grid: Grid) -> NDArray[np.int64]:
     return np.flatnonzero(~is_centre)
 
 
-def are_ascending(xyz: NDArray[np.float64]) -> bool:
+def are_ascending(table: pa.Table, axes: Sequence[str]) -> bool:
     """Whether the points ascend by x, y and z, as a kernel gives them. If so, none is there twice."""
-    rises = np.zeros(len(xyz[1:]), bool)
-    for mm in xyz.T[::-1]:
+    rises = np.zeros(len(table[1:]), bool)
+    for mm in (floats(table, axis) for axis in reversed(axes)):
         rises = (mm[1:] > mm[:-1]) | ((mm[1:] == mm[:-1]) & rises)
     return bool(rises.all())
 

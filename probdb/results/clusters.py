@@ -163,9 +163,9 @@ def _tested_clusters(table: pa.Table, provenance: Mapping[str, Any]) -> Ints | N
 def _keys(table: pa.Table, mask: Mask) -> list[str]:
     """The columns that tell the maps apart. That there is only one map is quick to see."""
     roles, grid = Roles(table), mask.grid
-    if are_ascending(xyz := points(table, roles.coordinates())):
+    if are_ascending(table, roles.coordinates()):
         return []
-    steps = grid.steps(xyz)
+    steps = grid.steps(points(table, roles.coordinates()))
     if np.bincount(np.ravel_multi_index(tuple(steps.T), grid.extent, mode="clip")).max(initial=0) <= 1:
         return []
     return key_columns(table, roles.coordinates(), roles.find("z_score"), strict=False)

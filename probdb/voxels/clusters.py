@@ -71,7 +71,7 @@ def _apart(summits: Ints, heights: Floats, mask: Mask) -> Ints:
     remaining, kept = summits[np.argsort(-heights[summits], kind="stable")], []
     while len(remaining):
         kept.append(remaining[0])
-        places = mask.grid.coordinates()[remaining]
+        places = np.transpose([axis[remaining] for axis in mask.coordinates])
         remaining = remaining[np.linalg.norm(places - places[0], axis=1) >= PEAK_DISTANCE_MM]
     return np.array(kept)
 

@@ -2,11 +2,15 @@
 
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import probdb
@@ -15,6 +19,8 @@ from probdb.interrupts import interruptible
 from probdb.loading.corpus import store_corpus
 from probdb.scratch import ScratchFolder
 from probdb.store import Store, TableInfo, upkeep
+from probdb.store.cache import Cache
+from probdb.store.cached_arrays import read_arrays, write_arrays
 from tests.store import samples
 
 
@@ -147,3 +153,31 @@ def test_an_atlas_is_dropped_only_with_its_live_readers(folder):
         db.drop("halves", "listed")
         assert not len(db.sql("SELECT atlas FROM regions UNION ALL SELECT atlas FROM region_voxels"))
         assert not len(db.sql("FROM sources WHERE kind = 'atlas'"))
+
+
+def test_a_flipped_bit_is_found_in_a_file_of_0_1_0_which_has_no_quick_checksum(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "db")
+    flip_a_bit(next(folder.glob("data/peaks-*")), 40)
+    with probdb.connect(folder) as db, pytest.raises(probdb.Error, match="does not match its checksum"):
+        db.sql("FROM peaks")
+
+
+def test_cached_arrays_are_read_only_while_their_file_is_whole(tmp_path):
+    cache, arrays = Cache(tmp_path, "key"), [pa.array(["a", "b"]), pa.array(np.arange(3_000_000))]
+    write_arrays(cache, "name", arrays)
+    assert read_arrays(cache, "name") == arrays and read_arrays(cache, "other") is None
+    for at in (0, 20_000_000, -1):
+        flip_a_bit(cache.find("name"), at)
+        assert read_arrays(cache, "name") is None
+        flip_a_bit(cache.find("name"), at)
+    for size in (100, 3, 0):
+        os.truncate(cache.find("name"), size)
+        assert read_arrays(cache, "name") is None
+
+
+def test_a_command_that_ends_has_printed_everything_and_leaves_no_temporary_files(folder, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    buffered = os.environ | {"TMPDIR": str(temporary), "PYTHONUNBUFFERED": ""}
+    command = [sys.executable, "-m", "probdb", "search", folder, "pain", "--program"]
+    assert subprocess.check_output(command, env=buffered, text=True).startswith("% probdb run")
+    assert not list(temporary.iterdir())

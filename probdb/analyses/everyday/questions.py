@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +41,6 @@ _RAISED_BY_A_SEED = (
     "uniformity",
 )
 _CORRECTION = ("permutations", "correction", "alpha", "cluster_p", "seed")
-_NEEDED_BY_MAPS = ("numba", "probdb.results.clusters", "nibabel")
 
 
 def map_recipe(
@@ -118,10 +115,7 @@ def _key_words(text: str) -> list[str]:
 
 
 def answer_map(db: Connection, recipe: Recipe) -> MapResult:
-    with ThreadPoolExecutor(1) as pool:
-        for module in _NEEDED_BY_MAPS:  # while DuckDB and the kernels work
-            pool.submit(import_module, module)
-        result = _tested(db, recipe)
+    result = _tested(db, recipe)
     if not len(result):
         raise _no_studies(recipe)
     made = {**result.provenance, "alpha": recipe.params["alpha"]}
