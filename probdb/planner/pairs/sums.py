@@ -107,6 +107,8 @@ def _many_to_many(context: Context, parts: Sequence[Formula]) -> Iterator[tuple[
     for pair in permutations(tables, 2):
         shared = pair[0].variables & pair[1].variables
         matched = shared.union(*(each for each in equal if all(each & table.variables for table in pair)))
+        if len(matched & pair[0].variables) > 2:  # Few rows agree in three values, such as a voxel's.
+            continue
         if matched and not any(each.variables <= determined(context, [each], matched) for each in pair):
             yield tuple(each.variables - shared for each in pair)
 
