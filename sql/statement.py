@@ -8,7 +8,7 @@ from typing import cast
 from sqlglot import Dialect, exp
 
 from probdb.logic.node import per_node
-from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, Term, const, null
+from probdb.logic.terms import BOOL, INT, REAL, TEXT, Aggregate, Call, Scalar, Term, const, null
 from probdb.plan.nodes import (
     Check,
     Column,
@@ -195,15 +195,21 @@ class _Writer:
                     exp.Select(expressions=nothing, where=exp.Where(this=exp.false())), alias
                 ), fields
             case Values(rows, types):
-                tuples = [
-                    exp.Tuple(expressions=list(map(literal, row, types)) or [exp.true()]) for row in rows
-                ]
+                cells = [map(literal, rows[0], types), *(map(_later_value, row, types) for row in rows[1:])]
+                tuples = [exp.Tuple(expressions=list(row) or [exp.true()]) for row in cells]
                 label.set("columns", [name(field) for field in fields or ["c0"]])
                 return exp.Values(expressions=tuples, alias=label), fields
             case Select((Source(inner, "inner", ()),), outputs, (), (), False) if _only_picks(outputs):
                 tree, picked = self._source(inner, alias)
                 return tree, [picked[cast(Column, output).index] for output in outputs]
         return subquery(self.query(table), alias), fields
+
+
+def _later_value(value: Scalar | None, kind: str) -> Tree:
+    """In VALUES, the first row has given a column of integers its type, and a cast takes time to plan."""
+    if kind == INT and type(value) is int and abs(value) < 2**62:
+        return exp.Literal(this=repr(value), is_string=False)
+    return literal(value, kind)
 
 
 def _only_picks(outputs: Sequence[Term]) -> bool:

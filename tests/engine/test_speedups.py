@@ -225,6 +225,25 @@ def test_q_values_of_a_map_are_those_of_sql():
     np.testing.assert_allclose(q_values(p), expected, rtol=1e-14)
 
 
+def test_a_short_stored_side_of_a_product_is_kept_from_its_second_use(demo_folder, monkeypatch):
+    program = f"{REPORTS} ans(t, r, PROB) :- Reports(r, s) // TopicAssociation(t, s) & SelectedStudy(s)"
+    kept, run = [], products.run_product
+    monkeypatch.setattr(
+        products, "run_product", lambda node, on: kept.append(node.keeps_right) or run(node, on)
+    )
+    with probdb.connect(demo_folder) as db, db.session() as session:
+        found = [answer(session, compilation.Question(program), TARGETS["always"]) for _ in range(2)]
+    assert kept == [False, True]
+    assert_same(*found)
+
+
+def test_listed_integers_have_64_bits_in_every_row():
+    values = [1, -2, 2**31 - 1, 2**40, 2**62, -(2**63) + 1]
+    facts = " ".join(f"A({value}, 2000000000)" for value in values)
+    found = probdb.connect().query(f"{facts} ans(a, b + b) :- A(a, b) & a != 0").to_arrow()
+    assert sorted(zip(*found.to_pydict().values(), strict=True)) == [(a, 4 * 10**9) for a in sorted(values)]
+
+
 def test_rules_without_variables_take_few_statements(monkeypatch):
     statements, to_sql = [], execution.to_sql
     monkeypatch.setattr(
