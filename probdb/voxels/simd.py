@@ -95,6 +95,27 @@ maximum = _lanewise(
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def joined(_typing: Any, first: Any, second: Any) -> Any:
+    """The lanes of two vectors of one type, one after the other."""
+    width = 2 * first.width
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.shuffle_vector(*arguments, ir.VectorType(ir.IntType(32), width)(list(range(width))))
+
+    return _Vector(first.dtype, types.literal(width))(first, second), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def at_most(_typing: Any, first: Any, second: Any) -> Any:
+    """For vectors of 64 unsigned integers, a word with a 1 where the first's is at most the second's."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.icmp_unsigned("<=", *arguments), ir.IntType(64))
+
+    return types.uint64(first, second), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def highest_lane(_typing: Any, vector: Any) -> Any:
     """The highest of a vector's unsigned integers."""
 

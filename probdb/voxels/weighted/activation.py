@@ -7,7 +7,8 @@ In MKDA the kernel is a sphere around the voxel of a focus. Its score is 1, so t
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +17,11 @@ from probdb.arrays.types import Floats, Ints
 from probdb.errors import Error
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
+from probdb.voxels.simd import add, load, maximum, multiply, repeat, store, subtract
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 _NEGLIGIBLE = 1e-10
+_SMALL = 0.012
 _HIGHEST_PEAK = 0.25
 _ROUNDING = 1e-6  # mm²: a voxel on the surface of a sphere is inside
 
@@ -28,6 +31,16 @@ class Shape(NamedTuple):
 
     sigma: float
     radius: float | None
+
+
+class _Gaussian(NamedTuple):
+    """`peak` · exp(`decay` · distance²), or 0 if that is below `least`. In a sphere the rest scores 1."""
+
+    peak: float
+    decay: float
+    least: float
+    is_sphere: bool
+    union: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +83,7 @@ def kernel_peak(sigma: float, mask: Mask) -> float:
     return mask.voxel_mm3 / width**3
 
 
+@lru_cache(maxsize=64)
 def profile(shape: Shape, mask: Mask) -> Ints:
     """The bins of a kernel around a voxel's centre, in a cube that holds all that are not 0."""
     sigma, radius = shape
@@ -82,29 +96,33 @@ def profile(shape: Shape, mask: Mask) -> Ints:
     return to_bins(-np.log1p(-peak * np.exp(-squares / (2 * sigma**2))).ravel(), width).reshape(squares.shape)
 
 
-def activation(experiment: Experiment, mask: Mask, union: bool) -> Floats:
-    """The experiment's score at each voxel, from the maximum over its foci or from their union."""
-    return summed([experiment], mask, union)[0]
+def activation(
+    experiment: Experiment, mask: Mask, union: bool, among: Ints | None = None
+) -> tuple[NDArray[Any], Floats]:
+    """The voxels that an experiment reaches, and their scores from the maximum over its foci or their union.
+
+    With ascending positions in the mask's box, only those count, and the voxels are places `among` them.
+    """
+    if radius := experiment.radius:
+        # A sphere is where a Gaussian is at least as high as it is at the radius.
+        foci, peak, decay = _voxel_centres(experiment.foci, mask.grid.affine), 1.0, -1 / radius**2
+        least = math.exp(decay * (radius**2 + _ROUNDING))
+    else:
+        foci, peak, decay = experiment.foci, kernel_peak(experiment.sigma, mask), -0.5 / experiment.sigma**2
+        least = _NEGLIGIBLE
+    box, gaussian = mask.box, _Gaussian(peak, decay, least, bool(radius), union and not radius)
+    positions = box.positions if among is None else among
+    return _scores(
+        np.ascontiguousarray(foci - box.corner), gaussian, mask.grid.step, box.numbers.shape, positions
+    )
 
 
 def summed(experiments: Sequence[Experiment], mask: Mask, union: bool) -> tuple[Floats, list[Floats]]:
     """The sum of the experiments' scores at each voxel, and each one's share of the voxels in each bin."""
-    total, own, histograms = np.zeros(mask.size), np.zeros(mask.size), []
-    lattice = np.array(mask.grid.step), mask.box.numbers
-    for experiment in experiments:
-        if radius := experiment.radius:
-            foci = _voxel_centres(experiment.foci, mask.grid.affine) - mask.box.corner
-            _spread(foci, 1.0, 0.0, math.sqrt(radius**2 + _ROUNDING), False, *lattice, own)
-        else:
-            peak, decay = kernel_peak(experiment.sigma, mask), -0.5 / experiment.sigma**2
-            reach = math.sqrt(max(0.0, math.log(_NEGLIGIBLE / peak) / decay))
-            foci = np.ascontiguousarray(experiment.foci - mask.box.corner)
-            _spread(foci, peak, decay, reach, union, *lattice, own)
-        width = experiment.width(mask)
-        highest = 1 if radius else -math.log1p(-peak) * (len(foci) if union else 1)
-        counts = np.zeros(int(highest / width) + 3, np.int64)
-        histograms.append(_drain(own, bool(radius), width, total, counts) / mask.size)
-    return total, histograms
+    total = np.zeros(mask.size)
+    return total, [
+        _tally(*activation(one, mask, union), one.width(mask), total) / mask.size for one in experiments
+    ]
 
 
 def _voxel_centres(points: Floats, affine: Floats) -> Floats:
@@ -131,56 +149,70 @@ def _along(centre: float, reach: float, step: float, size: int) -> tuple[int, in
 
 
 @kernel
-def _spread(
-    foci: Floats,
-    peak: float,
-    decay: float,
-    reach: float,
-    union: bool,
-    step: Floats,
-    numbers: NDArray[np.int32],
-    out: Floats,
-) -> None:
-    along_y, along_z = np.empty(numbers.shape[1]), np.empty(numbers.shape[2])
+def _scores(
+    foci: Floats, gaussian: _Gaussian, step: tuple[float, ...], shape: tuple[int, ...], positions: Ints
+) -> tuple[NDArray[Any], Floats]:
+    """One plane of the box's flat volume is filled at a time, and read at its `positions`."""
+    peak, decay, least, is_sphere, union = gaussian
+    reach, row = math.sqrt(max(0.0, math.log(least / peak) / decay)), shape[2] + 1
+    along_y, along_z = np.empty((len(foci), shape[1])), np.zeros((len(foci), row + 8))
     for focus in range(len(foci)):
-        x, y, z = foci[focus, 0], foci[focus, 1], foci[focus, 2]
-        rows = _along(y, reach, step[1], numbers.shape[1])
-        for j in range(*rows):
-            along_y[j] = math.exp(decay * (j * step[1] - y) ** 2)
-        for k in range(*_along(z, reach, step[2], numbers.shape[2])):
-            along_z[k] = math.exp(decay * (k * step[2] - z) ** 2)
-        for i in range(*_along(x, reach, step[0], numbers.shape[0])):
-            along_x = peak * math.exp(decay * (i * step[0] - x) ** 2)
-            for j in range(*rows):
-                left = reach**2 - (i * step[0] - x) ** 2 - (j * step[1] - y) ** 2
-                if left < 0:
-                    continue
-                first, stop = _along(z, math.sqrt(left), step[2], numbers.shape[2])
-                height = along_x * along_y[j]
-                for k in range(np.uint64(first), np.uint64(stop)):
-                    voxel = numbers[np.uint64(i), np.uint64(j), k]
-                    if voxel >= 0:
-                        old, new = out[np.uint64(voxel)], height * along_z[k]
-                        out[np.uint64(voxel)] = old + new - old * new if union else max(old, new)
+        for axis, along in ((1, along_y), (2, along_z)):
+            for index in range(*_along(foci[focus, axis], reach, step[axis], shape[axis])):
+                along[focus, index] = math.exp(decay * (index * step[axis] - foci[focus, axis]) ** 2)
+    size, count = row * (shape[1] + 1), np.uint64(0)
+    plane, voxels, scores = np.zeros(size + 8), np.empty(len(positions), np.uint32), np.empty(len(positions))
+    for i in range(shape[0]):
+        low, high = shape[1], 0
+        for focus in range(len(foci)):
+            square = (i * step[0] - foci[focus, 0]) ** 2
+            if square > reach**2:
+                continue
+            along_x, left = peak * math.exp(decay * square), math.sqrt(reach**2 - square)
+            rows = _along(foci[focus, 1], left, step[1], shape[1])
+            low, high = min(low, rows[0]), max(high, rows[1])
+            for k in range(*_along(foci[focus, 2], left, step[2], shape[2]), 8):
+                in_row = load(along_z, focus * (row + 8) + k, 8)
+                for j in range(*rows):
+                    at, height = j * row + k, along_x * along_y[focus, np.uint64(j)]
+                    old, new = load(plane, at, 8), multiply(repeat(height, 8), in_row)
+                    joint = subtract(add(old, new), multiply(old, new)) if union else maximum(old, new)
+                    store(plane, at, joint)
+        start = (i + 2) * size
+        first = np.searchsorted(positions, start + low * row)
+        for voxel in range(first, np.searchsorted(positions, start + high * row)):
+            value = plane[np.uint64(positions[np.uint64(voxel)] - start)]
+            voxels[count], scores[count] = voxel, value
+            count += np.uint64(value >= least)
+        plane[low * row : high * row] = 0
+    if is_sphere:
+        scores[:count] = 1
+    else:
+        _to_scores(scores[:count], 1.0 if union else peak)
+    return voxels[:count], scores[:count]
 
 
 @kernel
-def _drain(own: Floats, are_scores: bool, width: float, total: Floats, counts: Ints) -> Ints:
-    """Add an experiment's MA values to `total` as scores, and clear them. Counts its voxels in each bin."""
-    top = reached = 0
-    for voxel in range(len(own)):
-        score = value = own[voxel]
-        if value == 0:
-            continue
-        if not are_scores:
-            # Below 1e-3 the series is exact to 1e-12, and several times quicker.
-            series = value * (1 + value * (1 / 2 + value * (1 / 3 + value / 4)))
-            score = series if value < 1e-3 else -math.log1p(-min(value, 1 - 1e-15))
-        total[voxel] += score
-        own[voxel] = 0
-        number = int(score * (1 / width) + 0.5)
-        if number > 0:
-            counts[number] += 1
-            top, reached = max(top, number), reached + 1
-    counts[0] = len(own) - reached
-    return counts[: top + 1]
+def _to_scores(values: Floats, highest: float) -> None:
+    """For small MA values a series is as exact as the logarithm, and many times quicker."""
+    for index in range(len(values)):
+        v = values[index]
+        series = v * (1 + v * (1 / 2 + v * (1 / 3 + v * (1 / 4 + v * (1 / 5 + v * (1 / 6 + v * (1 / 7)))))))
+        values[index] = series if v < _SMALL else -v
+    for index in range(len(values) if highest >= _SMALL else 0):
+        if values[index] < 0:
+            values[index] = -math.log1p(max(values[index], 1e-15 - 1))
+
+
+@kernel
+def _tally(voxels: Ints, scores: Floats, width: float, total: Floats) -> Ints:
+    """Add the scores to `total`, and count the voxels in each bin."""
+    top = 0
+    for index in range(len(scores)):
+        top = max(top, int(scores[index] * (1 / width) + 0.5))
+    counts = np.zeros(top + 1, np.int64)
+    for index in range(len(scores)):
+        total[np.uint64(voxels[index])] += scores[index]
+        counts[np.uint64(int(scores[index] * (1 / width) + 0.5))] += 1
+    counts[0] += len(total) - len(voxels)
+    return counts

@@ -1,7 +1,7 @@
 """Permutations of one ALE: every focus moves to a random voxel of the mask."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import largest
 from probdb.voxels.geometry.mask import Mask
+from probdb.voxels.jit import kernel
 from probdb.voxels.weighted.activation import Experiment, profile
-from probdb.voxels.weighted.stamper import Foci, Stamper
+from probdb.voxels.weighted.stamper import Foci, Stamper, Stamps, summits
 
 ROWS_PER_BLOCK = 5_000_000
 
@@ -38,26 +39,35 @@ class Relocation:
         foci = np.array([len(experiment.foci) for experiment in experiments])
         self._kinds = np.repeat(stamper.kinds, foci)
         self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
-        # 16 bits are twice as quick. By Chernoff's bound a sum passes `ceiling` with probability exp(−40).
-        ceiling = (math.e - 1) * (foci @ stamper.masses) / mask.size + 40 * stamper.top
-        self._sum_type = np.uint16 if ceiling < 2**16 else np.uint32
         self._box = mask.box
         self.foci = len(self._owners)
         self.draws_per_block = draws_per_block(experiments, mask)
 
     def maxima(self, drawn: Ints, threshold: int) -> Floats:
         """For each draw, the size and mass of the largest cluster from `threshold` up, and the top bin."""
-        summits, box = self._stamper.summits(self._foci(drawn), self._sum_type, threshold), self._box
-        return np.array(
-            [
-                (*largest(box.positions[above], bins - (threshold - 1), box.strides), top)
-                for above, bins, top in summits
-            ]
+        stamper, box = self._stamper, self._box
+        return _maxima(
+            stamper.positions[drawn],
+            self._owners,
+            self._kinds,
+            stamper.stamps,
+            threshold,
+            box.positions,
+            box.strides,
         )
 
     def maps(self, drawn: Ints) -> NDArray[Any]:
-        volumes = self._stamper.volumes(self._foci(drawn), self._sum_type)
-        return np.array([total[self._stamper.positions] for total in volumes])
+        stamper = self._stamper
+        foci = (Foci(positions, self._owners, self._kinds) for positions in stamper.positions[drawn])
+        return np.array([stamper.volume(own)[stamper.lanes] for own in foci])
 
-    def _foci(self, drawn: Ints) -> Iterator[Foci]:
-        return (Foci(positions, self._owners, self._kinds) for positions in self._stamper.positions[drawn])
+
+@kernel
+def _maxima(
+    drawn: Ints, owners: Ints, kinds: Ints, stamps: Stamps, threshold: int, in_box: Ints, strides: Ints
+) -> Floats:
+    found, room = np.empty((len(drawn), 3)), np.empty(len(stamps.voxels), np.uint32)
+    for draw in range(len(drawn)):
+        above, bins, found[draw, 2] = summits(Foci(drawn[draw], owners, kinds), stamps, threshold, room)
+        found[draw, 0], found[draw, 1] = largest(in_box[above], bins - (threshold - 1), strides)
+    return found

@@ -1,11 +1,12 @@
 """Whole maps of many experiments whose foci lie at voxel centres, quickly enough for permutations.
 
-The volume is stored in bricks of 2 × 4 × 4 voxels, each of which is one aligned vector. A kernel is cut into
-bricks once for each place that its centre can have within a brick, so a focus takes about 90 vector steps.
+A map is summed one tile of 4 × 4 × 8 voxels at a time, which stays in the processor's registers while the
+kernels that reach it are read from a small table. Their foci are found one axis at a time: first those that
+reach a layer of tiles, among them those that reach a column of it, and then those that reach the tile.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,282 +16,269 @@ from numpy.typing import NDArray
 from probdb.arrays.types import Floats, Ints
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.simd import add, highest_lane, load, maximum, multiply, repeat, store, subtract
-from probdb.voxels.weighted.activation import Experiment, Shape, profile
+from probdb.voxels.simd import (
+    add,
+    at_most,
+    highest_lane,
+    joined,
+    load,
+    maximum,
+    multiply,
+    repeat,
+    store,
+    subtract,
+)
+from probdb.voxels.weighted.activation import Experiment, profile
 
-LANES = 32
-_SCANNED = 256
-_BRICK = np.array([2, 4, 4])
-SLAB_VOXELS = 130_000  # their sums and levels fit in a core's own cache
+_TILE = (4, 4, 8)
+_LANES = 128  # the voxels of a tile, in the order of x, z and y
+_WORD = 64  # foci that are tested at once
+_FAR = 2**14  # voxels; no kernel reaches the mask from there
+# For each byte: the places of its 1s, padded to eight, and how many there are.
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_ONES, _COUNTS = np.argsort(-_BITS, kind="stable").astype(np.uint32).ravel(), _BITS.sum(axis=1)
+
+Chosen = NDArray[np.uint32]
 
 
 class Foci(NamedTuple):
-    """For each focus: its position in the volume, its experiment's number, and its kernel's number."""
+    """For each focus: its position, its experiment's number, and its kernel's number.
+
+    A position has the voxel's steps along x, y and z from the corner of the mask's box, in 16 bits each.
+    The foci of an experiment follow each other.
+    """
 
     positions: Ints
     owners: Ints
     kinds: Ints
 
 
-class _Stamps(NamedTuple):
-    """`first[kind · LANES + lane, margin + step]` is the first brick `step` or more planes from the focus."""
+class Stamps(NamedTuple):
+    """The kernels' bins, in cubes of one `shape`, and the tiles that they are summed in.
 
-    bricks: NDArray[Any]
-    offsets: Ints  # from the brick of the focus, in the volume
-    first: NDArray[np.uint64]
-    top: int  # the highest value of any brick
-    plane: int  # the length of a plane of bricks in the volume
-
-
-class _Room(NamedTuple):
-    """Where a slab of `thickness` planes is summed, with a spare plane on either side.
-
-    `levels` holds the current experiment's maximum plus `floor[0]`. The next experiment's floor is higher by
-    the top of the stamps. That hides the earlier values without the cost of clearing them. `sums` are as
-    narrow as the levels, which is quicker. Where wider `totals` are needed, the sums move there whenever the
-    floor starts again, so they can't overflow. Otherwise the two are one array.
+    `values` is [kernel, x, y, z, the 4 values from that y on]. `reaches` say how far a kernel extends: along
+    x; along y, in the layer that starts at an x of its cube; and along z, in a column. All are flat.
     """
 
-    sums: NDArray[Any]
-    totals: NDArray[Any]
-    levels: NDArray[Any]
-    floor: Ints
-    thickness: int
+    values: NDArray[Any]
+    shape: tuple[int, ...]
+    reaches: tuple[NDArray[np.int16], ...]
+    run: int  # how many of the values can be added without an overflow
+    tiles: Ints  # [x, y, z]: the number of each tile of the box, or −1 if it has no voxel of the mask
+    voxels: NDArray[np.int32]  # [tile, lane], flat: the voxel's number, or −1
+
+
+class _Near(NamedTuple):
+    """Foci that reach the tiles whose start on the next axis is from `low` to `low + width`, modulo 2¹⁶.
+
+    Such a start plus a `cell` is a place in the kernel's cube, on the axes so far. `positions` has the
+    steps along the axes after the next.
+    """
+
+    low: NDArray[np.uint16]
+    width: NDArray[np.uint16]
+    cells: NDArray[Any]
+    owners: NDArray[Any]
+    positions: NDArray[Any]
 
 
 class Stamper:
-    """`kinds` has each experiment's kernel. With `beyond`, foci may also lie outside the mask's box."""
+    """`kinds` has each experiment's kernel. Each voxel of the mask has a position, and a lane in a volume."""
 
-    def __init__(self, experiments: Sequence[Experiment], mask: Mask, *, beyond: bool = False) -> None:
+    def __init__(self, experiments: Sequence[Experiment], mask: Mask) -> None:
         numbers = {shape: kind for kind, shape in enumerate(dict.fromkeys(one.shape for one in experiments))}
-        self.kinds = np.array([numbers[one.shape] for one in experiments])
-        cut = [_cut(shape, mask) for shape in numbers]
-        self._mask, self._reach = mask, np.max([reach for reach, _, _, _ in cut], axis=0)
-        margin = -(-int(self._reach[0]) // 2)
-        self._before = np.array([2 * margin + 2, *(self._reach[1:] * beyond)])
-        self._extent = -(-(self._before + mask.box.numbers.shape + self._reach) // _BRICK)
-        self._strides = LANES * np.array([self._extent[1] * self._extent[2], self._extent[2], 1])
-        self._planes = margin + 1, margin + 1 - (-len(mask.box.numbers) // 2)
-        self.size = int((self._extent[0] + margin + 1) * self._strides[0])
-        self.positions = _positions(mask, tuple(self._before), tuple(self._strides))
-
-        lanes = np.concatenate([kind * LANES + own for kind, (_, own, _, _) in enumerate(cut)])
-        steps, bricks = (np.concatenate([part[index] for part in cut]) for index in (2, 3))
-        wide = 2 * margin + 2
-        edges = np.arange(len(cut) * LANES * wide).reshape(-1, wide)
-        first = np.searchsorted(lanes * wide + steps[:, 0] + margin, edges).astype(np.uint64)
-        self.top = int(bricks.max(initial=0))
-        values = _aligned(bricks.size, np.uint16 if 16 * self.top < 2**16 else np.uint32)
-        values[:] = bricks.ravel()
-        self._stamps = _Stamps(values, steps @ self._strides, first, self.top, int(self._strides[0]))
-        # For each experiment: the sum of the values of one focus.
-        self.masses = np.array([own.sum() / LANES for _, _, _, own in cut])[self.kinds]
+        self.kinds, self._mask = np.array([numbers[one.shape] for one in experiments]), mask
+        tiles, voxels, self.lanes, self.positions = _tiled(mask)
+        cubes = _cubes([profile(shape, mask) for shape in numbers])
+        values = sliding_window_view(np.pad(cubes, [(0, 0), (0, 0), (0, 3), (0, 0)]), 4, axis=2).ravel()
+        run = np.iinfo(cubes.dtype).max // max(1, int(cubes.max()))
+        self.stamps = Stamps(values, cubes.shape[1:], _reaches(cubes), run, tiles, voxels)
 
     def positions_of(self, points: Floats) -> Ints:
-        """The nearest voxel of each point (mm), or −1 where no kernel reaches the mask's box from there."""
-        grid, box = self._mask.grid, self._mask.box
-        steps = grid.steps(np.clip(points, -1e6, 1e6)) - grid.steps(box.corner)
-        near = ((steps >= -self._reach) & (steps < self._reach + box.numbers.shape)).all(axis=1)
-        return np.where(near, _position(steps + self._before, self._strides), -1)
+        """The position of the nearest voxel of each point (mm), which may lie outside the mask."""
+        grid = self._mask.grid
+        steps = grid.steps(np.clip(points, -1e6, 1e6)) - grid.steps(self._mask.box.corner)
+        return np.asarray((np.clip(steps, -_FAR, _FAR) & 0xFFFF) @ [1, 1 << 16, 1 << 32])
 
-    def volumes(self, draws: Iterable[Foci], sum_type: Any) -> Iterator[NDArray[Any]]:
-        """For each draw, the sum over its experiments of the maximum of their kernels, in bins.
-
-        It is one array that is filled anew, and it is right at `positions` only.
-        """
-        total, room = np.zeros(self.size, sum_type), self._room(sum_type)
-        for foci in draws:
-            _volume(foci, self._stamps, self._planes, room, total)
-            yield total
-
-    def summits(
-        self, draws: Iterable[Foci], sum_type: Any, threshold: int
-    ) -> Iterator[tuple[Ints, Floats, int]]:
-        """Of the same maps: the voxels from `threshold` up, in order; their bins; and the top bin."""
-        room = self._room(sum_type)
-        return (_summits(foci, self._stamps, self._planes, room, self._numbers, threshold) for foci in draws)
-
-    @cached_property
-    def _numbers(self) -> NDArray[np.int32]:
-        numbers = np.full(self.size, -1, np.int32)
-        numbers[self.positions] = self._mask.numbers
-        return numbers
-
-    def _room(self, sum_type: Any) -> _Room:
-        thickness = max(1, SLAB_VOXELS // self._stamps.plane)
-        size = (thickness + 2) * self._stamps.plane
-        sums, levels = (_aligned(size, self._stamps.bricks.dtype) for _ in range(2))
-        totals = _aligned(size, sum_type) if np.dtype(sum_type).itemsize > sums.itemsize else sums
-        return _Room(sums, totals, levels, np.zeros(1, np.int64), thickness)
+    def volume(self, foci: Foci) -> NDArray[np.uint32]:
+        """The sum over the experiments of the maximum of their kernels, in bins. A map is at its `lanes`."""
+        total = np.empty(len(self.stamps.voxels), np.uint32)
+        _sweep(foci, self.stamps, 0, False, total)
+        return total
 
     def powers(self, foci: Foci, union: bool) -> Floats:
         """The sums over the experiments of their bins, and of the squares and cubes, as three maps."""
-        sums = _aligned(3 * self.size, np.float32)
-        stamps = self._stamps._replace(bricks=self._stamps.bricks.astype(np.float32))
-        _add_powers(foci, stamps, self._planes, union, _aligned(self.size, np.float32), sums)
-        return np.take(sums.reshape(3, -1), self.positions, axis=1).astype(np.float64)
+        sums = np.empty((3, len(self.stamps.voxels)), np.float32)
+        _sweep(foci, self.stamps._replace(values=self.stamps.values.astype(np.float32)), 0, union, sums)
+        return np.take(sums, self.lanes, axis=1).astype(np.float64)
 
 
-def _aligned(size: int, dtype: Any) -> NDArray[Any]:
-    """Zeros that start at a cache line."""
-    room = np.zeros(size + 64, dtype)
-    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
+def _cubes(profiles: list[Ints]) -> NDArray[Any]:
+    """The kernels in cubes of one shape, with room for a tile on each side. 16 bits are twice as quick."""
+    half = np.max([cube.shape for cube in profiles], axis=0) // 2 + _TILE
+    dtype = np.uint16 if max(cube.max() for cube in profiles) < 2**12 else np.uint32
+    margins = (half - np.array(cube.shape) // 2 for cube in profiles)
+    return np.array([np.pad(cube, own[:, None]) for cube, own in zip(profiles, margins, strict=True)], dtype)
 
 
-def _position(steps: Ints, strides: Any) -> Ints:
-    bricks, within = np.divmod(steps, _BRICK)
-    return np.asarray(bricks @ strides + within @ [16, 4, 1])
+def _reaches(cubes: NDArray[Any]) -> tuple[NDArray[np.int16], ...]:
+    """Within a layer or a column, a kernel is widest at the voxel that is nearest to its centre."""
+    _, *middle = (size // 2 for size in cubes.shape)
+    starts = (np.arange(size) for size in cubes.shape[1:3])
+    x, y = (np.clip(middle[axis], own, own + _TILE[axis] - 1) for axis, own in enumerate(starts))
+    chords = cubes[:, :, middle[1], middle[2]], cubes[:, x][..., middle[2]], cubes[:, x][:, :, y]
+    return tuple((np.count_nonzero(chord, axis=-1).ravel() // 2).astype(np.int16) for chord in chords)
 
 
-@lru_cache(maxsize=8)
-def _positions(mask: Mask, before: tuple[int, ...], strides: tuple[int, ...]) -> Ints:
-    """A position is a sum of one part for each axis."""
-    x, y, z = (
-        _position(np.outer(np.arange(size) + start, axis), strides)
-        for size, start, axis in zip(mask.box.numbers.shape, before, np.eye(3, dtype=np.int64), strict=True)
-    )
-    return np.asarray((x[:, None, None] + y[:, None] + z)[mask.box.numbers >= 0])
-
-
-@lru_cache(maxsize=64)
-def _cut(shape: Shape, mask: Mask) -> tuple[Ints, Ints, Ints, NDArray[np.uint32]]:
-    """A kernel's reach in voxels and, for each of its bricks, the focus's lane, the steps and the values."""
-    cube = profile(shape, mask).astype(np.uint32)
-    reach = np.array(cube.shape) // 2
-    around = -(-reach // _BRICK)
-    counts = 2 * around + 1
-    padded = np.pad(cube, np.column_stack([around * _BRICK - reach + _BRICK - 1] * 2))
-    windows = sliding_window_view(padded, tuple(counts * _BRICK))[::-1, ::-1, ::-1]  # one for each lane
-    split = windows.reshape(LANES, *np.column_stack([counts, _BRICK]).ravel())
-    bricks = split.transpose(0, 1, 3, 5, 2, 4, 6).reshape(LANES, -1, LANES)
-    lanes, kept = np.nonzero(bricks.any(axis=2))
-    return reach, lanes, np.column_stack(np.unravel_index(kept, counts)) - around, bricks[lanes, kept]
+@lru_cache(maxsize=4)
+def _tiled(mask: Mask) -> tuple[Ints, NDArray[np.int32], Ints, Ints]:
+    """The `tiles` and `voxels` of Stamps, and the `lanes` and `positions` of a Stamper."""
+    numbers = mask.box.numbers
+    counts, lacking = -(-np.array(numbers.shape) // _TILE), -np.array(numbers.shape) % _TILE
+    padded = np.pad(numbers, [(0, size) for size in lacking], constant_values=-1)
+    split = padded.reshape(np.column_stack([counts, _TILE]).ravel())
+    cut = split.transpose(0, 2, 4, 1, 5, 3).reshape(*counts, _LANES)
+    is_used = cut.max(axis=3) >= 0
+    tiles, voxels = np.where(is_used, is_used.cumsum().reshape(counts) - 1, -1), cut[is_used].ravel()
+    lanes = np.empty(mask.size + 1, np.int64)
+    lanes[voxels] = np.arange(len(voxels))
+    x, y, z = np.ix_(*map(np.arange, numbers.shape))
+    return tiles, voxels, lanes[:-1], (x | y << 16 | z << 32)[numbers >= 0]
 
 
 @kernel
-def _volume(foci: Foci, stamps: _Stamps, planes: tuple[int, int], room: _Room, total: NDArray[Any]) -> None:
-    own_planes = foci.positions // stamps.plane
-    for slab in range(planes[0], planes[1], room.thickness):
-        sums = _slab(foci, own_planes, stamps, slab, min(slab + room.thickness, planes[1]), room)
-        target = total[slab * stamps.plane :]
-        for index in range(len(sums)):
-            target[index] = sums[index]
-
-
-@kernel
-def _summits(
-    foci: Foci,
-    stamps: _Stamps,
-    planes: tuple[int, int],
-    room: _Room,
-    numbers: NDArray[np.int32],
-    threshold: int,
-) -> tuple[Ints, Floats, int]:
-    """Each slab is searched while it is in the cache."""
-    own_planes, found, count, top = foci.positions // stamps.plane, np.empty(1024, np.int64), 0, 0
-    for slab in range(planes[0], planes[1], room.thickness):
-        sums = _slab(foci, own_planes, stamps, slab, min(slab + room.thickness, planes[1]), room)
-        for start in range(0, len(sums), _SCANNED):
-            if _highest(sums[start : start + _SCANNED]) < min(threshold, top + 1):
-                continue
-            if count + _SCANNED > len(found):
-                found = np.concatenate((found, found))
-            for brick in range(start, min(start + _SCANNED, len(sums)), LANES):
-                if _highest(sums[brick : brick + LANES]) < min(threshold, top + 1):
-                    continue
-                for at in range(brick, brick + LANES):
-                    value, voxel = np.int64(sums[at]), np.int64(numbers[slab * stamps.plane + at])
-                    top = max(top, int(value * (voxel >= 0)))
-                    found[count] = voxel << 32 | value
-                    count += int((voxel >= 0) & (value >= threshold))
+def summits(foci: Foci, stamps: Stamps, threshold: int, room: NDArray[np.uint32]) -> tuple[Ints, Floats, int]:
+    """Of the map of `volume`: the voxels from `threshold` up, in order; their bins; and the top bin."""
+    tiles, top = _sweep(foci, stamps, threshold, False, room)
+    found, count = np.empty(len(tiles) * _LANES + 1, np.int64), 0
+    for place, tile in enumerate(tiles):
+        for lane in range(_LANES):
+            value, voxel = (
+                np.int64(room[place * _LANES + lane]),
+                np.int64(stamps.voxels[tile * _LANES + lane]),
+            )
+            found[count] = voxel << 32 | value
+            count += int((voxel >= 0) & (value >= threshold))
     ordered = np.sort(found[:count])
     return ordered >> 32, (ordered & 0xFFFFFFFF).astype(np.float64), top
 
 
 @kernel
-def _highest(values: NDArray[Any]) -> int:
-    """Their number is a multiple of LANES."""
-    highest = load(values, 0, LANES)
-    for at in range(LANES, len(values), LANES):
-        highest = maximum(highest, load(values, at, LANES))
-    return int(highest_lane(highest))
+def _sweep(foci: Foci, stamps: Stamps, threshold: int, union: bool, out: NDArray[Any]) -> tuple[Ints, int]:
+    """Write the tiles that may reach `threshold` one after another. Returns their numbers and the top bin.
+
+    If `out` has rows, it gets the powers of every tile.
+    """
+    count, tiles = len(foci.positions), stamps.tiles
+    every, layer, column = _room(count), _room(count), _room(count)
+    chosen = np.arange(count + _WORD).astype(np.uint32)
+    given = _Near(every.low, every.width, foci.kinds, foci.owners, foci.positions)
+    _narrow(given, chosen[:count], 0, stamps, 0, every)
+    kept, written, top = np.empty(tiles.size, np.int64), 0, 0
+    for x in range(tiles.shape[0]):
+        in_layer = _choose(every, count, x * _TILE[0], chosen)
+        _narrow(every, chosen[:in_layer], x * _TILE[0], stamps, 1, layer)
+        for y in range(tiles.shape[1]):
+            in_column = -1
+            for z in range(tiles.shape[2]):
+                tile, start = tiles[x, y, z], z * _TILE[2]
+                if tile < 0:
+                    continue
+                if in_column < 0:
+                    in_column = _choose(layer, in_layer, y * _TILE[1], chosen)
+                    _narrow(layer, chosen[:in_column], y * _TILE[1], stamps, 2, column)
+                own = chosen[: _choose(column, in_column, start, chosen)]
+                if out.ndim > 1:
+                    _powers(column, own, start, stamps, union, out, tile * _LANES)
+                elif _sum(column, own, start, stamps, out, written * _LANES) >= min(threshold, top + 1):
+                    sums, voxels = out[written * _LANES :], stamps.voxels[tile * _LANES :]
+                    for lane in range(_LANES):
+                        top = max(top, sums[lane] * (voxels[lane] >= 0))
+                    kept[written] = tile
+                    written += 1
+    return kept[:written], top
 
 
 @kernel
-def _slab(foci: Foci, own_planes: Ints, stamps: _Stamps, slab: int, end: int, room: _Room) -> NDArray[Any]:
-    """The sums of the planes from `slab` to `end`. `own_planes` has the plane of each focus."""
-    (positions, owners, kinds), (bricks, offsets, first_bricks, top, plane) = foci, stamps
-    sums, levels, margin = room.sums, room.levels, first_bricks.shape[1] // 2 - 1
-    highest_floor = (1 << 8 * levels.itemsize) - 1 - top  # with np.iinfo, loading this would import SciPy
-    near, count = np.empty(len(positions) + 1, np.int64), 0
-    for focus in range(len(positions)):
-        near[count] = focus
-        count += (own_planes[focus] >= slab - margin) & (own_planes[focus] < end + margin)
-    owner, floor, inner = -1, room.floor[0], room.totals[plane : (end - slab + 1) * plane]
-    inner[:] = 0
-    for focus in near[:count]:
-        if owners[focus] != owner:
-            owner, floor = owners[focus], floor + top
-        if floor > highest_floor:
-            _carry(room)
-            levels[:] = 0
-            floor = 0
-        lane, shift = positions[focus] & (LANES - 1), margin - own_planes[focus]
-        centre, row = positions[focus] - lane - (slab - 1) * plane, kinds[focus] * LANES + lane
-        first, stop = max(slab + shift, 0), min(end + shift, 2 * margin + 1)
-        floors = repeat(levels.dtype.type(floor), LANES)
-        for brick in range(first_bricks[row, first], first_bricks[row, stop]):
-            at = centre + offsets[brick]
-            old = maximum(load(levels, at, LANES), floors)
-            new = maximum(old, add(floors, load(bricks, np.int64(brick) * LANES, LANES)))
-            store(sums, at, add(load(sums, at, LANES), subtract(new, old)))
-            store(levels, at, new)
-    room.floor[0] = floor
-    _carry(room)
-    return inner
+def _room(count: int) -> _Near:
+    low, width = np.empty(count + _WORD, np.uint16), np.empty(count + _WORD, np.uint16)
+    return _Near(low, width, np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.uint32))
 
 
 @kernel
-def _carry(room: _Room) -> None:
-    sums, totals = room.sums, room.totals
-    if totals.itemsize > sums.itemsize:
-        for index in range(len(sums)):
-            totals[index] += sums[index]
-        sums[:] = 0
+def _choose(near: _Near, count: int, start: int, chosen: Chosen) -> int:
+    """List the foci that reach the tiles at `start`, and count them. No branch depends on a focus."""
+    low, width, found, firsts = near.low, near.width, 0, repeat(np.uint32(0), 8)
+    for first in range(0, count, _WORD):
+        beyond = subtract(repeat(np.uint16(start), _WORD), load(low, first, _WORD))
+        present = ~np.uint64(0) >> np.uint64(max(0, first + _WORD - count))
+        bits = at_most(beyond, load(width, first, _WORD)) & present
+        for shift in range(0, _WORD, 8):
+            byte = (bits >> np.uint64(shift)) & np.uint64(255)
+            store(chosen, found, add(firsts, load(_ONES, np.int64(byte) * 8, 8)))
+            found, firsts = found + _COUNTS[byte], add(firsts, repeat(np.uint32(8), 8))
+    return found
 
 
 @kernel
-def _add_powers(
-    foci: Foci,
-    stamps: _Stamps,
-    planes: tuple[int, int],
+def _narrow(near: _Near, chosen: Chosen, start: int, stamps: Stamps, axis: int, out: _Near) -> None:
+    """Copy the foci that reach the tiles at `start`, with their ranges along `axis`."""
+    (_, _, cells, owners, positions), (new_low, new_width, new_cells, new_owners, new_positions) = near, out
+    reaches, size, tile = stamps.reaches[axis], stamps.shape[axis], _TILE[axis]
+    for kept in range(len(chosen)):
+        focus = chosen[kept]
+        cell, position = cells[focus] + start, positions[focus]
+        centre, reach = np.int16(position), reaches[np.uint64(cell)]
+        new_low[kept], new_width[kept] = centre - reach - tile + 1, 2 * reach + tile - 1
+        new_cells[kept] = cell * size + size // 2 - centre
+        new_owners[kept], new_positions[kept] = owners[focus], position >> 16
+
+
+@kernel
+def _stamp(values: NDArray[Any], cell: int, plane: int) -> Any:
+    """A kernel's values in the tile that starts at this cell of its cube."""
+    at, step = 4 * cell, 4 * plane
+    first = joined(load(values, at, 32), load(values, at + step, 32))
+    return joined(first, joined(load(values, at + 2 * step, 32), load(values, at + 3 * step, 32)))
+
+
+@kernel
+def _sum(near: _Near, chosen: Chosen, start: int, stamps: Stamps, out: NDArray[np.uint32], at: int) -> int:
+    """Write a tile's sums, and return the highest. `level` is the current experiment's maximum so far."""
+    cells, owners, values, plane = near.cells, near.owners, stamps.values, stamps.shape[1] * stamps.shape[2]
+    level = zeros = repeat(values.dtype.type(0), _LANES)
+    totals, owner = repeat(np.uint32(0), _LANES), -1
+    for first in range(0, len(chosen), stamps.run):
+        sums = zeros
+        for index in range(first, min(first + stamps.run, len(chosen))):
+            focus = chosen[np.uint64(index)]
+            old = multiply(level, repeat(values.dtype.type(owners[focus] == owner), _LANES))
+            level = maximum(old, _stamp(values, cells[focus] + start, plane))
+            sums, owner = add(sums, subtract(level, old)), owners[focus]
+        totals = add(totals, sums)
+    store(out, at, totals)
+    return int(highest_lane(totals))
+
+
+@kernel
+def _powers(
+    near: _Near,
+    chosen: Chosen,
+    start: int,
+    stamps: Stamps,
     union: bool,
-    levels: NDArray[np.float32],
-    sums: NDArray[np.float32],
+    out: NDArray[np.float32],
+    at: int,
 ) -> None:
-    """An experiment's bricks are stamped, and then each is added and cleared, so that none counts twice."""
-    (positions, owners, kinds), (bricks, offsets, first_bricks, _, plane) = foci, stamps
-    margin, size, zeros = first_bricks.shape[1] // 2 - 1, len(levels), repeat(np.float32(0), LANES)
-    is_listed, listed, count = np.zeros(size // LANES, np.uint8), np.empty(size // LANES + 1, np.int64), 0
-    for focus in range(len(positions)):
-        lane, shift = positions[focus] & (LANES - 1), margin - positions[focus] // plane
-        centre, row = positions[focus] - lane, kinds[focus] * LANES + lane
-        first, stop = max(planes[0] + shift, 0), min(planes[1] + shift, 2 * margin + 1)
-        if first < stop:
-            for brick in range(first_bricks[row, first], first_bricks[row, stop]):
-                at = centre + offsets[brick]
-                old, new = load(levels, at, LANES), load(bricks, np.int64(brick) * LANES, LANES)
-                store(levels, at, add(old, new) if union else maximum(old, new))
-                listed[count] = at
-                count += 1 - is_listed[at // LANES]
-                is_listed[at // LANES] = 1
-        if focus + 1 < len(positions) and owners[focus + 1] == owners[focus]:
-            continue
-        for at in listed[:count]:
-            level = power = load(levels, at, LANES)
-            for place in range(at, at + 3 * size, size):
-                store(sums, place, add(load(sums, place, LANES), power))
-                power = multiply(power, level)
-            store(levels, at, zeros)
-            is_listed[at // LANES] = 0
-        count = 0
+    cells, owners, values, plane = near.cells, near.owners, stamps.values, stamps.shape[1] * stamps.shape[2]
+    level = sums = squares = cubes = zeros = repeat(np.float32(0), _LANES)
+    for index, focus in enumerate(chosen):
+        stamp = _stamp(values, cells[focus] + start, plane)
+        level = add(level, stamp) if union else maximum(level, stamp)
+        if index + 1 == len(chosen) or owners[chosen[index + 1]] != owners[focus]:
+            square = multiply(level, level)
+            sums, squares, cubes = add(sums, level), add(squares, square), add(cubes, multiply(square, level))
+            level = zeros
+    store(out[0], at, sums)
+    store(out[1], at, squares)
+    store(out[2], at, cubes)

@@ -13,7 +13,7 @@ from probdb.stats.correction import Method, critical_value, permutation_p
 from probdb.stats.false_discovery import q_values
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
-from probdb.voxels.weighted import relocation, stamper
+from probdb.voxels.weighted import relocation
 from probdb.voxels.weighted.activation import Experiment, bin_width
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK, RIGHT
@@ -49,7 +49,6 @@ def near(cluster, centre):
 def test_a_permutation_is_the_ale_of_the_moved_foci(
     monkeypatch, union, step, radius, count, sigma, threshold
 ):
-    monkeypatch.setattr(stamper, "SLAB_VOXELS", 2000)
     mask = mask_of(Grid.from_image(synthetic.sphere(step, radius)))
     made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
     draws = np.random.default_rng([5, 0]).integers(mask.size, size=(3, len(made), 6))

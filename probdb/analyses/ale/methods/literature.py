@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,12 +48,10 @@ class Literature:
 
     def _moments(self, shape: Shape, band: int) -> NDArray[np.float32]:
         """The mean, variance and third moment of the bins of one random study, at each voxel."""
-        stamper = Stamper(
-            [Experiment("", self.foci, shape.sigma, None, shape.radius)], self.mask, beyond=True
-        )
+        stamper = Stamper([Experiment("", self.foci, shape.sigma, None, shape.radius)], self.mask)
         members = np.flatnonzero(self.bands == band)
         rows, owners, kinds = _gathered(self.starts, members, np.zeros_like(members))
-        foci = _within_reach(Foci(stamper.positions_of(self.foci[rows]), owners, kinds))
+        foci = Foci(stamper.positions_of(self.foci[rows]), owners, kinds)
         mean, squares, cubes = stamper.powers(foci, self.union) / len(members)
         variance = np.maximum(squares - mean * mean, 0)
         return np.array([mean, variance, cubes - mean * (3 * variance + mean * mean)], np.float32)
@@ -67,7 +64,7 @@ class LiteratureTest:
     """
 
     def __init__(self, experiments: Sequence[Experiment], literature: Literature) -> None:
-        self.literature, self._stamper = literature, Stamper(experiments, literature.mask, beyond=True)
+        self.literature, self._stamper = literature, Stamper(experiments, literature.mask)
         present, own = np.unique(literature.bands), peak_bands([one.foci for one in experiments])
         self._bands = present[np.abs(present - own[:, None]).argmin(axis=1)]
         self._moments = _summed_moments(experiments, self._bands, literature)
@@ -75,8 +72,8 @@ class LiteratureTest:
         self.draws_per_block = draws_per_block(experiments, literature.mask)
 
         positions = self._stamper.positions_of(np.concatenate([one.foci for one in experiments]))
-        (total,) = self._volumes(positions, np.cumsum([0, *counts]), [np.arange(len(counts))])
-        self.bins = _all_bins(total[self._stamper.positions], self._moments)
+        total = self._volume(positions, np.cumsum([0, *counts]), np.arange(len(counts)))
+        self.bins = _all_bins(total[self._stamper.lanes], self._moments)
 
     def log_null(self, log_p: float) -> Floats:
         """ln p of each bin up to the highest observed one, and on until it is below `log_p`."""
@@ -92,23 +89,18 @@ class LiteratureTest:
         positions = self._stamper.positions_of(literature.foci)
         mean, variance, _ = self._moments
         plain = np.array([mean, np.where(variance > 0, np.maximum(variance, 1e-30) ** -0.5, 0)], np.float32)
-        layout = self._stamper.positions.astype(np.uint32), box.positions, box.strides
+        layout = self._stamper.lanes.astype(np.uint32), box.positions, box.strides
 
         def statistic(drawn: Ints) -> Floats:
-            volumes = self._volumes(positions, literature.starts, drawn)
+            volumes = (self._volume(positions, literature.starts, studies) for studies in drawn)
             return np.array([_maxima(total, threshold, plain, self._moments, *layout) for total in volumes])
 
         return statistic
 
-    def _volumes(self, positions: Ints, starts: Ints, drawn: Any) -> Iterator[NDArray[Any]]:
-        def foci_of(studies: Ints) -> Foci:
-            rows, owners, kinds = _gathered(starts, studies, self._stamper.kinds)
-            foci = Foci(positions[rows], owners, kinds)
-            return _within_reach(
-                foci._replace(owners=np.arange(len(rows))) if self.literature.union else foci
-            )
-
-        return self._stamper.volumes(map(foci_of, drawn), np.uint32)
+    def _volume(self, positions: Ints, starts: Ints, studies: Ints) -> NDArray[np.uint32]:
+        rows, owners, kinds = _gathered(starts, studies, self._stamper.kinds)
+        owners = np.arange(len(rows)) if self.literature.union else owners
+        return self._stamper.volume(Foci(positions[rows], owners, kinds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,10 +153,6 @@ def _gathered(starts: Ints, studies: Ints, kinds: Ints) -> tuple[Ints, Ints, Int
     )
 
 
-def _within_reach(foci: Foci) -> Foci:
-    return Foci(*(column[foci.positions >= 0] for column in foci))
-
-
 @lru_cache(maxsize=8)
 def _log_tail(highest_z: int) -> Floats:
     bins = np.arange((highest_z - _LOWEST_Z) * _BINS_PER_Z + 1)
@@ -191,15 +179,15 @@ def _maxima(
     threshold: int,
     plain: NDArray[np.float32],
     moments: Floats,
-    positions: NDArray[np.uint32],
+    lanes: NDArray[np.uint32],
     in_box: Ints,
     strides: Ints,
 ) -> tuple[float, float, float]:
     """z is never above the plain standard score, so that rules out nearly all voxels."""
-    above, weights, count = np.empty(len(positions), np.int64), np.empty(len(positions)), 0
+    above, weights, count = np.empty(len(lanes), np.int64), np.empty(len(lanes)), 0
     top, least = 0, -np.inf
-    for voxel in range(len(positions)):
-        value = total[positions[voxel]]
+    for voxel in range(len(lanes)):
+        value = total[lanes[voxel]]
         if (np.float32(value) - plain[0, voxel]) * plain[1, voxel] < least:
             continue
         own = _bin(value, moments, voxel)

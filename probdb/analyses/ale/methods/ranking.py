@@ -85,10 +85,10 @@ def check_memory(experiments: int, mask: Mask, method: Method) -> None:
 
 def binned(experiments: Sequence[Experiment], mask: Mask, union: bool) -> NDArray[np.int32]:
     """The scores in bins, as [experiment, voxel]."""
-    bins = np.empty((len(experiments), mask.size), np.int32)
-    each = in_threads(lambda one: to_bins(activation(one, mask, union), one.width(mask)), experiments)
-    for row, own in zip(bins, each, strict=True):
-        row[:] = own
+    bins = np.zeros((len(experiments), mask.size), np.int32)
+    each = in_threads(lambda one: activation(one, mask, union), experiments)
+    for row, one, (voxels, scores) in zip(bins, experiments, each, strict=True):
+        row[voxels] = to_bins(scores, one.width(mask))
     return bins
 
 

@@ -1,6 +1,6 @@
 """How much each cluster depends on single experiments, on the sample, and on unpublished ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -53,38 +53,45 @@ def foci_inside(experiments: Sequence[Experiment], clusters: list[Cluster], mask
 
 
 def contributions(fit: Estimate, clusters: list[Cluster]) -> Contributions:
-    voxels, starts, sizes = _side_by_side(clusters)
-    scores, statistic = fit.scores[voxels], fit.experiments[0].statistic
-    totals, whole = np.add.reduceat(scores, starts), np.maximum(statistic(scores), 1e-300)
+    numbers, ale = numbered(clusters, fit.mask), fit.ale
+    is_count = bool(fit.experiments[0].radius)
+    # Without an experiment, ALE falls by the odds of its MA times the odds against the ALE value.
+    against = (np.where(is_count, 1, np.exp(-fit.scores)) / np.maximum(ale, 1e-300))[numbers > 0]
 
-    def part_of(experiment: Experiment) -> tuple[Floats, Floats]:
-        own = activation(experiment, fit.mask, fit.method.union)[voxels] if clusters else scores
-        drop = 1 - statistic(scores - own) / whole
-        return np.add.reduceat(own, starts) / totals, np.add.reduceat(drop, starts) / sizes
+    def terms(places: Ints, own: Floats) -> list[Floats]:
+        return [own, (own if is_count else np.expm1(own)) * against.take(places)]
 
-    share, drop = zip(*in_threads(part_of, fit.experiments), strict=True)
-    return Contributions(
-        foci_inside(fit.experiments, clusters, fit.mask), np.array(share).T, np.array(drop).T
-    )
+    shares, drops = _cluster_means(fit.experiments, numbers, fit.mask, fit.method.union, terms)
+    foci = foci_inside(fit.experiments, clusters, fit.mask)
+    return Contributions(foci, shares / shares.sum(axis=1, keepdims=True), drops)
 
 
 def mean_activation(
     experiments: Sequence[Experiment], clusters: list[Cluster], mask: Mask, union: bool
 ) -> tuple[Ints, Floats]:
     """For each cluster (rows) and experiment: its foci inside, and the mean of its modelled activation."""
-    voxels, starts, sizes = _side_by_side(clusters)
-
-    def mean_of(one: Experiment) -> Floats:
-        return np.add.reduceat(one.statistic(activation(one, mask, union)[voxels]), starts) / sizes
-
-    return foci_inside(experiments, clusters, mask), np.array(list(in_threads(mean_of, experiments))).T
+    numbers, statistic = numbered(clusters, mask), experiments[0].statistic
+    (means,) = _cluster_means(experiments, numbers, mask, union, lambda _, own: [statistic(own)])
+    return foci_inside(experiments, clusters, mask), means
 
 
-def _side_by_side(clusters: list[Cluster]) -> tuple[Ints, Ints, Ints]:
-    """The voxels of all clusters, and where each cluster starts among them, and its size."""
-    sizes = np.array([len(cluster.voxels) for cluster in clusters], int)
-    voxels = np.concatenate([np.empty(0, int), *(cluster.voxels for cluster in clusters)])
-    return voxels, np.cumsum(sizes) - sizes, sizes
+def _cluster_means(
+    experiments: Sequence[Experiment],
+    numbers: NDArray[np.int32],
+    mask: Mask,
+    union: bool,
+    terms: Callable[[Ints, Floats], list[Floats]],
+) -> Floats:
+    """As [term, cluster, experiment]. `terms` gets places among the clusters' voxels, and scores there."""
+    among, labels = mask.box.positions[numbers > 0], numbers[numbers > 0].astype(np.int64) - 1
+    sizes = np.bincount(labels)
+
+    def means(one: Experiment) -> list[Floats]:
+        places, own = activation(one, mask, union, among)
+        inside = labels.take(places)
+        return [np.bincount(inside, term, len(sizes)) / sizes for term in terms(places, own)]
+
+    return np.moveaxis(np.array(list(in_threads(means, experiments))), 0, 2)
 
 
 def leave_one_out(fit: Estimate, clusters: list[Cluster]) -> Floats:
