@@ -1,5 +1,6 @@
 """Runs one plan: the stages that are not SQL as their inputs become ready, and SQL for all between them."""
 
+import gc
 import sys
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -35,6 +36,7 @@ from probdb.sql.functions import called_in
 from probdb.sql.quoting import identifier, literal
 from probdb.sql.statement import checked, fault_prefix, statement, to_sql
 from probdb.store import parquet
+from probdb.store.cache import RUNS, STORED_RADIUS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -141,8 +143,14 @@ class Execution:
 
     def _start(self, tables: Sequence[Table]) -> None:
         """Do first what needs no kernel and no question, as the kernels may still be being imported."""
+        from probdb.store.cached_arrays import read_ahead
+
         self._session.provide(table.name for table in tables if isinstance(table, Scan))
         for table in tables:
+            if isinstance(table, VoxelMap) and STORED_RADIUS in (
+                each.spheres.corpus_radius for each in table.neighbourhoods
+            ):
+                read_ahead(self.snapshot.cache, RUNS)
             if isinstance(table, Kept) and not self._is_done(table) and not self._session.resident:
                 self._replaced[table] = self.store(table)
 
@@ -244,8 +252,19 @@ def _importing(module: str) -> Iterator[None]:
         yield
         return
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(import_module, module)
+        pool.submit(_import, module)
         yield
+
+
+def _import(module: str) -> None:
+    """An import makes next to no garbage, and looking for some would take a quarter of its time."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        import_module(module)
+    finally:
+        if collects:
+            gc.enable()
 
 
 def _is_plain_list(table: Table) -> TypeGuard[Values]:

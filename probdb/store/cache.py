@@ -3,13 +3,15 @@
 import hashlib
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from probdb.store import durable, layout
 from probdb.store.manifest import Manifest
 
 PARTIAL = ".partial"
+RUNS, STORED_RADIUS = "runs-2.arrow", 10.0  # the file of the study-by-voxel matrix, and its radius
 # With fewer peaks, a query builds the study-by-voxel matrix sooner than a load could import numba.
 CACHED_FROM_PEAKS = 50_000
 CACHED_FROM_LOADINGS = 1_000_000  # fewer are joined in less time than a matrix is read
@@ -37,6 +39,9 @@ class Cache:
 
     root: Path | None
     key: str
+    read_ahead: dict[str, Any] = field(
+        default_factory=dict, compare=False
+    )  # what files held, until it is used
 
     def find(self, name: str) -> Path | None:
         path = self._path(name)

@@ -30,8 +30,18 @@ def write_arrays(cache: Cache, name: str, arrays: Sequence[pa.Array]) -> None:
     cache.write(name, fill)
 
 
+def read_ahead(cache: Cache, name: str) -> None:
+    """Do the work of the first `read_arrays` now."""
+    if name not in cache.read_ahead:
+        cache.read_ahead[name] = read_arrays(cache, name)
+
+
 def read_arrays(cache: Cache, name: str) -> list[pa.Array] | None:
     """None if the file is missing or damaged, since the kernels trust every index."""
+    arrays: list[pa.Array] | None = cache.read_ahead.get(name)
+    if arrays:
+        cache.read_ahead[name] = None
+        return arrays
     if path := cache.find(name):
         with suppress(OSError), pa.memory_map(str(path)) as file:
             content = file.read_buffer()

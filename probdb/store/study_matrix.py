@@ -13,7 +13,7 @@ from probdb.arrays.memory import recall, remember
 from probdb.arrays.types import Ints
 from probdb.errors import LimitError
 from probdb.store import parquet
-from probdb.store.cache import worth_caching
+from probdb.store.cache import RUNS, STORED_RADIUS, worth_caching
 from probdb.store.cached_arrays import read_arrays, write_arrays
 from probdb.store.snapshot import Snapshot
 from probdb.voxels.geometry.centres import Centres, read_centres
@@ -21,9 +21,6 @@ from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
 from probdb.voxels.matrix import Factor, VoxelMatrix
 from probdb.voxels.spheres.runs import Runs, build_runs, plane_runs, runs_of
-
-STORED_RADIUS = 10.0
-_NAME = "runs-2.arrow"
 
 
 def study_matrix(
@@ -87,7 +84,7 @@ class CorpusSpheres:
 
 def store_runs(snapshot: Snapshot) -> None:
     """Write the cache's file after a load. Past the memory limit, only a query that needs it is refused."""
-    if not snapshot.cache.find(_NAME):
+    if not snapshot.cache.find(RUNS):
         with suppress(LimitError):
             centres = corpus_centres(snapshot, STORED_RADIUS, closed=False)
             _write_runs(snapshot, build_runs(centres, mask_of(snapshot.grid)))
@@ -95,13 +92,13 @@ def store_runs(snapshot: Snapshot) -> None:
 
 def _write_runs(snapshot: Snapshot, runs: Runs) -> None:
     """The studies, and then the starts and the edges of each plane."""
-    snapshot.cache.keep_only("runs-*", [_NAME])
+    snapshot.cache.keep_only("runs-*", [RUNS])
     planes = (from_numpy(each) for plane in runs.planes for each in plane)
-    write_arrays(snapshot.cache, _NAME, [runs.groups.values[0], *planes])
+    write_arrays(snapshot.cache, RUNS, [runs.groups.values[0], *planes])
 
 
 def _read_runs(snapshot: Snapshot) -> Runs | None:
-    if not (arrays := read_arrays(snapshot.cache, _NAME)):
+    if not (arrays := read_arrays(snapshot.cache, RUNS)):
         return None
     names, numbers = arrays[0], [to_numpy(each) for each in arrays[1:]]
     planes = tuple(map(plane_runs, numbers[::2], numbers[1::2]))

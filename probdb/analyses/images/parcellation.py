@@ -31,7 +31,8 @@ from probdb.question import whole_number
 from probdb.render.maps import points
 from probdb.results.result import Result
 from probdb.store import Snapshot
-from probdb.store.study_matrix import STORED_RADIUS, study_matrix
+from probdb.store.cache import STORED_RADIUS
+from probdb.store.study_matrix import study_matrix
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
 
