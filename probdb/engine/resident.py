@@ -157,9 +157,8 @@ class Resident:
         name = f"{table.name}#resident"
         query = f"SELECT {', '.join(columns)} FROM {table.name}"
         if table.name in _BY_FEATURE and table.rows <= _MOST_ROWS_AT_ONCE:
-            query += (
-                " ORDER BY study"  # Joins gain more by this than picking one topic from so few rows loses.
-            )
+            # Joins gain more by this order than picking one topic from so few rows loses.
+            query += " ORDER BY study"
         self._provide([table.name]).execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {query}")
         return Scan(name, (*scan.columns, _VOXEL), (*scan.types, INT))
 

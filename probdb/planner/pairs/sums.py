@@ -82,7 +82,7 @@ def partial_aggregate(context: Context, node: GroupBy) -> Table | Declined | Non
     Before: count() by s of Peak(x, y, z, s) & Peak(a, b, z, o)
     After:  sum(n) by s of Peak(x, y, z, s) & (n = count() by z of Peak(a, b, z, o))
     """
-    written = flattened([], node.body)[1]
+    written = [] if context.unfinished else flattened([], node.body)[1]
     if not (any(_many_to_many(context, written)) or any(lists_pairs(context, part) for part in written)):
         return None
     declined = None
@@ -101,8 +101,10 @@ def partial_aggregate(context: Context, node: GroupBy) -> Table | Declined | Non
 
 
 def _many_to_many(context: Context, parts: Sequence[Formula]) -> Iterator[tuple[frozenset[Var], ...]]:
-    """For every two tables that are not joined on a key of either, the variables that each has alone."""
-    tables = [part for part in parts if isinstance(part, Atom) and context.is_table(part.relation)]
+    """For every two long tables that are not joined on a key of either, the variables of each alone."""
+    least = 0 if context.target.eager else _LEAST_GROUPED_ROWS
+    atoms = (part for part in parts if isinstance(part, Atom) and context.is_table(part.relation))
+    tables = [atom for atom in atoms if context.properties.rows(context.table(atom.relation)) >= least]
     equal = [part.variables for part in parts if isinstance(part, Equal)]
     for pair in permutations(tables, 2):
         shared = pair[0].variables & pair[1].variables
