@@ -104,7 +104,7 @@ def test_a_load_stores_the_runs_of_the_default_radius(corpus):
 def test_a_damaged_file_of_runs_is_rebuilt(corpus, damage):
     path = run_file(corpus)
     whole = path.read_bytes()
-    edges = pa.ipc.open_file(whole).get_batch(5)[0].values.to_numpy().tobytes()
+    edges = pa.ipc.open_stream(whole).read_next_batch()[12].values.to_numpy().tobytes()
     path.unlink()
     damaged = {
         "empty": b"",
