@@ -62,13 +62,16 @@ def main() -> None:
     options = parser.parse_args()
     text = (PROGRAMS / f"{options.program}.dl").read_text(encoding="utf-8")
     with probdb.connect(options.database) as db:
-        query = partial(db.query, text, relation=options.relation, evidence=options.evidence)
+
+        def query(params: dict[str, object], subsamples: int | None) -> object:
+            fresh = f"{text}\n% {params}"  # The parse of a text that was seen before would be reused.
+            return db.query(
+                fresh, params, relation=options.relation, evidence=options.evidence, subsamples=subsamples
+            ).to_arrow()
+
         first, *others = islice(constants(db, options.program), options.runs + 1)
-        timings = [timed(partial(query, first, subsamples=options.subsamples and 16))]
-        for params in others:
-            timings.append(
-                timed(lambda params=params: query(params, subsamples=options.subsamples).to_arrow())
-            )
+        timings = [timed(partial(query, first, options.subsamples and 16))]
+        timings += [timed(partial(query, params, options.subsamples)) for params in others]
     print(json.dumps({"seconds": (timings[0] if options.first else median_of(timings)).seconds}))
 
 
