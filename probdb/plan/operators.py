@@ -24,6 +24,11 @@ class Operator(NamedTuple):
     same_rounding: bool = True  # whether NumPy's last bit is always SQL's
 
 
+def _same(np: Any, one: Any, other: Any) -> Any:
+    is_nan = np.isnan(other)
+    return (one == other) | (np.isnan(one) & is_nan) if is_nan.any() else one == other
+
+
 class Statistic(Call):
     """A SQL function of the tests, with arguments that the planner has made valid.
 
@@ -51,8 +56,8 @@ OPERATORS = {
     "<=": Operator("LTE", numpy="less_equal"),
     ">": Operator("GT", numpy="greater"),
     ">=": Operator("GTE", numpy="greater_equal"),
-    "==": Operator("EQ", operator.eq, lambda np, a, b: (a == b) | (np.isnan(a) & np.isnan(b))),
-    "!=": Operator("NEQ", numpy=lambda np, a, b: (a != b) & ~(np.isnan(a) & np.isnan(b))),
+    "==": Operator("EQ", operator.eq, _same),
+    "!=": Operator("NEQ", numpy=lambda np, a, b: ~_same(np, a, b)),
     "precedes": Operator("LT", operator.lt, lambda np, a, b: ~((a >= b) | np.isnan(a))),  # SQL's own `<`
     "isnan": Operator(numpy="isnan"),
     **dict.fromkeys(("and", "or", "not", "present", "if", "coalesce"), Operator(null="decides")),

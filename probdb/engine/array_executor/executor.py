@@ -87,21 +87,21 @@ class ArrayExecutor:
         cells = self._prepared(node)
         return (cells.outer, cells.inner) if node.voxels else (cells.inner, cells.outer)
 
-    def maps(self, node: ArraySelect, draws: Draws | None = None) -> Iterator[Map]:
-        """The node as an array, a map at a time. A kernel's maps are read in batches that fit in memory."""
+    def maps(
+        self, node: ArraySelect, draws: Draws | None = None, places: Ints | None = None
+    ) -> Iterator[Map]:
+        """The node as an array, a map at a time, at all its places or at these."""
         draws, cells = draws or self._all_studies, self._prepared(node)
-        if counts := entry_of_counts(cells, self.sums, draws):
+        if places is not None:
+            cells = replace(cells, inner=cells.inner.only(places))
+        elif counts := entry_of_counts(cells, self.sums, draws):
             others = replace(cells, entries=[entry for entry in cells.entries if entry is not counts])
             for _, alike in groupby(range(len(cells.outer.groups)), cells.outer.groups.__getitem__):
                 rows = list(alike)
                 yield tabulated(cells, counts, rows, self._inputs(others, rows, draws), self.sums, draws)
             return
-        streamed = {entry for entry in cells.entries if isinstance(entry.array, VoxelSum)}
-        room = min(_BATCH_BYTES, settings.memory() // 8) // (8 * self._mask.size * max(len(streamed), 1))
-        # A block of draws fills the kernel's lanes with one key alone.
-        batches = chunks(len(cells.outer.groups), 1 if draws.studies and streamed else max(room, 1))
         out: Map = []
-        for batch in batches:
+        for batch in self.batches(node, draws):
             maps = self._inputs(cells, batch, draws)
             for number, alike in groupby(batch, cells.outer.groups.__getitem__):
                 rows, out = list(alike), out or cells.blank(len(draws), cells.inner.count)
@@ -109,6 +109,14 @@ class ArrayExecutor:
                 if number not in cells.outer.groups[rows[-1] + 1 :][:1]:
                     yield out
                     out = []
+
+    def batches(self, node: ArraySelect, draws: Draws | None = None) -> Sequence[range]:
+        """The outer rows, in batches whose maps from the kernel fit in memory."""
+        cells = self._prepared(node)
+        streamed = {entry for entry in cells.entries if isinstance(entry.array, VoxelSum)}
+        room = min(_BATCH_BYTES, settings.memory() // 8) // (8 * self._mask.size * max(len(streamed), 1))
+        # A block of draws fills the kernel's lanes with one key alone.
+        return chunks(len(cells.outer.groups), 1 if draws and draws.studies and streamed else max(room, 1))
 
     def rows(self, node: ArraySelect, draws: Draws | None = None, maps: Sequence[Map] = ()) -> pa.Table:
         """The cells that are present, in the node or in these `maps` of it. Draws add a last column."""

@@ -37,7 +37,14 @@ class Side:
         """The number of groups."""
         return len(self.tuples)
 
-    def at(self, rows: int | slice) -> dict[Term, Any]:
+    def only(self, groups: Ints) -> "Side":
+        """These groups, in this order."""
+        starts, ends = np.searchsorted(self.groups, [groups, groups + 1])
+        numbers = np.arange(len(groups)).repeat(sizes := ends - starts)
+        rows = np.arange(len(numbers)) + (ends - sizes.cumsum())[numbers]
+        return Side(numbers, self.labels, self.tuples[groups], self.at(rows))
+
+    def at(self, rows: int | slice | Ints) -> dict[Term, Any]:
         return {
             term: Nullable(each.data[rows], each.known[rows]) if isinstance(each, Nullable) else each[rows]
             for term, each in self.operands.items()
@@ -78,7 +85,7 @@ def read_side(
     distinct, numbers = group(rows.columns[: len(labels)], len(rows))
     # The order of SQL's rows must not change how a sum is rounded.
     order = np.lexsort((*(values[term] for term in operands if grouped and term.type == INT), numbers))
-    in_order = Side(numbers, distinct, numbers, values).at(order)  # type: ignore[arg-type]
+    in_order = Side(numbers, distinct, numbers, values).at(order)
     if grouped:
         return Side(numbers[order], distinct, np.arange(distinct.count), in_order)
     return Side(np.arange(len(rows)), distinct, numbers[order], in_order)

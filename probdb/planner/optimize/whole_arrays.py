@@ -30,19 +30,26 @@ def map_product(product: MatMul, left: Layout | None, right: Layout | None) -> M
 def with_best_cells(select: Select, new: Select, layouts: Mapping[Table, Layout]) -> Select:
     """Where a SELECT keeps only the first few ranks of some maps, no other cell is listed and sorted."""
     sources = list(new.sources)
+    highest = [
+        min(
+            filter(None, (_bound(each, columns_of(source.table, at)[-1]) for each in select.where)), default=0
+        )
+        if isinstance(source.table, Window)
+        else 0
+        for at, source in enumerate(sources)
+    ]
     for at, source in enumerate(select.sources):
         if not (isinstance(window := source.table, Window) and window.table in layouts and window.order):
             continue
         layout, is_rank = layouts[window.table], window.aggregates == (Aggregate("rank", (), INT),)
-        bounds = [most for each in select.where if (most := _bound(each, columns_of(window, at)[-1]))]
         fixed = frozenset[int]().union(*(reads(layout.columns[column]) for column in window.partition))
         cells = as_select(layout, layout.columns)
         array, value = array_of(cells), layout.columns[window.order[0][0]]
         is_by_value = value in array.values and value.type == REAL and not cells.where
-        if is_rank and bounds and is_by_value and (fixed <= {ROWS} or fixed == {VOXELS}):
-            best = BestCells(
-                array, array.values.index(value), ROWS if VOXELS in fixed else VOXELS, min(bounds)
-            )
+        if is_rank and highest[at] and is_by_value and (fixed <= {ROWS} or fixed == {VOXELS}):
+            # Sources that rank the same cells share one table of the best.
+            most = max(own for own, each in zip(highest, select.sources, strict=True) if each.table is window)
+            best = BestCells(array, array.values.index(value), ROWS if VOXELS in fixed else VOXELS, most)
             sources[at] = replace(
                 source, table=replace(window, table=replace(cells, sources=(Source(best),)))
             )
