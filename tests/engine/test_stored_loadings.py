@@ -56,6 +56,17 @@ def test_the_cached_matrix_gives_the_same_answers_and_a_damaged_one_is_not_read(
         assert len(read) >= 2 and {matrix is not None for matrix in read} == {content == whole}
 
 
+@pytest.mark.parametrize("draws", [{"subsamples": 12}, {"permutations": 19}])
+def test_draws_weight_the_cached_matrix_as_they_do_the_rows(folder, demo_folder, draws):
+    text = (
+        PROGRAMS[1]
+        if "permutations" in draws
+        else "ans(t, PROB) :- TopicAssociation(t, s) & SelectedStudy(s)"
+    )
+    with probdb.connect(folder) as cached, probdb.connect(demo_folder) as plain:
+        assert_same(cached.query(text, **draws), plain.query(text, **draws))
+
+
 @pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")
 def test_a_load_leaves_only_the_matrices_of_the_present_loadings(folder):
     with probdb.connect(folder) as db:

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from probdb.arrays.groups import Groups, group, reals
 from probdb.arrays.memory import recall, remember
 from probdb.arrays.types import Flags, Floats, Ints
+from probdb.engine.arrow_tables import result_table
 from probdb.engine.operators.geometry import Geometry
+from probdb.engine.operators.products import Matrix, stored_matrix
 from probdb.engine.operators.terms import Terms, read_alike
 from probdb.engine.operators.totals import Key, dense_maps
 from probdb.engine.runner import Runner
@@ -63,6 +65,7 @@ class Sums:
         self._runner, self._geometry = runner, Geometry(runner)
         self._maps: dict[Total, _Read] = {}
         self._tables: dict[Total, tuple[pa.Table, Groups, Ints]] = {}
+        self._stored: dict[Total, Matrix] = {}
         self._studies: dict[Total, Ints] = {}
         self._matrices: dict[Total, list[Any]] = {}
 
@@ -82,14 +85,20 @@ class Sums:
                     self._maps[terms.node] = remember(self._name(terms.node), _Read(matrix, terms, {}, {}))
                 else:
                     self._maps[terms.node] = _Read(matrix, terms)
-        for total in totals:
-            if total not in self._maps and total not in self._tables:
+        return [
+            self._maps[each].terms.keys if each in self._maps else self._table_keys(each) for each in totals
+        ]
+
+    def _table_keys(self, total: Total) -> Groups:
+        if total not in self._tables and total not in self._stored:
+            is_one_value = total.picks == 1 and len(total.terms.types) == total.keys + 2
+            if is_one_value and (stored := stored_matrix(total.terms, self._runner.snapshot)):
+                self._stored[total] = stored
+            else:
                 shared = (read.terms.table for node, read in self._maps.items() if node.terms is total.terms)
                 terms = next(shared, None) or self._runner.fetch_coded(total.terms)
                 self._tables[total] = terms, *group(terms.columns[total.picks :][: total.keys], len(terms))
-        return [
-            self._maps[each].terms.keys if each in self._maps else self._tables[each][1] for each in totals
-        ]
+        return self._stored[total].keys if total in self._stored else self._tables[total][1]
 
     def maps(self, wanted: Iterable[tuple[VoxelSum, int]], draws: Draws) -> Iterator[tuple[Total, int, Map]]:
         """The maps of some keys of some totals."""
@@ -137,6 +146,12 @@ class Sums:
 
     def table(self, total: Total, draws: Draws) -> Map:
         """A total without voxels: the product of the draws with a matrix of studies by keys."""
+        if stored := self._stored.get(total):
+            weights = np.ones((1, stored.picks.count))
+            if draws.studies:  # A study that can't be drawn has no term, so any weight will do for it.
+                studies = self._study_numbers(total, result_table(stored.picks.values), draws)
+                weights = draws.weights.take(studies, axis=1, mode="clip").astype(float)
+            return draws.scaled([weights @ stored.values[0][:-1]])
         terms, keys, rows = self._tables[total]
         values = terms.columns[total.picks + total.keys :]
         if not draws.studies:

@@ -27,7 +27,7 @@ _FEW_PICKS = 0.05
 
 
 @dataclass(frozen=True)
-class _Matrix:
+class Matrix:
     """Picks by keys. The last row is for the picks that only the other side has."""
 
     picks: Groups
@@ -85,9 +85,11 @@ def _only_terms(values: Any, positive: Any) -> Any:
     return sparse.csr_array((values[cells], cells), shape=values.shape)
 
 
-def _right_side(product: MatMul, runner: Runner) -> _Matrix:
-    def build() -> _Matrix:
-        if product.picks == len(product.pairs) == 1 and (stored := _stored(product.right, runner.snapshot)):
+def _right_side(product: MatMul, runner: Runner) -> Matrix:
+    def build() -> Matrix:
+        if product.picks == len(product.pairs) == 1 and (
+            stored := stored_matrix(product.right, runner.snapshot)
+        ):
             return stored
         terms = runner.fetch_coded(product.right)
         picks, rows = _numbered(terms.columns[: product.picks], len(terms))
@@ -97,11 +99,12 @@ def _right_side(product: MatMul, runner: Runner) -> _Matrix:
         return build()
     read = [table.name for table in tables_in(product.right) if isinstance(table, Scan)]
     key = product.right, product.picks, runner.snapshot.fingerprint(read)
-    kept: _Matrix = recall(key) or remember(key, build())
+    kept: Matrix = recall(key) or remember(key, build())
     return kept
 
 
-def _stored(table: Table, snapshot: Snapshot) -> _Matrix | None:
+def stored_matrix(table: Table, snapshot: Snapshot) -> Matrix | None:
+    """The matrix that a load has cached, if the table is all loadings of one topic model."""
     found = cached_loadings(snapshot, table)
     if not (found and (stored := read_topic_matrix(snapshot, found[0]))):
         return None
@@ -112,12 +115,12 @@ def _stored(table: Table, snapshot: Snapshot) -> _Matrix | None:
     }
     values, codes = zip(*(columns[name] for name in found[1]), strict=True)
     picks = Groups(height, (stored.studies,), (np.arange(height),))
-    return _Matrix(
+    return Matrix(
         picks, Groups(width, values, codes), [stored.values], np.full(height + 1, width), is_mapped=True
     )
 
 
-def _matrix(terms: pa.Table, key_columns: slice, picks: Groups, rows: NDArray[Any], height: int) -> _Matrix:
+def _matrix(terms: pa.Table, key_columns: slice, picks: Groups, rows: NDArray[Any], height: int) -> Matrix:
     keys, columns = _numbered(terms.columns[key_columns], len(terms))
     width = keys.count
 
@@ -134,7 +137,7 @@ def _matrix(terms: pa.Table, key_columns: slice, picks: Groups, rows: NDArray[An
         return matrix.reshape(height, width)
 
     matrices = [matrix_of(reals(column)) for column in terms.columns[key_columns.stop :]]
-    return _Matrix(picks, keys, matrices, np.bincount(rows, minlength=height))
+    return Matrix(picks, keys, matrices, np.bincount(rows, minlength=height))
 
 
 def _numbered(columns: list[pa.ChunkedArray], length: int) -> tuple[Groups, NDArray[Any]]:

@@ -60,7 +60,7 @@ def steps(db, text):
         ("BestCells", RANKED.format("x, y, z; n", "r <= 2")),
         ("BestCells", RANKED.format("k; -n, x", "9 > r")),
         ("BestCells", RANKED.format("n", "r == 1")),
-        ("BestCells", RANKED.format("x, y, z; n", "r == 1 & P(_, x, y, z, 3)")),
+        ("BestCells", RANKED.format("x, y, z; n", "r == 1 & P(_, x, y, z, 2)")),
         ("BestCells", RANKED.format("x, y, z; n", "r == 1 & P(_, x, y, z, last) & last > 1")),
         ("aggregate_before_join", f"ans(s, count(x, y, z)) :- {AMONG} & j == k"),
         ("aggregate_before_join", f"ans(s, count(x, y, z), mean(x)) :- {AMONG} & j <= k + 1"),
