@@ -9,26 +9,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from probdb.analyses.images.studies import Studies
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Floats, Ints
 from probdb.stats.deviates import score_z
-from probdb.store import Snapshot
-from probdb.store.study_matrix import study_matrix
-from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.jit import kernel
+from probdb.voxels.matrix import VoxelMatrix
 from probdb.voxels.spheres.fixed_point import Coefficients
 
 Singles = NDArray[np.float32]
 _CELLS_AT_ONCE = 2_000_000
 
 
-def z_maps(
-    snapshot: Snapshot, studies: Studies, grid: Grid, conditions: Sequence[tuple[Ints, Floats]]
-) -> Iterator[Singles]:
-    """Blocks of [condition, voxel of the grid]. A condition is some of the studies, with their weights."""
-    matrix = study_matrix(snapshot, studies.names, grid=grid)
-    _, strata, sizes = np.unique(studies.bands, return_inverse=True, return_counts=True)
+def z_maps(matrix: VoxelMatrix, bands: Ints, conditions: Sequence[tuple[Ints, Floats]]) -> Iterator[Singles]:
+    """Blocks of [condition, voxel]. A condition is some of the matrix's studies, with their weights."""
+    _, strata, sizes = np.unique(bands, return_inverse=True, return_counts=True)
     counts = (strata == np.arange(len(sizes))[:, None]) @ matrix
     squares, cubes = _centred(counts, counts, counts, sizes[:, None])
     pairs = np.maximum(sizes - 1, 1)

@@ -44,10 +44,14 @@ class FeatureMaps:
 
     def computed(self, grid: Grid) -> Iterator[Block]:
         from probdb.analyses.images.association_maps import z_maps
+        from probdb.store.study_matrix import study_matrix
 
         names, conditions, done = list(self.features), list(self.features.values()), 0
         with progress(f"Mapping the {self.kind}s of {self.source}", len(names)) as advance:
-            for maps in z_maps(self.snapshot, studies_of(self.snapshot), grid, conditions):
+            studies = studies_of(self.snapshot)
+            for maps in z_maps(
+                study_matrix(self.snapshot, studies.names, grid=grid), studies.bands, conditions
+            ):
                 own = slice(done, done := done + len(maps))
                 yield Block(names[own], np.array([weights.sum() for _, weights in conditions[own]]), maps)
                 advance(len(maps))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from probdb.analyses.everyday import subjects
 from probdb.analyses.images.association_maps import Singles, z_maps
 from probdb.analyses.images.parts import Parcellation
 from probdb.analyses.images.sampling import lattice, narrowed
-from probdb.analyses.images.studies import Studies, studies_of
+from probdb.analyses.images.studies import studies_of
 from probdb.answering.answer import sources_of
 from probdb.arrays.arrow import from_numpy
 from probdb.arrays.types import Flags, Floats, Ints
@@ -30,11 +31,11 @@ from probdb.progress import progress
 from probdb.question import whole_number
 from probdb.render.maps import points
 from probdb.results.result import Result
-from probdb.store import Snapshot
 from probdb.store.cache import STORED_RADIUS
 from probdb.store.study_matrix import study_matrix
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
+from probdb.voxels.matrix import VoxelMatrix
 
 if TYPE_CHECKING:
     from probdb.analyses.connection import Connection
@@ -56,12 +57,15 @@ def parcellate(
     targets = _targets(snapshot.grid, xyz)
     reported = study_matrix(snapshot, studies.names).dense(voxels=voxels, dtype=np.uint8).view(bool)
     typical = _check_studies(reported, name)
-    random = np.random.default_rng(seed)
+    at_targets, random = study_matrix(snapshot, studies.names, grid=targets), np.random.default_rng(seed)
     # With threads of their own, k-means and BLAS are slower on such small arrays, and round differently.
     with threadpool_limits(1), progress("Parcellating", 2 * SPLITS + 1 + len(counts)) as advance:
 
         def profiles(rows: Ints) -> Singles:
-            reduced = _profiles(snapshot, studies.only(rows), reported[rows], targets, random)
+            factors = tuple(replace(each, groups=each.groups[rows]) for each in at_targets.factors)
+            reduced = _profiles(
+                replace(at_targets, factors=factors), studies.bands[rows], reported[rows], random
+            )
             advance(1)
             return reduced
 
@@ -141,14 +145,12 @@ def _check_studies(reported: Flags, name: str) -> int:
     return typical
 
 
-def _profiles(
-    snapshot: Snapshot, studies: Studies, reported: Flags, targets: Grid, random: np.random.Generator
-) -> Singles:
+def _profiles(targets: VoxelMatrix, bands: Ints, reported: Flags, random: np.random.Generator) -> Singles:
     """Each voxel's coactivation map, standardised so that distances follow correlations, and reduced."""
     conditions = [
         (rows, np.ones(len(rows))) for rows in map(np.flatnonzero, np.ascontiguousarray(reported.T))
     ]
-    maps = np.concatenate(list(z_maps(snapshot, studies, targets, conditions)))
+    maps = np.concatenate(list(z_maps(targets, bands, conditions)))
     maps -= maps.mean(axis=1, keepdims=True)
     maps /= np.maximum(np.linalg.norm(maps, axis=1, keepdims=True), 1e-9)
     size = min(_COMPONENTS, *maps.shape)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.analyses.everyday.subjects import TERM_WEIGHT
-from probdb.arrays.arrow import from_numpy, to_numpy
+from probdb.arrays.arrow import to_numpy
 from probdb.arrays.types import Floats, Ints
 from probdb.sql.functions import create_functions
 from probdb.sql.quoting import literal
@@ -28,9 +28,6 @@ class Studies:
 
     names: pa.ChunkedArray
     bands: Ints
-
-    def only(self, rows: Ints) -> "Studies":
-        return Studies(self.names.take(from_numpy(rows)), self.bands[rows])
 
 
 def studies_of(snapshot: Snapshot) -> Studies:

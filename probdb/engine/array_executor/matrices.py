@@ -40,7 +40,7 @@ def _product(node: MapProduct, executor: ArrayExecutor) -> pa.Table:
         for places, other_places in np.array_split(np.stack(common), _STRETCHES if stay else 1, axis=1):
             left = _matrices(node.left, executor, places)
             right = left if node.right is node.left else _matrices(node.right, executor, other_places)
-            rows, columns, sums = multiplied(left.swapaxes(1, 2), right.swapaxes(1, 2), node.pairs)
+            rows, columns, sums = multiplied([*left.swapaxes(1, 2)], [*right.swapaxes(1, 2)], node.pairs)
             with np.errstate(all="ignore"):
                 totals[:, rows, columns] += list(map(to_numpy, sums))
             del left, right  # so that the next stretch takes their memory
