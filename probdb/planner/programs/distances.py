@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from probdb.logic.formulas import Equal, Formula, Test, conjoin, conjuncts, substitute, variables_of
 from probdb.logic.node import Node, per_node
 from probdb.logic.program import Program, Rule
-from probdb.logic.terms import BOOL, ORDERINGS, REAL, Call, Const, Term, cast, const
+from probdb.logic.terms import BOOL, ORDERINGS, REAL, Call, Const, Term, Var, cast, const
 from probdb.planner.context import Context, Declined
 
 
@@ -15,6 +16,8 @@ def recognise_distances(context: Context, program: Program) -> Program | Decline
 
     Before: sqrt((x - a)**2 + (y - b)**2 + (z - c)**2), or (x - a)**2 + (y - b)**2 + (z - c)**2 < 100
     After:  EUCLIDEAN(x, y, z, a, b, c), or EUCLIDEAN(x, y, z, a, b, c) < 10
+
+    Two neighbouring doubles may have one root, so a sum that misses its bound by one rounding may equal it.
     """
     changed = {
         name: replace(relation, rules=tuple(map(_rewritten, relation.rules)))
@@ -35,7 +38,26 @@ def _has_squares(node: Node) -> bool:
 
 def _rewritten(rule: Rule) -> Rule:
     head, weight = tuple(map(_with_distances, rule.head)), rule.weight and _with_distances(rule.weight)
-    return replace(rule.with_sides(_with_distances), head=head, weight=weight)
+    rule = replace(rule.with_sides(_with_distances), head=head, weight=weight)
+    for part in conjuncts(rule.body):
+        if isinstance(part, Equal) and isinstance(part.left, Var) and _distance(part.right):
+            rule = _through_name(rule, part, part.left)
+    return rule
+
+
+def _through_name(rule: Rule, definition: Equal, name: Var) -> Rule:
+    """After d == a sum of squares, d < 100 bounds a distance too. The name stays only if it is still read."""
+    parts = [part for part in conjuncts(rule.body) if part is not definition]
+    read: dict[Formula, Formula] = {}
+    for part in parts:
+        written_out = substitute(part, {name: definition.right})
+        if isinstance(part, Test | Equal) and (changed := _with_distances(written_out)) is not written_out:
+            read[part] = changed
+    if not read:
+        return rule
+    rule = replace(rule, body=conjoin(read.get(part, part) for part in parts))
+    is_read = name in variables_of(rule.parts)
+    return replace(rule, body=conjoin([rule.body, definition])) if is_read else rule
 
 
 def _with_distances(node: Node) -> Any:

@@ -22,21 +22,27 @@ def written_out(random):
         [random.choice([f"sqrt({squares})", f"({squares})**0.5"]), random.choice(["3", "r"])],
         [squares, random.choice(["9", "5", "0", "-1", "r", "r * r", "r**2", "3**2", "x**2 + y**2 + c**2"])],
     ])  # fmt: skip
+    named = random.random() < 0.4
+    sides[0] = sides[0].replace(squares, "d") if named else sides[0]
     test = f" {random.choice(['<', '<=', '>', '>='])} ".join(random.sample(sides, 2))
     points = "".join(f"P{tuple(random.randrange(-4, 5) / 2 for _ in range(3))} " for _ in range(8))
     body = f"P(x, y, z) & P(a, b, c) & r in (-3, 2) & {random.choice(['', '~'])}({test})"
-    return f"{points} P(0, 0, 0) P(1, 2, 2) ans(x, y, z, a, b, c, r, sqrt({SQUARES})) :- {body}"
+    body += f" & d == {squares}" * named
+    value = random.choice([f"sqrt({SQUARES})", *["d"] * named])
+    return f"{points} P(0, 0, 0) P(1, 2, 2) ans(x, y, z, a, b, c, r, {value}) :- {body}"
 
 
 def test_the_answer_is_that_of_the_formula_as_written(seeds):
     db = probdb.connect()
-    for seed in seeds(25):
+    for seed in seeds(40):
         text = written_out(Random(seed))
         found, expected = (db.query(text, without_rules=names).to_arrow() for names in (None, RULE))
         assert routes.agree(routes.rows_of(found), routes.rows_of(expected)), text
 
 
-@pytest.mark.parametrize("bound", [f"{SQUARES} < 36", f"{SQUARES} < 6**2", f"sqrt({SQUARES}) < 6"])
+@pytest.mark.parametrize(
+    "bound", [f"{SQUARES} < 36", f"{SQUARES} < 6**2", f"sqrt({SQUARES}) < 6", f"d == {SQUARES} & d < 36"]
+)
 def test_it_gets_the_plan_of_euclidean(bound):
     text = "ans(x, y, z, count(s)) :- Voxel(x, y, z) & PeakReported(a, b, c, s) & "
     steps = [database(0).explain(text + each) for each in (bound, "EUCLIDEAN(x, y, z, a, b, c) < 6")]
