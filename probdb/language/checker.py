@@ -151,9 +151,12 @@ def _add_strata(namespace: Namespace) -> str | None:
         tests = [clause for each in namespace.in_order for clause in each.clauses if clause.has_evidence]
         name = DEFAULT_STRATA if setting is True else str(setting)
         span = namespace.source.span(options.places["strata"])
-    if not namespace.define(name, span):
+    if not (strata := namespace.define(name, span)):
         hint = namespace.near(name) or "Name a relation of a study and its stratum, such as PeakCountBand."
         raise span.error(f"unknown relation {name}", hint)
+    if name == DEFAULT_STRATA and (strata.is_users or strata.table):  # they are kept, and never checked
+        hint = "Give yours another name, and choose it with .use(strata = 'Name')."
+        raise span.error(f"{name} holds the default strata, and can't be replaced", hint)
     resolve(namespace, resolved)
     for clause in tests:
         clause.stratified = True

@@ -98,6 +98,7 @@ CASES = {
     ".use(radius = 1) .use(@radius = 2) ans(1)": "twice",
     ".use(strata = @'PeakCountBands') ans(1)": "'PeakCountBand'",
     ".use(strata = @'A') ans(1)": "two columns",
+    ".use(strata = @true) _CorpusBand('a') ans(1)": "holds the default strata",
     ".use(strata = @'TopicAssociation') ans(1)": "probabilistic",
     ".use(strata = @'PeakCountBand') ans(PROB, LRT) :- P(x) // U(x)": "does not match",
     ".use(strata = 'ans') @ans(PROB, LRT) :- P(x) // U(x)": "through the strata",
