@@ -1,5 +1,6 @@
 """Arrow and NumPy arrays: conversion, grouping and memory."""
 
-# glibc hands a freed array back to the system if it is the largest so far, up to 32 MB, and the next array
-# must then fault its pages in. After this block, which is never touched, it keeps them for reuse.
+# glibc hands a large freed block back to the system, so the next array must fault its pages in again. But it
+# keeps blocks up to the largest size that it has freed so far, below 32 MB. So allocate and free one of that
+# size. It is never written to, and takes no memory.
 bytes(2**25 - 2**16)

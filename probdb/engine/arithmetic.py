@@ -29,7 +29,8 @@ def both(one: Any, other: Any) -> Any:
 def computed(term: Term, values: dict[Term, Any], once: Container[Term] = ()) -> Any:
     """`values` starts with a number, an array or a `Nullable` for each operand, and gains the rest.
 
-    It gains no part that is read only `once`, so that the next part can take that memory while it is cached.
+    The parts in `once` are read only once, and are left out. Their memory is then free for the next part
+    while it is still in the processor's cache.
     """
     with np.errstate(all="ignore"):
         return _value(term, values, once)

@@ -19,7 +19,8 @@ from probdb.voxels.jit import kernel
 SIGNED_GRADES = (*(f"{grade} for null" for grade in GRADES[:0:-1]), *GRADES)
 _LEAST_OF_GRADES = (0.47, 1, 1.47, 2)
 _LN_10 = math.log(10)
-# The two polynomials of the macro's fit, each from its highest power down.
+# The SQL macro `_tail_divisor` is 1 + z * above(z) / (1 + z * below(z)). The coefficients of those two
+# polynomials are read from its text, so that they are written once. The highest power comes first.
 _ABOVE, _BELOW = (
     tuple(map(float, reversed(re.findall(r"\d\.\d+e-?\d", half))))
     for half in FUNCTIONS["_tail_divisor"].body.split("/")
@@ -42,7 +43,8 @@ def score_z(s: Any, v: Any, k: Any) -> Floats:
 
 
 def chi2_log10_p(w: Any) -> Any:
-    return (np.log(_tail_divisors(w.flatten()).reshape(w.shape)) + w / 2) / -_LN_10
+    divisors = _tail_divisors(w.flatten()).reshape(w.shape)
+    return (np.log(divisors) + w / 2) / -_LN_10 + 0.0  # Adding 0 turns the -0.0 of p = 1 into 0.0.
 
 
 def pow(base: Any, exponent: Any) -> Any:

@@ -92,6 +92,7 @@ def test_the_functions_of_a_test_agree_with_sql(name):
         assert [on_arrays.SIGNED_GRADES[grade] for grade in found] == list(wanted)
     else:
         np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-12)
+        assert not np.signbit(found[found == 0]).any()  # a file would show -0.0
 
 
 def test_python_agrees_with_sql_or_declines(in_sql):

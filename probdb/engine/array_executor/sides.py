@@ -103,7 +103,10 @@ def whole_mask(mask: Mask, labels: Sequence[Term], operands: Sequence[Term]) -> 
 def one_row(
     table: Table, operands: Sequence[Term], lengths: Callable[[Sequence[Axis]], list[int]]
 ) -> Side | None:
-    """Arrays without keys need no SQL to be joined, unless one is empty. Each is found, at place 0."""
+    """The join of arrays that have no keys, without SQL. It is None for any other table.
+
+    Unless an array is empty, that join is one row, in which every array is found and has the place 0.
+    """
     parts = tables_in(table, into=lambda part: isinstance(part, Select))
     axes = [part for part in parts if isinstance(part, Axis) and part.types == (INT,)]
     if not all(part in axes or _only_pairs_rows(part) for part in parts) or set(lengths(axes)) != {1}:

@@ -26,6 +26,7 @@ Map = list[Any]  # each of an array's values in one of its maps, as [draw, place
 
 _LEAST_DENSITY = 0.05  # from here on a dense product is quicker than a sparse one
 _SMALL_MATRIX = 2**20
+_BYTES_PER_KEPT_CELL = 8 + 2  # in `maps` and in `counts`
 _MOST_TABLES = 256  # the kernel holds one plane's counts for all keys at once
 
 
@@ -57,7 +58,7 @@ class _Read:
     @property
     def nbytes(self) -> int:
         runs = sum(factor.runs.nbytes for factor in self.matrix.factors if factor.runs)
-        return runs + 10 * self.terms.keys.count * self.matrix.mask.size
+        return runs + _BYTES_PER_KEPT_CELL * self.terms.keys.count * self.matrix.mask.size
 
 
 class Sums:
@@ -72,11 +73,8 @@ class Sums:
     def keys(self, totals: Sequence[Total]) -> list[Groups]:
         """Reads the terms. Maps of the same spheres that are read together will share their passes."""
         for total in totals:
-            if (
-                isinstance(total, CorpusCounts)
-                and total not in self._maps
-                and (kept := recall(self._name(total)))
-            ):
+            is_wanted = isinstance(total, CorpusCounts) and total not in self._maps
+            if is_wanted and (kept := recall(self._name(total))):
                 self._maps[total] = replace(kept, matrix=replace(kept.matrix, deadline=self._runner.deadline))
         unread = [total for total in totals if isinstance(total, VoxelSum) and total not in self._maps]
         for matrix, alike in read_alike(unread, self._geometry):
@@ -166,6 +164,7 @@ class Sums:
         return draws.scaled(_product(weights, matrix) for matrix in self._matrices[total])
 
     def _name(self, total: Total) -> Hashable:
+        """What kept counts are found by. All databases of a process share them, so it names the data too."""
         snapshot = self._runner.snapshot
         return total, snapshot.cache.key, snapshot.fingerprint(["studies", "peaks"])
 

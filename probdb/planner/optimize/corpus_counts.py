@@ -28,8 +28,10 @@ def corpus_counts(context: Context, node: Margin) -> Table | Declined | None:
     After:  CorpusCounts(the same)
     """
     table = node.table
+    # The strata and their sizes are small tables, which the connection keeps in DuckDB.
     if _lists_all_studies(table.terms if isinstance(table, GroupSum) and table.keys else table):
         return Kept((Source(table),), columns_of(table))
+    # The counts are maps, which the array executor keeps.
     total = table.sources[0].table if isinstance(table, Select) and is_selection(table) else None
     if not (type(total) is VoxelSum and _lists_all_studies(total.terms)):
         return None
@@ -55,6 +57,7 @@ def _lists_all_studies(table: Table) -> bool:
 
 
 def _is_plain(term: Term) -> bool:
+    """A column, a join, the band 0 of a study without peaks, or the 1 that counts a study."""
     if isinstance(term, Call) and term.function in ("==", "coalesce"):
         return all(isinstance(arg, Column) or arg is const(0) for arg in term.args)
     return isinstance(term, Column) or term is ONE
