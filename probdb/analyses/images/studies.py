@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.analyses.everyday.subjects import TERM_WEIGHT
+from probdb.analyses.peak_bands import BANDS
 from probdb.arrays.arrow import to_numpy
 from probdb.arrays.types import Floats, Ints
 from probdb.sql.functions import create_functions
@@ -34,11 +35,7 @@ def studies_of(snapshot: Snapshot) -> Studies:
     with parquet.connect() as connection:
         snapshot.attach(connection, ["studies", "peaks"])
         create_functions(connection, {"peak_count_band"})
-        table = connection.sql(
-            """SELECT study, peak_count_band(count(x))::BIGINT AS band
-               FROM studies LEFT JOIN (SELECT DISTINCT study, x, y, z FROM peaks) USING (study)
-               GROUP BY study ORDER BY study"""
-        ).to_arrow_table()
+        table = connection.sql(BANDS).to_arrow_table()
     return Studies(table["study"], to_numpy(table["band"]))
 
 

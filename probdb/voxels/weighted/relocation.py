@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import largest
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.weighted.activation import Experiment, profile
+from probdb.voxels.weighted.activation import Experiment, Shape, profile
 from probdb.voxels.weighted.stamper import Foci, Stamper, Stamps, summits
 
 ROWS_PER_BLOCK = 5_000_000
@@ -31,11 +32,19 @@ def draws_per_block(experiments: Sequence[Experiment], mask: Mask) -> int:
     )
 
 
+@lru_cache(maxsize=8)
+def exposure(shape: Shape, mask: Mask) -> Floats:
+    """The score that each voxel can expect of a focus at a random voxel, as a multiple of their mean."""
+    stamper = Stamper([shape], mask)
+    total = stamper.volume(Foci(stamper.positions, mask.numbers, np.zeros_like(mask.numbers)))[stamper.lanes]
+    return np.asarray(total / total.mean() if total.any() else np.ones(mask.size))
+
+
 class Relocation:
     """The maps, in bins, of these experiments with their foci at random voxels."""
 
     def __init__(self, experiments: Sequence[Experiment], mask: Mask, union: bool) -> None:
-        self._stamper = stamper = Stamper(experiments, mask)
+        self._stamper = stamper = Stamper([one.shape for one in experiments], mask)
         foci = np.array([len(experiment.foci) for experiment in experiments])
         self._kinds = np.repeat(stamper.kinds, foci)
         self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)

@@ -28,7 +28,7 @@ from probdb.voxels.simd import (
     store,
     subtract,
 )
-from probdb.voxels.weighted.activation import Experiment, profile
+from probdb.voxels.weighted.activation import Shape, profile
 
 _TILE = (4, 4, 8)
 _LANES = 128  # the voxels of a tile, in the order of x, z and y
@@ -83,11 +83,11 @@ class _Near(NamedTuple):
 
 
 class Stamper:
-    """`kinds` has each experiment's kernel. Each voxel of the mask has a position, and a lane in a volume."""
+    """`kinds` has a number for each shape. Each voxel of the mask has a position, and a lane in a volume."""
 
-    def __init__(self, experiments: Sequence[Experiment], mask: Mask) -> None:
-        numbers = {shape: kind for kind, shape in enumerate(dict.fromkeys(one.shape for one in experiments))}
-        self.kinds, self._mask = np.array([numbers[one.shape] for one in experiments]), mask
+    def __init__(self, shapes: Sequence[Shape], mask: Mask) -> None:
+        numbers = {shape: kind for kind, shape in enumerate(dict.fromkeys(shapes))}
+        self.kinds, self._mask = np.array([numbers[shape] for shape in shapes]), mask
         tiles, voxels, self.lanes, self.positions = _tiled(mask)
         cubes = _cubes([profile(shape, mask) for shape in numbers])
         values = sliding_window_view(np.pad(cubes, [(0, 0), (0, 0), (0, 3), (0, 0)]), 4, axis=2).ravel()

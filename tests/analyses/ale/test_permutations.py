@@ -123,6 +123,16 @@ def test_the_error_rate_on_random_foci():
     assert all(low <= count <= high for count in found.values()), found
 
 
+def test_fdr_holds_its_level_where_much_of_the_mask_is_edge():
+    mask = mask_of(Grid.from_image(synthetic.sphere((4, 4, 4), 28)))
+    found = 0
+    for seed in range(10):
+        foci = np.random.default_rng(seed).choice(mask.grid.coordinates(), (300, 10))
+        fit = estimate([Experiment("", own, 5.0) for own in foci], mask, Method("fdr"))
+        found += np.array([bool(correct(fit).clusters), q_values(10**fit.log10_p).min() < 0.05])
+    assert found[0] <= 2 and found[1] >= 5
+
+
 def test_crowded_foci_neither_hide_a_cluster_nor_make_false_ones():
     def crowded(seed, planted=()):
         made, random = synthetic.experiments(60, (), 2, seed), np.random.default_rng(seed)

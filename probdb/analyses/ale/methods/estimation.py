@@ -20,7 +20,7 @@ from probdb.stats.resampling import EveryDraw, RandomVoxels, resample, with_prog
 from probdb.voxels.clusters import find_clusters
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.weighted.activation import Experiment, summed, to_bins
-from probdb.voxels.weighted.relocation import Relocation
+from probdb.voxels.weighted.relocation import Relocation, exposure
 
 # With fewer, a single experiment often carries a cluster (Eickhoff et al. 2016).
 ADVISED_EXPERIMENTS = 17
@@ -121,9 +121,22 @@ def correct(fit: Estimate) -> Finding:
     mask, method = fit.mask, fit.method
     heights = fit.bins.astype(float) if fit.test else fit.scores
     if method.correction == "fdr":
-        return voxel_level(mask, q_values(10**fit.log10_p), heights, method)
+        bins = fit.bins if fit.test else _evened_bins(fit)
+        return voxel_level(mask, q_values(np.exp(fit.log_null[bins])), heights, method)
     assert fit.maxima
     if method.correction == "voxel":
         return voxel_level(mask, permutation_p(fit.bins, fit.maxima.voxel), heights, method)
     candidates = find_clusters(mask, fit.bins >= fit.threshold, heights)
     return cluster_level(candidates, (fit.bins - fit.threshold + 1).astype(float), fit.maxima, method)
+
+
+def _evened_bins(fit: Estimate) -> Ints:
+    """The bins without the advantage that a voxel has from lying deep in the mask.
+
+    Scattered foci reach such a voxel more often than the average one, of which the null distribution is. Its
+    mean and its variance are higher by at most that factor. Permutations allow for this by themselves.
+    """
+    typical = sorted(fit.experiments, key=lambda one: one.sigma)[len(fit.experiments) // 2]
+    factor, mean = np.maximum(exposure(typical.shape, fit.mask), 1), fit.scores.mean()
+    evened = mean + (fit.scores - factor * mean) / np.sqrt(factor)
+    return to_bins(np.clip(evened, 0, fit.scores), typical.width(fit.mask))

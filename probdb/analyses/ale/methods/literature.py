@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probdb import evidence, settings
+from probdb.analyses.peak_bands import BANDS
 from probdb.arrays.threads import chunks, in_threads
 from probdb.arrays.types import Floats, Ints
 from probdb.progress import progress
@@ -33,8 +34,10 @@ _LOWEST_Z = -6
 
 def peak_bands(studies: Sequence[Floats]) -> Ints:
     """The `PeakCountBand` of each set of foci."""
-    counts = [len(set(zip(*foci.T.tolist(), strict=True))) for foci in studies]
-    return np.asarray(evidence.peak_count_band(np.array(counts)), np.int64)
+    x, y, z = np.concatenate(studies).T
+    study = np.repeat(np.arange(len(studies), dtype=float), list(map(len, studies)))
+    query = f"WITH peaks AS (FROM arguments), studies AS (SELECT DISTINCT study FROM peaks) {BANDS}"
+    return evidence.select(query, study=study, x=x, y=y, z=z)["band"]
 
 
 class Literature:
@@ -48,7 +51,7 @@ class Literature:
 
     def _moments(self, shape: Shape, band: int) -> NDArray[np.float32]:
         """The mean, variance and third moment of the bins of one random study, at each voxel."""
-        stamper = Stamper([Experiment("", self.foci, shape.sigma, None, shape.radius)], self.mask)
+        stamper = Stamper([shape], self.mask)
         members = np.flatnonzero(self.bands == band)
         rows, owners, kinds = _gathered(self.starts, members, np.zeros_like(members))
         foci = Foci(stamper.positions_of(self.foci[rows]), owners, kinds)
@@ -64,7 +67,10 @@ class LiteratureTest:
     """
 
     def __init__(self, experiments: Sequence[Experiment], literature: Literature) -> None:
-        self.literature, self._stamper = literature, Stamper(experiments, literature.mask)
+        self.literature, self._stamper = (
+            literature,
+            Stamper([one.shape for one in experiments], literature.mask),
+        )
         present, own = np.unique(literature.bands), peak_bands([one.foci for one in experiments])
         self._bands = present[np.abs(present - own[:, None]).argmin(axis=1)]
         self._moments = _summed_moments(experiments, self._bands, literature)
