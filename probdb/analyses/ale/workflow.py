@@ -100,8 +100,8 @@ def _analysed(options: Options, database: Any, decoder: Any) -> Analysis:
     corpora = [corpus if options.include_all else without_excluded(corpus) for corpus in corpora]
     with warned_on_error(text for corpus in corpora if options.annotations for text in corpus.warnings):
         groups = list(map(grouped, corpora, _names(options)))
-        splits = [design.split(corpora[0], column, grouped) for column in _listed(options.by)]
-        covariates = [design.covariate(groups[0], column) for column in _listed(options.covariate)]
+        splits = design.splits(corpora[0], options.by, grouped)
+        covariates = design.covariates(groups[0], options.covariate)
     literature = _literature(options, whole, corpora, groups, mask)
     anatomy = anatomy_for(grid, options.atlas, options.labels, decoder if database is None else database)
     run = Run(options, mask, anatomy, literature, decoder)
@@ -110,10 +110,6 @@ def _analysed(options: Options, database: Any, decoder: Any) -> Analysis:
         warn(warning)
     result = run.two_groups(*groups) if options.two_groups else run.whole(groups[0], splits, covariates)
     return replace(result, warnings=warnings)
-
-
-def _listed(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) and columns else list(dict.fromkeys(columns or ()))
 
 
 def _names(options: Options) -> Sequence[str]:

@@ -37,7 +37,14 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def paper(files):
-    return probdb.ale(**files, by="Task", covariate="age", mask=MASK_IMAGE, permutations=300, cluster_p=0.005)
+    return probdb.ale(
+        **files,
+        by=["Task", "task"],
+        covariate=["age", "AGE"],
+        mask=MASK_IMAGE,
+        permutations=300,
+        cluster_p=0.005,
+    )
 
 
 def at(table, point):
@@ -46,6 +53,7 @@ def at(table, point):
 
 def test_each_analysis_finds_what_was_planted(paper):
     parts = {path: part.table() for path, part in paper.parts.items()}
+    assert {path.split("/")[0] for path in parts} == {"task", "age"}
     assert len(at(parts["task/hand"], LEFT)) == 1 and at(parts["task/rest"], LEFT).empty
     assert len(at(parts["task"], EVERYONE)) == 1 and at(parts["task"], LEFT).empty
     hand = at(parts["task/hand/versus_rest"], LEFT).iloc[0]

@@ -1,6 +1,6 @@
 """The groups that a column makes of the experiments, and the numbers of a covariate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ from probdb.voxels.weighted.activation import Experiment
 MAX_GROUPS = 20
 _LEAST_FOR_A_COVARIATE = 8  # fewer have hardly enough orders for a p-value of 0.001
 _NAMED = 30
+
+Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,24 @@ class Covariate:
     warnings: list[str]
 
 
-def split(corpus: Corpus, name: str, grouped: Callable[[Corpus, str], Group]) -> Split:
+def splits(corpus: Corpus, names: Names, grouped: Callable[[Corpus, str], Group]) -> list[Split]:
     coded = codes.codes_by_study(corpus)
-    column = codes.find_column(name, coded.values(), "--by")
+    return [_split(corpus, coded, column, grouped) for column in _columns(names, coded.values(), "--by")]
+
+
+def covariates(group: Group, names: Names) -> list[Covariate]:
+    return [_covariate(group, column) for column in _columns(names, group.codes, "--covariate")]
+
+
+def _columns(names: Names, coded: Collection[codes.Codes], option: str) -> list[str]:
+    """Each column once, however often and in whichever case it is named."""
+    listed = [names] if isinstance(names, str) and names else names or ()
+    return list(dict.fromkeys(codes.find_column(name, coded, option) for name in listed))
+
+
+def _split(
+    corpus: Corpus, coded: dict[str, codes.Codes], column: str, grouped: Callable[[Corpus, str], Group]
+) -> Split:
     levels = sorted(codes.joined(coded.values())[column], key=lambda value: (isinstance(value, str), value))
     if len(levels) > MAX_GROUPS:
         raise LimitError(
@@ -79,8 +96,7 @@ def split(corpus: Corpus, name: str, grouped: Callable[[Corpus, str], Group]) ->
     return Split(column, list(groups.values()), rests, warnings)
 
 
-def covariate(group: Group, name: str) -> Covariate:
-    column = codes.find_column(name, group.codes, "--covariate")
+def _covariate(group: Group, column: str) -> Covariate:
     cells = [
         (v, one) for one, own in zip(group.experiments, group.codes, strict=True) for v in own.get(column, ())
     ]
