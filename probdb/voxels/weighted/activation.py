@@ -66,6 +66,11 @@ class Experiment:
         return scores if self.radius else -np.expm1(-scores)
 
 
+def all_foci(sets: Sequence[Floats]) -> tuple[Floats, Ints]:
+    """The foci of all sets below each other, and the number of each one's set."""
+    return np.concatenate([np.empty((0, 3)), *sets]), np.arange(len(sets)).repeat(list(map(len, sets)))
+
+
 def sigma_for(subjects: float) -> float:
     """Uncertainty between templates and between subjects (Eickhoff et al. 2009)."""
     return math.sqrt((5.7**2 + 11.6**2 / subjects) * math.pi / 8)
@@ -137,8 +142,16 @@ def bin_width(mask: Mask) -> float:
 
 
 @kernel
+def _bin(score: float, width: float) -> int:
+    return int(score * (1 / width) + 0.5)
+
+
+@kernel
 def to_bins(scores: Floats, width: float) -> Ints:
-    return (scores * (1 / width) + 0.5).astype(np.int64)
+    bins = np.empty(len(scores), np.int64)
+    for index in range(len(scores)):
+        bins[index] = _bin(scores[index], width)
+    return bins
 
 
 @kernel
@@ -209,10 +222,10 @@ def _tally(voxels: Ints, scores: Floats, width: float, total: Floats) -> Ints:
     """Add the scores to `total`, and count the voxels in each bin."""
     top = 0
     for index in range(len(scores)):
-        top = max(top, int(scores[index] * (1 / width) + 0.5))
+        top = max(top, _bin(scores[index], width))
     counts = np.zeros(top + 1, np.int64)
     for index in range(len(scores)):
         total[np.uint64(voxels[index])] += scores[index]
-        counts[np.uint64(int(scores[index] * (1 / width) + 0.5))] += 1
+        counts[np.uint64(_bin(scores[index], width))] += 1
     counts[0] += len(total) - len(voxels)
     return counts

@@ -12,7 +12,7 @@ from probdb.arrays.types import Floats, Ints
 from probdb.voxels.clusters import largest
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.weighted.activation import Experiment, Shape, profile
+from probdb.voxels.weighted.activation import Experiment, Shape, all_foci, profile
 from probdb.voxels.weighted.stamper import Foci, Stamper, Stamps, summits
 
 ROWS_PER_BLOCK = 5_000_000
@@ -45,9 +45,7 @@ class Relocation:
 
     def __init__(self, experiments: Sequence[Experiment], mask: Mask, union: bool) -> None:
         self._stamper = stamper = Stamper([one.shape for one in experiments], mask)
-        foci = np.array([len(experiment.foci) for experiment in experiments])
-        self._kinds = np.repeat(stamper.kinds, foci)
-        self._owners = np.arange(foci.sum()) if union else np.repeat(np.arange(len(foci)), foci)
+        self._owners, self._kinds = stamper.labels(all_foci([one.foci for one in experiments])[1], union)
         self._box = mask.box
         self.foci = len(self._owners)
         self.draws_per_block = draws_per_block(experiments, mask)

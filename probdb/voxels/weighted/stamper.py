@@ -83,16 +83,20 @@ class _Near(NamedTuple):
 
 
 class Stamper:
-    """`kinds` has a number for each shape. Each voxel of the mask has a position, and a lane in a volume."""
+    """For the `shapes` of some experiments. Each voxel of the mask has a position, and a lane in a volume."""
 
     def __init__(self, shapes: Sequence[Shape], mask: Mask) -> None:
         numbers = {shape: kind for kind, shape in enumerate(dict.fromkeys(shapes))}
-        self.kinds, self._mask = np.array([numbers[shape] for shape in shapes]), mask
+        self._kinds, self._mask = np.array([numbers[shape] for shape in shapes]), mask
         tiles, voxels, self.lanes, self.positions = _tiled(mask)
         cubes = _cubes([profile(shape, mask) for shape in numbers])
         values = sliding_window_view(np.pad(cubes, [(0, 0), (0, 0), (0, 3), (0, 0)]), 4, axis=2).ravel()
         run = np.iinfo(cubes.dtype).max // max(1, int(cubes.max()))
         self.stamps = Stamps(values, cubes.shape[1:], _reaches(cubes), run, tiles, voxels)
+
+    def labels(self, experiments: Ints, union: bool) -> tuple[Ints, Ints]:
+        """The `owners` and `kinds` of foci of these experiments. In a union, each focus adds on its own."""
+        return np.arange(len(experiments)) if union else experiments, self._kinds[experiments]
 
     def positions_of(self, points: Floats) -> Ints:
         """The position of the nearest voxel of each point (mm), which may lie outside the mask."""

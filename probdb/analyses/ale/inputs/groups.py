@@ -15,7 +15,7 @@ from probdb.data_loaders.corpus import Corpus
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
 from probdb.voxels.geometry.grid import Grid
-from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment, sigma_for
+from probdb.voxels.weighted.activation import FWHM_PER_SIGMA, Experiment, all_foci, sigma_for
 
 _MANY_OUTSIDE = 1 / 3
 
@@ -138,8 +138,7 @@ def _require_subjects(subjects: dict[str, int | None], corpus: Corpus) -> None:
 
 
 def _outside_the_mask(experiments: list[Experiment], grid: Grid) -> list[str]:
-    owners = np.repeat(np.arange(len(experiments)), [len(experiment.foci) for experiment in experiments])
-    foci = np.concatenate([np.empty((0, 3)), *(experiment.foci for experiment in experiments)])
+    foci, owners = all_foci([experiment.foci for experiment in experiments])
     outside = np.flatnonzero(~grid.contains(foci))
     if not len(outside):
         return []

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from probdb.arrays import arrow
+from probdb.analyses.ale.inputs.sources import only
 from probdb.data_loaders.corpus import INCLUDED, Corpus, distinct_names, renamed, without_repeats
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
@@ -20,10 +19,8 @@ def without_excluded(corpus: Corpus) -> Corpus:
         if row["key"] in INCLUDED and row["value"].lower() == "false"
     }
     if excluded := [name for name in studies["study"].to_pylist() if name in marked]:
-        names = arrow.from_values(excluded, pa.string())
-        studies, peaks = (
-            table.filter(pc.invert(pc.is_in(table["study"], names))) for table in (studies, peaks)
-        )
+        kept = only(corpus, set(studies["study"].to_pylist()) - marked)
+        studies, peaks = kept.studies, kept.peaks
         listed = some([repr(name) for name in excluded], 3)
         left_out.append(f"{counted(len(excluded), 'experiment')} that the source does not include ({listed})")
     if "flag" in peaks.column_names:

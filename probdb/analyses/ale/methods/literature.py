@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ from probdb.stats.evidence_maps import z_to_log10_p
 from probdb.voxels.clusters import largest
 from probdb.voxels.geometry.mask import Mask
 from probdb.voxels.jit import kernel
-from probdb.voxels.weighted.activation import Experiment, Shape
+from probdb.voxels.weighted.activation import Experiment, Shape, all_foci
 from probdb.voxels.weighted.relocation import draws_per_block
 from probdb.voxels.weighted.stamper import Foci, Stamper
 
@@ -34,10 +35,11 @@ _LOWEST_Z = -6
 
 def peak_bands(studies: Sequence[Floats]) -> Ints:
     """The `PeakCountBand` of each set of foci."""
-    x, y, z = np.concatenate(studies).T
-    study = np.repeat(np.arange(len(studies), dtype=float), list(map(len, studies)))
+    foci, owners = all_foci(studies)
     query = f"WITH peaks AS (FROM arguments), studies AS (SELECT DISTINCT study FROM peaks) {BANDS}"
-    return evidence.select(query, study=study, x=x, y=y, z=z)["band"]
+    return evidence.select(query, study=owners.astype(float), x=foci[:, 0], y=foci[:, 1], z=foci[:, 2])[
+        "band"
+    ]
 
 
 class Literature:
@@ -49,12 +51,19 @@ class Literature:
         self.bands = peak_bands(studies)
         self.moments = lru_cache(settings.memory() // (100 * mask.size))(self._moments)
 
+    def of(self, studies: Ints, values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+        """For each focus of these studies: its value among those of all foci, and its study's place."""
+        counts = self.starts[studies + 1] - self.starts[studies]
+        owners = np.repeat(np.arange(len(studies)), counts)
+        shifts = self.starts[studies] - np.cumsum(counts) + counts
+        return values[np.arange(len(owners)) + shifts[owners]], owners
+
     def _moments(self, shape: Shape, band: int) -> NDArray[np.float32]:
         """The mean, variance and third moment of the bins of one random study, at each voxel."""
         stamper = Stamper([shape], self.mask)
         members = np.flatnonzero(self.bands == band)
-        rows, owners, kinds = _gathered(self.starts, members, np.zeros_like(members))
-        foci = Foci(stamper.positions_of(self.foci[rows]), owners, kinds)
+        points, owners = self.of(members, self.foci)
+        foci = Foci(stamper.positions_of(points), owners, np.zeros_like(owners))
         mean, squares, cubes = stamper.powers(foci, self.union) / len(members)
         variance = np.maximum(squares - mean * mean, 0)
         return np.array([mean, variance, cubes - mean * (3 * variance + mean * mean)], np.float32)
@@ -74,11 +83,10 @@ class LiteratureTest:
         present, own = np.unique(literature.bands), peak_bands([one.foci for one in experiments])
         self._bands = present[np.abs(present - own[:, None]).argmin(axis=1)]
         self._moments = _summed_moments(experiments, self._bands, literature)
-        counts = np.array([len(one.foci) for one in experiments])
         self.draws_per_block = draws_per_block(experiments, literature.mask)
 
-        positions = self._stamper.positions_of(np.concatenate([one.foci for one in experiments]))
-        total = self._volume(positions, np.cumsum([0, *counts]), np.arange(len(counts)))
+        foci, owners = all_foci([one.foci for one in experiments])
+        total = self._stamper.volume(self._foci(self._stamper.positions_of(foci), owners))
         self.bins = _all_bins(total[self._stamper.lanes], self._moments)
 
     def log_null(self, log_p: float) -> Floats:
@@ -98,15 +106,15 @@ class LiteratureTest:
         layout = self._stamper.lanes.astype(np.uint32), box.positions, box.strides
 
         def statistic(drawn: Ints) -> Floats:
-            volumes = (self._volume(positions, literature.starts, studies) for studies in drawn)
+            volumes = (
+                self._stamper.volume(self._foci(*literature.of(studies, positions))) for studies in drawn
+            )
             return np.array([_maxima(total, threshold, plain, self._moments, *layout) for total in volumes])
 
         return statistic
 
-    def _volume(self, positions: Ints, starts: Ints, studies: Ints) -> NDArray[np.uint32]:
-        rows, owners, kinds = _gathered(starts, studies, self._stamper.kinds)
-        owners = np.arange(len(rows)) if self.literature.union else owners
-        return self._stamper.volume(Foci(positions[rows], owners, kinds))
+    def _foci(self, positions: Ints, owners: Ints) -> Foci:
+        return Foci(positions, *self._stamper.labels(owners, self.literature.union))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,17 +154,6 @@ def _summed_moments(experiments: Sequence[Experiment], bands: Ints, literature: 
             total += moments * count * np.array([[1], [left], [skew]])
             advance(1)
     return total
-
-
-def _gathered(starts: Ints, studies: Ints, kinds: Ints) -> tuple[Ints, Ints, Ints]:
-    """For each focus of these studies: its row, its study's place among them, and that place's kind."""
-    counts = starts[studies + 1] - starts[studies]
-    owners = np.repeat(np.arange(len(studies)), counts)
-    return (
-        np.arange(len(owners)) + (starts[studies] - np.cumsum(counts) + counts)[owners],
-        owners,
-        kinds[owners],
-    )
 
 
 @lru_cache(maxsize=8)

@@ -14,7 +14,7 @@ from probdb.progress import progress
 from probdb.stats.correction import Maxima
 from probdb.voxels.clusters import Cluster, numbered
 from probdb.voxels.geometry.mask import Mask
-from probdb.voxels.weighted.activation import Experiment, activation
+from probdb.voxels.weighted.activation import Experiment, activation, all_foci
 
 _FAIL_SAFE_DRAWS = 5
 _PERMUTATIONS_PER_SUBSAMPLE = 25
@@ -44,8 +44,7 @@ class Stability:
 
 def foci_inside(experiments: Sequence[Experiment], clusters: list[Cluster], mask: Mask) -> Ints:
     """How many foci each cluster (rows) has of each experiment."""
-    grid, foci = mask.grid, np.concatenate([one.foci for one in experiments])
-    owners = np.repeat(np.arange(len(experiments)), [len(one.foci) for one in experiments])
+    grid, (foci, owners) = mask.grid, all_foci([one.foci for one in experiments])
     inside, counts = grid.contains(foci), np.zeros((len(clusters) + 1, len(experiments)), np.int64)
     numbers = numbered(clusters, mask)[mask.numbers_at(grid.snap(foci[inside]).T)]
     np.add.at(counts, (numbers, owners[inside]), 1)
