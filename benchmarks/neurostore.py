@@ -32,11 +32,11 @@ def releases() -> Iterator[Row]:
     yield Row("`probdb load terms --topics 50`, on its titles and abstracts", terms)
 
 
-def write_synthetic_release(archive: Path) -> None:
+def write_synthetic_release(archive: Path, times: float = 1) -> None:
     """Made-up papers in the layout of a release, with its hundreds of sparse columns, and all abstracts."""
     archive.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(archive, "w:gz", compresslevel=6) as packed:
-        tables = _tables(np.random.default_rng(0))
+        tables = _tables(np.random.default_rng(0), *(round(times * n) for n in (PAPERS, ANALYSES, FOCI)))
         for name, columns in tables.items():
             pq.write_table(pa.table(columns), Path(scratch, f"{name}.parquet"))
         manifest = {"name": "neurostore-studyset", "tables": {name: f"{name}.parquet" for name in tables}}
@@ -44,11 +44,11 @@ def write_synthetic_release(archive: Path) -> None:
         packed.add(scratch, archive.name.removesuffix(".tar.gz"))
 
 
-def _tables(rng: np.random.Generator) -> dict[str, dict[str, object]]:
-    papers = np.array([f"synthetic{number:06d}" for number in range(PAPERS)])
-    paper_of = np.sort(np.concatenate([np.arange(PAPERS), rng.integers(PAPERS, size=ANALYSES - PAPERS)]))
-    analysis_of = np.sort(np.concatenate([np.arange(ANALYSES), rng.integers(ANALYSES, size=FOCI - ANALYSES)]))
-    contrasts = np.array([f"analysis{number:06d}" for number in range(ANALYSES)])
+def _tables(rng: np.random.Generator, count: int, analyses: int, foci: int) -> dict[str, dict[str, object]]:
+    papers = np.array([f"synthetic{number:06d}" for number in range(count)])
+    paper_of = np.sort(np.concatenate([np.arange(count), rng.integers(count, size=analyses - count)]))
+    analysis_of = np.sort(np.concatenate([np.arange(analyses), rng.integers(analyses, size=foci - analyses)]))
+    contrasts = np.array([f"analysis{number:06d}" for number in range(analyses)])
     keys = {
         "id": pa.array(np.char.add(np.char.add(papers[paper_of], "-"), contrasts)),
         "study_id": pa.array(papers[paper_of]),
@@ -57,38 +57,38 @@ def _tables(rng: np.random.Generator) -> dict[str, dict[str, object]]:
 
     def sparse(values: np.ndarray, share: float) -> pa.Array:
         """A value for some of the papers, repeated for their analyses."""
-        return pa.array(values, mask=rng.random(PAPERS) > share).take(paper_of)
+        return pa.array(values, mask=rng.random(count) > share).take(paper_of)
 
-    features, sizes, yes = {}, rng.integers(8, 60, PAPERS).astype(float), np.full(PAPERS, "yes")
+    features, sizes, yes = {}, rng.integers(8, 60, count).astype(float), np.full(count, "yes")
     for group in range(GROUPS):
         fields = {"count": sizes, "imaging_sample": yes}
         fields |= {f"field{number}": (sizes, yes)[number % 2] for number in range(FIELDS_PER_GROUP - 2)}
         for field, values in fields.items():
             key = f"ParticipantDemographicsExtractor.groups[{group}].{field}"
             features[key] = sparse(values, 0.95 / (1 + group) ** 1.5)
-    points = rng.normal((0, -20, 15), (30, 35, 25), (FOCI, 3)).round(1)
+    points = rng.normal((0, -20, 15), (30, 35, 25), (foci, 3)).round(1)
     return {
         "studies": {
             "study_id": papers,
-            "name": _texts(rng, TITLE_WORDS),
-            "description": _texts(rng, ABSTRACT_WORDS),
-            "authors": np.full(PAPERS, "Synthetic, A;Synthetic, B"),
-            "publication": np.full(PAPERS, "Synthetic"),
+            "name": _texts(rng, count, TITLE_WORDS),
+            "description": _texts(rng, count, ABSTRACT_WORDS),
+            "authors": np.full(count, "Synthetic, A;Synthetic, B"),
+            "publication": np.full(count, "Synthetic"),
         },
-        "analyses": {**keys, "name": np.full(ANALYSES, "Table 1")},
+        "analyses": {**keys, "name": np.full(analyses, "Table 1")},
         "coordinates": {
             **{name: column.take(analysis_of) for name, column in keys.items()},
             **dict(zip("xyz", points.T, strict=True)),
-            "space": np.where(rng.random(PAPERS) < 0.2, "TAL", "MNI")[paper_of][analysis_of],
-            "z_stat": rng.normal(4, 1, FOCI).round(2),
+            "space": np.where(rng.random(count) < 0.2, "TAL", "MNI")[paper_of][analysis_of],
+            "z_stat": rng.normal(4, 1, foci).round(2),
         },
         "metadata": keys | {f"column{number}": sparse(yes, 0.01) for number in range(METADATA_COLUMNS)},
         "annotations": keys | features,
     }
 
 
-def _texts(rng: np.random.Generator, length: int) -> list[str]:
+def _texts(rng: np.random.Generator, count: int, length: int) -> list[str]:
     """Words by Zipf's law. A third of them are shifted to the part of the vocabulary of the paper's theme."""
-    ranks = (WORDS ** rng.random((PAPERS, length))).astype(int)
-    shifts = np.arange(PAPERS)[:, None] % THEMES * (WORDS // THEMES) * (rng.random(ranks.shape) < 1 / 3)
+    ranks = (WORDS ** rng.random((count, length))).astype(int)
+    shifts = np.arange(count)[:, None] % THEMES * (WORDS // THEMES) * (rng.random(ranks.shape) < 1 / 3)
     return [" ".join(f"word{word}" for word in row) for row in ((ranks + shifts) % WORDS).tolist()]

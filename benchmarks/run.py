@@ -12,6 +12,7 @@ from pathlib import Path
 import dashboards
 import explorer
 import functions
+import growth
 import headline
 import images
 import natural
@@ -86,6 +87,7 @@ GROUPS = {
     "questions": questions.report,
     "natural": table(natural.rows),
     "scale": table(scale.scale),
+    "growth": table(growth.growth),
     "neurostore": table(neurostore.releases),
 }
 

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from harness import DATA, HERE, MASK, WORK, Row, command, fresh, process, reported
+from harness import DATA, HERE, MASK, WORK, Row, Timing, command, fresh, process, reported
 from headline import warm
 
 from probdb.data_loaders import synthetic
@@ -26,23 +26,26 @@ MOST_GROWTH, CAP_MEGABYTES = 12, 8000
 FIRST_TIMES_WARM, FIRST_MEGABYTES = 3, 4000
 
 
+def load(name: str) -> Timing:
+    """Makes the database of one size anew, and gives the time of loading its corpus."""
+    if not (source := WORK / f"synthetic-{name}").exists():
+        write_synthetic_corpus(source, SIZES[name], 0)
+    command("init", folder := fresh(name), "--mask", MASK)
+    timing = command("load", folder, "corpus", source)
+    image, labels = DATA / "atlases" / "schaefer400.nii.gz", DATA / "atlases" / "schaefer400_labels.tsv"
+    command("load", folder, "atlas", image, "--labels", labels)
+    return timing
+
+
+def row(work: str, timings: list[Timing]) -> Row:
+    small, large = timings
+    return Row(f"{work}, tenfold", large, "a tenth", small.seconds, 1 / MOST_GROWTH, CAP_MEGABYTES)
+
+
 def scale() -> Iterator[Row]:
     os.environ["PROBDB_MEMORY"] = f"{CAP_MEGABYTES}MB"
-    folders, loads = [], []
-    for name, size in SIZES.items():
-        if not (source := WORK / f"synthetic-{name}").exists():
-            write_synthetic_corpus(source, size, 0)
-        folders.append(folder := fresh(name))
-        command("init", folder, "--mask", MASK)
-        loads.append(command("load", folder, "corpus", source))
-        image, labels = DATA / "atlases" / "schaefer400.nii.gz", DATA / "atlases" / "schaefer400_labels.tsv"
-        command("load", folder, "atlas", image, "--labels", labels)
-
-    def row(work: str, timings: list) -> Row:
-        small, large = timings
-        return Row(f"{work}, tenfold", large, "a tenth", small.seconds, 1 / MOST_GROWTH, CAP_MEGABYTES)
-
-    yield row("`probdb load`", loads)
+    folders = [WORK / name for name in SIZES]
+    yield row("`probdb load`", [load(name) for name in SIZES])
     for program in PROGRAMS:
         yield row(f"`{program}.dl`", [warm(program, "--runs", 3, folder=folder) for folder in folders])
     for program in ("vwfa", "network_segregation", "forward_map"):
