@@ -34,7 +34,11 @@ _PAIRS = "pairs every row of one relation with every row of another"
 def why_slow(table: Table, sizes: Sizes) -> str | None:
     if isinstance(table, Lineage):
         return "has no safe plan, so its time can grow exponentially with the number of coins"
-    if _joins_voxels_with_peaks(table):
+    if (
+        isinstance(table, Select)
+        and _joins_voxels_with_peaks(table)
+        and _voxels_and_peaks(table, sizes)[0] > 1
+    ):
         return "lists the voxels near each peak in SQL, which takes long if there are many of both"
     return why_surely_slow(table, sizes)
 
@@ -48,15 +52,20 @@ def why_surely_slow(table: Table, sizes: Sizes) -> str | None:
     rows = sizes.of_sources(table)
     if math.prod(rows.values()) < _MANY_PAIRS:
         return None
-    if _joins_voxels_with_peaks(table):
-        read = {at: _listed_from(table.sources[at].table, maps=True) for at in rows}
-        # Points that the program lists, such as seeds, stand for the voxels that they match.
-        read |= {at: {MASK} for at in rows if not read[at] and len(table.sources[at].table.types) > 3}
-        sides = (min((rows[at] for at in rows if read[at] & names), default=1) for names in (_VOXELS, _PEAKS))
-        if math.prod(sides) >= 10 * _MANY_PAIRS:  # Only the pairs that are near get listed.
-            return "lists the voxels near each peak in SQL"
+    # Only the pairs that are near get listed.
+    if _joins_voxels_with_peaks(table) and math.prod(_voxels_and_peaks(table, sizes)) >= 10 * _MANY_PAIRS:
+        return "lists the voxels near each peak in SQL"
     apart = _unlinked(table, rows)
     return _PAIRS if math.prod(apart) >= _MANY_PAIRS and len(apart) > 1 else None
+
+
+def _voxels_and_peaks(select: Select, sizes: Sizes) -> list[float]:
+    """How many of each it joins."""
+    rows = sizes.of_sources(select)
+    read = {at: _listed_from(select.sources[at].table, maps=True) for at in rows}
+    # Points that the program lists, such as seeds, stand for the voxels that they match.
+    read |= {at: {MASK} for at in rows if not read[at] and len(select.sources[at].table.types) > 3}
+    return [min((rows[at] for at in rows if read[at] & names), default=1) for names in (_VOXELS, _PEAKS)]
 
 
 def _pairs_many_maps(select: Select, sizes: Sizes) -> bool:

@@ -41,6 +41,20 @@ def test_a_slow_rule_is_named(db, rules, reason):
     assert not reason or reason in db.explain(rules).partition("Slow:")[2]
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "ans(x, y, z, PROB) :- VoxelReported(x, y, z, s) & SelectedStudy(s)",
+        "N(sum(v)) :- Long(_, v)  ans(v / n) :- Long(_, v) & N(n)",
+        """Near(x, y, z, s, sum(d)) :- Voxel(x, y, z) & Peak(a, b, c, s)
+               & d == EUCLIDEAN(x, y, z, a, b, c) & d < 9
+           ans(s, d) :- Near(-42, -56, -16, s, d)""",
+    ],
+)
+def test_a_join_with_one_row_is_not_called_slow(db, rules):
+    assert "Slow:" not in db.explain(rules)
+
+
 def test_the_warning_comes_before_the_work(db):
     words = f"line 1: this rule may take long, as it {PAIRS}"
     with pytest.raises(probdb.ProbdbWarning, match=words), warnings.catch_warnings(action="error"):
