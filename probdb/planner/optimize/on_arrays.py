@@ -1,10 +1,12 @@
 """Joins and aggregates of maps, computed by the array executor."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from probdb.logic.node import walk
-from probdb.logic.terms import ORDERINGS, Call
-from probdb.plan.arrays import ENTRIES, MASK, ROWS, reads
+from probdb.logic.terms import ORDERINGS, Call, Term
+from probdb.plan.arrays import ENTRIES, MASK, ROWS, reads, substituted
 from probdb.plan.nodes import (
     GroupSum,
     MatMul,
@@ -17,6 +19,7 @@ from probdb.plan.nodes import (
     with_inputs,
 )
 from probdb.plan.properties import columns_in, columns_of, is_grouped
+from probdb.plan.scalars import may_fail
 from probdb.planner.context import Context, Declined
 from probdb.planner.optimize.layouts import Layout, NoLayout, as_select, of_select, of_total
 from probdb.planner.optimize.whole_arrays import map_product, with_best_cells
@@ -67,6 +70,33 @@ class _Maps:
                 self._add_select(table, new)
             except NoLayout as reason:
                 self.obstacle = self.obstacle or str(reason)
+                self.rewritten[table] = self._thresholded_first(table, new) or new
+
+    def _thresholded_first(self, select: Select, new: Select) -> Select | None:
+        """If the first sources put a threshold on many maps, SQL gets only the cells that pass it."""
+        if self._widened.intersection(inputs(select)):
+            return None
+        for count in range(len(select.sources), 0, -1):
+            found = [self.layouts.get(source.table) for source in select.sources[:count]]
+            columns = [c for at in range(count) for c in columns_of(select.sources[at].table, at)]
+            own = tuple(each for each in new.where if columns_in(each) <= {*columns} and not may_fail(each))
+            if not (any(found) and self._is_lookup(Select(select.sources[:count], (), own), found)):
+                continue
+            rest = replace(
+                new, sources=new.sources[count:], where=tuple(c for c in new.where if c not in own)
+            )
+            terms = (
+                *rest.outputs,
+                *rest.group,
+                *rest.where,
+                *(on for each in rest.sources for on in each.on),
+            )
+            read = tuple(column for column in columns if any(column in columns_in(term) for term in terms))
+            with suppress(NoLayout):
+                layout = of_select(Select(new.sources[:count], read, own), found)
+                if read and layout.voxels and not layout.may_repeat and _has_threshold(layout):
+                    return _after(as_select(layout, layout.columns), read, rest, count)
+        return None
 
     def _add_select(self, select: Select, new: Select) -> None:
         found = [self.layouts.get(source.table) for source in select.sources]
@@ -141,6 +171,22 @@ class _Maps:
         return len(found) == 1 or any(
             self._properties.unique(join, frozenset(range(len(join.types)))) for join in joins
         )
+
+
+def _after(first: Select, read: Sequence[Term], rest: Select, count: int) -> Select:
+    """`first` takes the place of so many sources, and its columns that of those that the `rest` reads."""
+    moved = dict[Term, Term](zip(read, columns_of(first), strict=True))
+    for at, source in enumerate(rest.sources):
+        moved |= zip(columns_of(source.table, count + at), columns_of(source.table, 1 + at), strict=True)
+    sources = (replace(source, on=substituted(source.on, moved)) for source in rest.sources)
+    outputs, where, group = (substituted(terms, moved) for terms in (rest.outputs, rest.where, rest.group))
+    return Select((Source(first), *sources), outputs, where, group, rest.distinct)
+
+
+def _has_threshold(layout: Layout) -> bool:
+    tests = (each for each in layout.present if isinstance(each, Call) and each.function in ORDERINGS)
+    has_keys = any(reads(column) == {ROWS} for column in layout.columns)
+    return has_keys and any(ENTRIES in reads(test) and layout.is_numeric(test) for test in tests)
 
 
 def _picks_cells(layout: Layout) -> bool:
