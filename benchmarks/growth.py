@@ -48,7 +48,7 @@ def growth() -> Iterator[Row]:
 
 def on_the_corpus(db: probdb.Database, times: int) -> Iterator[Job]:
     mapped = partial(db.map, "reading", source=TOPICS)
-    yield "A map with the default test", mapped, 2
+    yield "A map with the default test", mapped, 3
     yield "A map `versus` another", partial(mapped, versus="faces"), 2
     yield "A map with 39 permutations", lambda: mapped(permutations=39).clusters, 1
     yield "`decode` of a point", partial(db.decode, LEFT), 3
