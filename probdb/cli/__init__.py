@@ -1,12 +1,10 @@
 """The command line: a thin layer over the Python interface."""
 
-import atexit
 import gc
 import os
 import sys
-import threading
 import warnings
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -92,23 +90,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # else NumPy's idle threads spin for 0.1 s
     warnings.simplefilter("always", ProbdbWarning)
     warnings.formatwarning = lambda message, *_args, **_kwargs: f"warning: {message}\n"
-    with ExitStack() as until_the_end:
-        try:
-            application(prog_name="probdb", obj=until_the_end)
-        except (Error, OSError) as error:
-            sys.exit(f"error: {error}")
-        except SystemExit as ending:
-            if ending.code == 0:
-                _leave_quickly()
-            raise
-
-
-def _leave_quickly() -> None:
-    """End as Python would, but let the system free the modules and the database, which is quicker."""
-    for thread in threading.enumerate():
-        if not thread.daemon and thread is not threading.current_thread():
-            return
-    with suppress(OSError):  # Python's own exit then reports it
-        sys.stdout.flush()
-        atexit._run_exitfuncs()
-        os._exit(0)
+    try:
+        application(prog_name="probdb")
+    except (Error, OSError) as error:
+        sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # there is no use in collecting garbage on the way out

@@ -2,12 +2,9 @@
 
 import sys
 import threading
-from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import click
 
 from probdb.errors import Error
 
@@ -37,8 +34,8 @@ def read_program(program: str | Path) -> tuple[str, str | None]:
         ) from None
 
 
-def open_for_one_question(db: str, *modules: str) -> "AbstractContextManager[Database | RemoteDatabase]":
-    """The `modules`, which the command will need, are imported whenever DuckDB or a kernel is at work."""
+def open_for_one_question(db: str, *modules: str) -> "Database | RemoteDatabase":
+    """The command will need the `modules` later, so a thread imports them while the database opens."""
     from concurrent.futures import ThreadPoolExecutor
 
     import duckdb  # noqa: F401
@@ -56,10 +53,7 @@ def open_for_one_question(db: str, *modules: str) -> "AbstractContextManager[Dat
     for module in ("pyarrow", *modules):
         importer.submit(import_module, module)
     importer.shutdown(wait=False)
-    database = connect(db, resident=False)
-    if (until_the_end := click.get_current_context().obj) is None:
-        return database
-    return nullcontext(until_the_end.enter_context(database))
+    return connect(db, resident=False)
 
 
 def open_store(db: str, create: bool = False) -> "Store":

@@ -181,3 +181,11 @@ def test_a_command_that_ends_has_printed_everything_and_leaves_no_temporary_file
     command = [sys.executable, "-m", "probdb", "search", folder, "pain", "--program"]
     assert subprocess.check_output(command, env=buffered, text=True).startswith("% probdb run")
     assert not list(temporary.iterdir())
+
+
+def test_a_command_closes_the_files_that_its_sql_has_attached(folder, tmp_path):
+    """Rows that are still in DuckDB's log are lost to whoever copies the file alone."""
+    own = tmp_path / "own.duckdb"
+    script = f"ATTACH '{own}' AS own; CREATE TABLE own.kept AS FROM studies; SELECT 1"
+    subprocess.run([sys.executable, "-m", "probdb", "sql", folder, script], check=True, capture_output=True)
+    assert list(tmp_path.glob("own.*")) == [own]
