@@ -1,8 +1,5 @@
 """The body of a user's table as columns of text, before they get their types."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -27,6 +24,7 @@ from probdb.data_loaders.sheets.cells import (
 from probdb.data_loaders.sheets.layout import find_layout, says_total
 from probdb.data_loaders.wording import some
 from probdb.errors import Error
+from probdb.garbage import without_collecting
 
 _HEAD_LINES = 1000  # more than `find_layout` looks at
 
@@ -42,19 +40,7 @@ class TextColumns:
     notes: list[str]
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """A row is a few small containers in no cycle, and scanning them for one takes a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collecting()
+@without_collecting()
 def read_text_columns(path: Path, sheet: str | None) -> TextColumns:
     if sheet is None and is_text(path):
         text, delimiter = delimited(path, read_text(path))

@@ -1,6 +1,5 @@
 """Runs one plan: the stages that are not SQL as their inputs become ready, and SQL for all between them."""
 
-import gc
 import sys
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -16,6 +15,7 @@ from probdb.engine.failures import guarded, out_of_time
 from probdb.engine.session import Session
 from probdb.engine.stages import Sample, is_stage, reads_its_own_inputs, run_stages, stopping_points
 from probdb.errors import Error, LimitError
+from probdb.garbage import without_collecting
 from probdb.logic.terms import BOOL, TYPE_OF, const
 from probdb.plan.nodes import (
     Check,
@@ -142,14 +142,13 @@ class Execution:
             raise _located(error, self._plan.checks) from None
 
     def _start(self, tables: Sequence[Table]) -> None:
-        """Do first what needs no kernel and no question, as the kernels may still be being imported."""
+        """While the kernels are imported, verify files and compute the tables that need no question."""
         from probdb.store.cached_arrays import read_ahead
 
         self._session.provide(table.name for table in tables if isinstance(table, Scan))
         for table in tables:
-            if isinstance(table, VoxelMap) and STORED_RADIUS in (
-                each.spheres.corpus_radius for each in table.neighbourhoods
-            ):
+            spheres = table.neighbourhoods if isinstance(table, VoxelMap) else ()
+            if any(each.spheres.corpus_radius == STORED_RADIUS for each in spheres):
                 read_ahead(self.snapshot.cache, RUNS)
             if isinstance(table, Kept) and not self._is_done(table) and not self._session.resident:
                 self._replaced[table] = self.store(table)
@@ -247,24 +246,13 @@ class Execution:
 
 @contextmanager
 def _importing(module: str) -> Iterator[None]:
-    """DuckDB works outside the GIL, so a process's first query hides this import."""
+    """Import the module on a thread during the block. DuckDB works outside the GIL, so the two overlap."""
     if module in sys.modules:
         yield
         return
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(_import, module)
+        pool.submit(without_collecting()(import_module), module)
         yield
-
-
-def _import(module: str) -> None:
-    """An import makes next to no garbage, and looking for some would take a quarter of its time."""
-    collects = gc.isenabled()
-    gc.disable()
-    try:
-        import_module(module)
-    finally:
-        if collects:
-            gc.enable()
 
 
 def _is_plain_list(table: Table) -> TypeGuard[Values]:
