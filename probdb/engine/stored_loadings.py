@@ -1,9 +1,12 @@
-"""Recognises the part of a plan that reads all loadings of one topic model, which a load may have cached."""
+"""Recognises the part of a plan that reads all loadings of a topic model with a cached matrix."""
 
+from probdb import settings
 from probdb.logic.terms import REAL, TEXT, Call, Const, Term
 from probdb.plan.nodes import Column, Scan, Select, Source, Table
 from probdb.store import Snapshot
-from probdb.store.cache import topic_matrix_names
+from probdb.store.cache import matrix_cells, topic_matrix_names
+
+_BYTES_PER_CELL = 24  # with what it takes to build
 
 
 def cached_loadings(snapshot: Snapshot, table: Table) -> tuple[str, list[str]] | None:
@@ -24,9 +27,15 @@ def cached_loadings(snapshot: Snapshot, table: Table) -> tuple[str, list[str]] |
         if keeps == Call("precedes", (Const(0.0, REAL), prob), keeps.type) and (
             name := _value_of(model, picks)
         ):
-            file = topic_matrix_names(snapshot.manifest).get(name)
-            return (name, read[1:-1]) if file and snapshot.cache.find(file) else None
+            return (name, read[1:-1]) if _has_matrix(snapshot, name) else None
     return None
+
+
+def _has_matrix(snapshot: Snapshot, model: str) -> bool:
+    """Whether the cache has the model's matrix, or there is memory to build it when it is read."""
+    file = topic_matrix_names(snapshot.manifest).get(model)
+    fits = matrix_cells(snapshot.manifest, model) * _BYTES_PER_CELL <= settings.memory()
+    return bool(file and (fits or snapshot.cache.find(file)))
 
 
 def _value_of(column: Column, condition: Term) -> str | None:

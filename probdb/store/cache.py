@@ -15,6 +15,7 @@ RUNS, STORED_RADIUS = "runs-2.arrow", 10.0  # the file of the study-by-voxel mat
 # With fewer peaks, a query builds the study-by-voxel matrix sooner than a load could import numba.
 CACHED_FROM_PEAKS = 50_000
 CACHED_FROM_LOADINGS = 1_000_000  # fewer are joined in less time than a matrix is read
+_LEAST_DENSE_SHARE = 0.2  # where fewer of the loadings are stored, their rows are the shorter form
 
 
 def worth_caching(manifest: Manifest) -> bool:
@@ -22,9 +23,17 @@ def worth_caching(manifest: Manifest) -> bool:
 
 
 def topic_matrix_names(manifest: Manifest) -> dict[str, str]:
-    """For each large topic model, the name that its matrix has in the cache."""
-    large = [file for file in manifest.tables["topic_loadings"].files if file.rows >= CACHED_FROM_LOADINGS]
-    return {file.part[0]: f"loadings-2-{file.sha256[:16]}.arrow" for file in large}
+    """For each large and dense topic model, the name that its matrix has in the cache."""
+    return {
+        file.part[0]: f"loadings-2-{file.sha256[:16]}.arrow"
+        for file in manifest.tables["topic_loadings"].files
+        if file.rows >= max(CACHED_FROM_LOADINGS, _LEAST_DENSE_SHARE * matrix_cells(manifest, file.part[0]))
+    }
+
+
+def matrix_cells(manifest: Manifest, model: str) -> int:
+    topics = sum(file.rows for file in manifest.tables["topics"].files if file.part == (model,))
+    return manifest.tables["studies"].rows * topics
 
 
 def cache_key(manifest: Manifest) -> str:
@@ -39,9 +48,8 @@ class Cache:
 
     root: Path | None
     key: str
-    read_ahead: dict[str, Any] = field(
-        default_factory=dict, compare=False
-    )  # what files held, until it is used
+    # By name, the verified content of the files that were read ahead; None once it has been handed out.
+    read_ahead: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def find(self, name: str) -> Path | None:
         path = self._path(name)

@@ -13,7 +13,7 @@ from probdb.store.cache import topic_matrix_names
 from probdb.store.cached_arrays import read_arrays, write_arrays
 from probdb.store.snapshot import Snapshot
 
-_LEAST_DENSE_SHARE = 0.2
+_FILES = "loadings-*"
 _ROWS_AT_ONCE = 1_000_000
 
 
@@ -24,31 +24,35 @@ class TopicMatrix:
     studies: pa.Array
     topics: pa.Array
     values: Floats
+    is_mapped: bool = False  # from a file, so that it takes no memory of ours
 
 
 def store_topic_matrices(snapshot: Snapshot) -> None:
     """Write the cache's files after a load, and remove those of loadings that are gone."""
     names = topic_matrix_names(snapshot.manifest)
-    snapshot.cache.keep_only("loadings-*", names.values())
+    snapshot.cache.keep_only(_FILES, names.values())
     for model, name in names.items():
-        if not snapshot.cache.find(name) and (matrix := _build(snapshot, model)):
-            write_arrays(
-                snapshot.cache, name, [matrix.studies, matrix.topics, from_numpy(matrix.values.ravel())]
-            )
+        if not snapshot.cache.find(name):
+            _write(snapshot, name, _build(snapshot, model))
 
 
-def read_topic_matrix(snapshot: Snapshot, model: str) -> TopicMatrix | None:
-    """The file, mapped into memory. None if it is missing or damaged."""
-    name = topic_matrix_names(snapshot.manifest).get(model)
-    if not name or not (arrays := read_arrays(snapshot.cache, name)):
-        return None
-    studies, topics, values = arrays
-    return TopicMatrix(studies, topics, to_numpy(values).reshape(len(studies) + 1, len(topics)))
+def topic_matrix(snapshot: Snapshot, model: str) -> TopicMatrix:
+    """The cache's file, mapped into memory. One that is missing, outdated or damaged is built again."""
+    names = topic_matrix_names(snapshot.manifest)
+    if arrays := read_arrays(snapshot.cache, names[model]):
+        studies, topics, values = arrays
+        matrix = to_numpy(values).reshape(len(studies) + 1, len(topics))
+        return TopicMatrix(studies, topics, matrix, is_mapped=True)
+    snapshot.cache.keep_only(_FILES, names.values())
+    _write(snapshot, names[model], built := _build(snapshot, model))
+    return built
 
 
-def _build(snapshot: Snapshot, model: str) -> TopicMatrix | None:
-    """None if so few loadings are stored that their rows are the shorter form."""
-    [rows] = [file.rows for file in snapshot.tables["topic_loadings"].files if file.part == (model,)]
+def _write(snapshot: Snapshot, name: str, matrix: TopicMatrix) -> None:
+    write_arrays(snapshot.cache, name, [matrix.studies, matrix.topics, from_numpy(matrix.values.ravel())])
+
+
+def _build(snapshot: Snapshot, model: str) -> TopicMatrix:
     with parquet.connect() as connection:
         snapshot.attach(connection, ["studies", "topics", "topic_loadings"])
         own = f"WHERE model = {literal(model)}"
@@ -56,8 +60,6 @@ def _build(snapshot: Snapshot, model: str) -> TopicMatrix | None:
             connection.sql(f"{query} ORDER BY 1").to_arrow_table().column(0).combine_chunks()
             for query in ("SELECT study FROM studies", f"SELECT topic FROM topics {own}")
         )
-        if rows < _LEAST_DENSE_SHARE * len(studies) * len(topics):
-            return None
         values = np.zeros((len(studies) + 1, len(topics)))
         numbered = "SELECT {0}, row_number() OVER (ORDER BY {0}) - 1 AS place FROM {1}".format
         cells = connection.sql(

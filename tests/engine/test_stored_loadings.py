@@ -9,7 +9,7 @@ from probdb.arrays import memory
 from probdb.engine.operators import products
 from probdb.planner.optimize import products as planned_products
 from probdb.store import cache
-from probdb.store.topic_matrix import read_topic_matrix, store_topic_matrices
+from probdb.store.topic_matrix import store_topic_matrices, topic_matrix
 from tests.engine.test_speedups import REPORTS, assert_same
 
 PROGRAMS = [
@@ -24,6 +24,11 @@ def answers(folder):
         return [*map(db.query, PROGRAMS), db.decode(region="amygdala")]
 
 
+@pytest.fixture(scope="module")
+def plain(demo_folder):
+    return answers(demo_folder)
+
+
 @pytest.fixture
 def folder(demo_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "CACHED_FROM_LOADINGS", 1)
@@ -33,38 +38,49 @@ def folder(demo_folder, tmp_path, monkeypatch):
     return tmp_path / "db"
 
 
-def test_the_cached_matrix_gives_the_same_answers_and_a_damaged_one_is_not_read(
-    folder, demo_folder, monkeypatch
+@pytest.mark.parametrize("state", ["whole", "flipped", "cut", "outdated"])
+def test_the_cached_matrix_gives_the_same_answers_and_an_unfit_one_is_built_again(
+    folder, plain, monkeypatch, state
 ):
-    plain, read = answers(demo_folder), []
-
-    def noted(*arguments):
-        read.append(read_topic_matrix(*arguments))
-        return read[-1]
-
-    monkeypatch.setattr(products, "read_topic_matrix", noted)
+    read = []
+    monkeypatch.setattr(
+        products, "topic_matrix", lambda *args: read.append(topic_matrix(*args)) or read[-1]
+    )
     (file,) = folder.glob("cache/*/loadings-*")
     whole = file.read_bytes()
     middle = len(whole) // 2
-    for content in (whole, whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :], whole[:middle]):
-        memory.forget()
-        read.clear()
-        file.unlink()
-        file.write_bytes(content)
-        for one, other in zip(answers(folder), plain, strict=True):
-            assert_same(one, other)
-        assert len(read) >= 2 and {matrix is not None for matrix in read} == {content == whole}
+    if state == "flipped":
+        file.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
+    elif state == "cut":
+        file.write_bytes(whole[:middle])
+    elif state == "outdated":
+        file.rename(file.with_name(file.name.replace("loadings-2", "loadings-1")))
+    memory.forget()
+    for one, other in zip(answers(folder), plain, strict=True):
+        assert_same(one, other)
+    assert read[0].is_mapped == (state == "whole") and read[-1].is_mapped
+    assert list(folder.glob("cache/*/loadings-*")) == [file] and file.read_bytes() == whole
+
+
+def test_a_matrix_that_cannot_be_cached_is_built_in_memory(folder, plain):
+    shutil.rmtree(folder / "cache")
+    (folder / "cache").touch()
+    memory.forget()
+    for one, other in zip(answers(folder), plain, strict=True):
+        assert_same(one, other)
 
 
 @pytest.mark.parametrize("draws", [{"subsamples": 12}, {"permutations": 19}])
-def test_draws_weight_the_cached_matrix_as_they_do_the_rows(folder, demo_folder, draws):
+def test_draws_weight_the_cached_matrix_as_they_do_the_rows(folder, demo_folder, draws, monkeypatch):
     text = (
         PROGRAMS[1]
         if "permutations" in draws
         else "ans(t, PROB) :- TopicAssociation(t, s) & SelectedStudy(s)"
     )
     with probdb.connect(folder) as cached, probdb.connect(demo_folder) as plain:
-        assert_same(cached.query(text, **draws), plain.query(text, **draws))
+        found = cached.query(text, **draws)
+        monkeypatch.undo()  # or the demo's loadings would be cached too
+        assert_same(found, plain.query(text, **draws))
 
 
 @pytest.mark.filterwarnings("ignore::probdb.ProbdbWarning")

@@ -17,7 +17,7 @@ from probdb.engine.runner import Runner
 from probdb.engine.stored_loadings import cached_loadings
 from probdb.plan.nodes import MatMul, Scan, Table, tables_in
 from probdb.store import Snapshot
-from probdb.store.topic_matrix import read_topic_matrix
+from probdb.store.topic_matrix import topic_matrix
 
 _LEAST_DENSE_SHARE = 0.2
 _BYTES_PER_RESULT = 40
@@ -104,10 +104,10 @@ def _right_side(product: MatMul, runner: Runner) -> Matrix:
 
 
 def stored_matrix(table: Table, snapshot: Snapshot) -> Matrix | None:
-    """The matrix that a load has cached, if the table is all loadings of one topic model."""
-    found = cached_loadings(snapshot, table)
-    if not (found and (stored := read_topic_matrix(snapshot, found[0]))):
+    """The cache's matrix, if the table is all loadings of one topic model."""
+    if not (found := cached_loadings(snapshot, table)):
         return None
+    stored = topic_matrix(snapshot, found[0])
     height, width = len(stored.studies), len(stored.topics)
     columns = {
         "topic": (stored.topics, np.arange(width)),
@@ -116,7 +116,7 @@ def stored_matrix(table: Table, snapshot: Snapshot) -> Matrix | None:
     values, codes = zip(*(columns[name] for name in found[1]), strict=True)
     picks = Groups(height, (stored.studies,), (np.arange(height),))
     return Matrix(
-        picks, Groups(width, values, codes), [stored.values], np.full(height + 1, width), is_mapped=True
+        picks, Groups(width, values, codes), [stored.values], np.full(height + 1, width), stored.is_mapped
     )
 
 
