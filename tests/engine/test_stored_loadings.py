@@ -43,9 +43,7 @@ def test_the_cached_matrix_gives_the_same_answers_and_an_unfit_one_is_built_agai
     folder, plain, monkeypatch, state
 ):
     read = []
-    monkeypatch.setattr(
-        products, "topic_matrix", lambda *args: read.append(topic_matrix(*args)) or read[-1]
-    )
+    monkeypatch.setattr(products, "topic_matrix", lambda *args: read.append(topic_matrix(*args)) or read[-1])
     (file,) = folder.glob("cache/*/loadings-*")
     whole = file.read_bytes()
     middle = len(whole) // 2

@@ -88,22 +88,26 @@ def running_aggregate(context: Context, node: GroupBy) -> Table | Declined | Non
 
 def by_cases(context: Context, node: GroupBy, sides: Sides) -> Table | Declined:
     """Each row of the left side meets the right side's partial aggregates, which are then put together."""
+    # `own` aggregates read the left side, and `theirs` the right.
     own = [each for each in node.aggregates if not variables_of(each.args) <= sides.right.variables]
     for each in node.aggregates:
         is_mixed = each in own and not variables_of(each.args) <= sides.left.variables
         if is_mixed or each.function not in ("count", "sum", "mean", "min", "max"):
             return Declined(f"its {each.function} can't be put together from those of each side alone")
-        if any(map(may_fail, each.args)):
-            return Declined(f"the argument of its {each.function} may fail on a row that the join leaves out")
     cases = _cases(conjoin(sides.links))
     if not cases or (min(cases.values()) < 0 and any(each.args for each in node.aggregates)):
         return Declined("its conditions are many, or need a subtraction, which only a count takes exactly")
     partial = {each: _partial(each.function, *each.args) for each in node.aggregates if each.args}
     theirs = [each for each in partial if each not in own]
     carried = (*node.group, *(partial[each].args[0] for each in own))
+    totalled = [*(partial[each] for each in theirs), _COUNT]
     tables = []
     for conditions, coefficient in cases.items():
-        met = _met(context, sides.given(conditions), carried, [*map(partial.__getitem__, theirs), _COUNT])
+        case = sides.given(conditions)
+        # A value that may fail is only computed on the rows that the join keeps.
+        left = case.joining(case.left) if any(map(may_fail, carried)) else case.left
+        right = case.joining(case.right) if any(map(may_fail, theirs)) else case.right
+        met = _met(context, Sides(left, right, case.links), carried, totalled)
         if met is None:
             return Declined("more than one ordering links the two sides")
         *columns, number = list[Term](columns_of(met))
@@ -121,8 +125,8 @@ def by_cases(context: Context, node: GroupBy, sides: Sides) -> Table | Declined:
         if each.function == "mean":
             values[each] = real("/", values[each], real("nullif", cast(size, REAL), 0))
     outputs = (*keys, *(values.get(each, size) for each in node.aggregates), size)
-    *results, left = columns_of(totals := Select((Source(together),), outputs, group=keys))
-    return Select((Source(totals),), tuple(results), (test(">", left, const(0)),) if keys else ())
+    *results, pairs = columns_of(totals := Select((Source(together),), outputs, group=keys))
+    return Select((Source(totals),), tuple(results), (test(">", pairs, const(0)),) if keys else ())
 
 
 def _partial(function: str, term: Term) -> Aggregate:

@@ -14,6 +14,7 @@ from probdb.logic.formulas import (
     conjoin,
     conjuncts,
     is_safe,
+    keeping,
     ordered,
     variables_of,
 )
@@ -53,6 +54,13 @@ class Sides(NamedTuple):
         own = [[each for each in conditions if each.variables <= side.variables] for side in self[:2]]
         links = tuple(each for each in conditions if each not in own[0] and each not in own[1])
         return Sides(conjoin([self.left, *own[0]]), conjoin([self.right, *own[1]]), links)
+
+    def joining(self, side: Formula) -> Formula:
+        """The rows of one side that meet some row of the other."""
+        others = [self.right if side is self.left else self.left, *self.links]
+        if any(map(orderings_in, self.links)):  # `exceeds_extreme` needs both sides inside the quantifier.
+            return keeping(conjoin([side, *others]), side.variables)
+        return conjoin([side, keeping(conjoin(others), side.variables)])
 
     def comparisons(self, links: Iterable[Formula]) -> list[Comparison] | None:
         """The shared variables and these links, equalities first. None if a link is no plain comparison."""

@@ -108,10 +108,24 @@ def test_on_odd_values(name, text, seed):
     assert is_as_plain_sql(db, text)
 
 
-@pytest.mark.parametrize("other", ["R(m, g, q)", "R(m, _, q) & q > p"])
-def test_a_value_that_the_join_leaves_out_is_not_computed(other):
-    facts = "L('a', 1, 2.0)  L('b', 1, 2.5)  R('c', 1, 4.0)  R('d', 1, 9.0)  R('e', 2, -1.0)"
-    assert is_as_plain_sql(probdb.connect(), f"{facts} ans(n, sum(sqrt(q))) :- L(n, g, p) & {other}")
+@pytest.mark.parametrize("head", ["sum(q * q)", "mean(p * p), max(q * q)", "count(), sum(ln(p))"])
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("partial_aggregate", "R(m, g, q)"),
+        ("running_aggregate", "R(m, g, q) & q > p"),
+        ("running_aggregate", "R(m, h, q) & h <= g"),
+    ],
+)
+def test_a_value_is_computed_only_on_the_rows_that_join(name, other, head):
+    db, huge = probdb.connect(), 2**40  # Its square overflows.
+    facts = f"L('a', 1, 2)  L('b', 1, 5)  L('z', 0, {huge})  R('c', 1, 4)  R('d', 1, 9)  R('e', 2, {huge})"
+    text = f"{facts} ans(n, {head}) :- L(n, g, p) & {other}"
+    assert name in rules_used(db, text, {})
+    assert is_as_plain_sql(db, text)
+    if "q * q" in head:
+        with pytest.raises(probdb.Error, match="Overflow"):
+            by_shortcuts(db, f"R('f', 1, {huge})  {text}", {})
 
 
 def test_intervals_do_not_depend_on_the_rules(demo_folder):
