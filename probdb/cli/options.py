@@ -11,7 +11,17 @@ from probdb.question import OPTIONS, PLAN_OPTIONS, option_type
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-PATH = click.Path(path_type=Path)
+
+class _NamedPath(click.Path):
+    """An empty name, which a shell gives for a variable that is not set, would mean the current folder."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the name is empty", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _NamedPath(path_type=Path)
 
 
 def together(*decorators: Decorator) -> Decorator:

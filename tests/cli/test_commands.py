@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -41,6 +42,12 @@ def test_an_empty_name_is_not_the_present_folder(line):
     command, *arguments = line.split()
     with pytest.raises(probdb.Error, match="the name of the database is empty"):
         application([command, "", *arguments], standalone_mode=False)
+
+
+@pytest.mark.parametrize("line", ["demo", "load db corpus", "ale foci.txt --replace -o"])
+def test_an_empty_path_is_not_the_present_folder(line):
+    with pytest.raises(click.BadParameter, match="the name is empty"):
+        application([*line.split(), ""], standalone_mode=False)
 
 
 def test_the_help_imports_nothing_heavy():
