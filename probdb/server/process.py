@@ -64,7 +64,9 @@ class Worker:
         with suppress(psutil.Error):
             process = psutil.Process(self._process.pid)
             children = process.children(recursive=True) if with_children else []
-            return sum(each.memory_info().rss for each in (process, *children))
+            # Mapped files, such as the database's cache, are shared by all workers and can be read again.
+            sizes = (each.memory_info() for each in (process, *children))
+            return sum(size.rss - getattr(size, "shared", 0) for size in sizes)
         return 0
 
     async def stop(self) -> None:
