@@ -54,7 +54,8 @@ def pack(vectors: Sequence[Coefficients], row_count: int) -> list[Blocks]:
         else:
             for depth, lane in enumerate(_split(index, rows, values)):
                 by_depth.setdefault(depth, []).append(lane)
-    wide = [lane for lanes in by_depth.values() for lane in lanes]
+    # Lanes with the same rows, such as the several sums over one stratum, become neighbours.
+    wide = [lane for lanes in by_depth.values() for lane in sorted(lanes, key=lambda lane: lane.rows.min())]
     alike: dict[tuple[type, int], list[list[Lane]]] = {}
     for (kind, widths), lanes in zip(_WIDTHS.items(), (wide, narrow), strict=True):
         for block in _neighbours(lanes, row_count, widths[-1]):
