@@ -33,6 +33,7 @@ from probdb.voxels.weighted.activation import Shape, profile
 _TILE = (4, 4, 8)
 _LANES = 128  # the voxels of a tile, in the order of x, z and y
 _WORD = 64  # foci that are tested at once
+FOCI_PER_SWEEP = 2**15  # so that the lists of those near a tile stay in the cache
 _FAR = 2**14  # voxels; no kernel reaches the mask from there
 # For each byte: the places of its 1s, padded to eight, and how many there are.
 _BITS = np.arange(256)[:, None] >> np.arange(8) & 1
@@ -64,6 +65,7 @@ class Stamps(NamedTuple):
     shape: tuple[int, ...]
     reaches: tuple[NDArray[np.int16], ...]
     run: int  # how many of the values can be added without an overflow
+    sweep: int  # about how many foci are summed at once
     tiles: Ints  # [x, y, z]: the number of each tile of the box, or −1 if it has no voxel of the mask
     voxels: NDArray[np.int32]  # [tile, lane], flat: the voxel's number, or −1
 
@@ -92,7 +94,7 @@ class Stamper:
         cubes = _cubes([profile(shape, mask) for shape in numbers])
         values = sliding_window_view(np.pad(cubes, [(0, 0), (0, 0), (0, 3), (0, 0)]), 4, axis=2).ravel()
         run = np.iinfo(cubes.dtype).max // max(1, int(cubes.max()))
-        self.stamps = Stamps(values, cubes.shape[1:], _reaches(cubes), run, tiles, voxels)
+        self.stamps = Stamps(values, cubes.shape[1:], _reaches(cubes), run, FOCI_PER_SWEEP, tiles, voxels)
 
     def labels(self, experiments: Ints, union: bool) -> tuple[Ints, Ints]:
         """The `owners` and `kinds` of foci of these experiments. In a union, each focus adds on its own."""
@@ -107,13 +109,15 @@ class Stamper:
     def volume(self, foci: Foci) -> NDArray[np.uint32]:
         """The sum over the experiments of the maximum of their kernels, in bins. A map is at its `lanes`."""
         total = np.empty(len(self.stamps.voxels), np.uint32)
-        _sweep(foci, self.stamps, 0, False, total)
+        _sweeps(foci, self.stamps, 0, total)
         return total
 
     def powers(self, foci: Foci, union: bool) -> Floats:
         """The sums over the experiments of their bins, and of the squares and cubes, as three maps."""
         sums = np.empty((3, len(self.stamps.voxels)), np.float32)
-        _sweep(foci, self.stamps._replace(values=self.stamps.values.astype(np.float32)), 0, union, sums)
+        _sweep(
+            foci, self.stamps._replace(values=self.stamps.values.astype(np.float32)), 0, union, False, sums
+        )
         return np.take(sums, self.lanes, axis=1).astype(np.float64)
 
 
@@ -153,7 +157,7 @@ def _tiled(mask: Mask) -> tuple[Ints, NDArray[np.int32], Ints, Ints]:
 @kernel
 def summits(foci: Foci, stamps: Stamps, threshold: int, room: NDArray[np.uint32]) -> tuple[Ints, Floats, int]:
     """Of the map of `volume`: the voxels from `threshold` up, in order; their bins; and the top bin."""
-    tiles, top = _sweep(foci, stamps, threshold, False, room)
+    tiles, top = _sweeps(foci, stamps, threshold, room)
     found, count = np.empty(len(tiles) * _LANES + 1, np.int64), 0
     for place, tile in enumerate(tiles):
         for lane in range(_LANES):
@@ -168,10 +172,28 @@ def summits(foci: Foci, stamps: Stamps, threshold: int, room: NDArray[np.uint32]
 
 
 @kernel
-def _sweep(foci: Foci, stamps: Stamps, threshold: int, union: bool, out: NDArray[Any]) -> tuple[Ints, int]:
+def _sweeps(foci: Foci, stamps: Stamps, threshold: int, out: NDArray[np.uint32]) -> tuple[Ints, int]:
+    """Sweep over some whole experiments at a time. The threshold applies to the last sums."""
+    (positions, owners, kinds), first = foci, 0
+    while True:
+        stop = min(first + stamps.sweep, len(owners))
+        while stop < len(owners) and owners[stop] == owners[stop - 1]:
+            stop += 1
+        some = Foci(positions[first:stop], owners[first:stop], kinds[first:stop])
+        is_last = stop == len(owners)
+        found = _sweep(some, stamps, threshold * is_last, False, first > 0, out)
+        if is_last:
+            return found
+        first = stop
+
+
+@kernel
+def _sweep(
+    foci: Foci, stamps: Stamps, threshold: int, union: bool, adds: bool, out: NDArray[Any]
+) -> tuple[Ints, int]:
     """Write the tiles that may reach `threshold` one after another. Returns their numbers and the top bin.
 
-    If `out` has rows, it gets the powers of every tile.
+    If it `adds`, `out` starts with earlier sums of every tile. If `out` has rows, it gets the powers.
     """
     count, tiles = len(foci.positions), stamps.tiles
     every, layer, column = _room(count), _room(count), _room(count)
@@ -194,7 +216,12 @@ def _sweep(foci: Foci, stamps: Stamps, threshold: int, union: bool, out: NDArray
                 own = chosen[: _choose(column, in_column, start, chosen)]
                 if out.ndim > 1:
                     _powers(column, own, start, stamps, union, out, tile * _LANES)
-                elif _sum(column, own, start, stamps, out, written * _LANES) >= min(threshold, top + 1):
+                else:
+                    earlier = load(out, tile * _LANES, _LANES) if adds else repeat(np.uint32(0), _LANES)
+                    totals = add(earlier, _sum(column, own, start, stamps))
+                    if highest_lane(totals) < min(threshold, top + 1):
+                        continue
+                    store(out, written * _LANES, totals)
                     sums, voxels = out[written * _LANES :], stamps.voxels[tile * _LANES :]
                     for lane in range(_LANES):
                         top = max(top, sums[lane] * (voxels[lane] >= 0))
@@ -247,8 +274,8 @@ def _stamp(values: NDArray[Any], cell: int, plane: int) -> Any:
 
 
 @kernel
-def _sum(near: _Near, chosen: Chosen, start: int, stamps: Stamps, out: NDArray[np.uint32], at: int) -> int:
-    """Write a tile's sums, and return the highest. `level` is the current experiment's maximum so far."""
+def _sum(near: _Near, chosen: Chosen, start: int, stamps: Stamps) -> Any:
+    """A tile's sums. `level` is the current experiment's maximum so far."""
     cells, owners, values, plane = near.cells, near.owners, stamps.values, stamps.shape[1] * stamps.shape[2]
     level = zeros = repeat(values.dtype.type(0), _LANES)
     totals, owner = repeat(np.uint32(0), _LANES), -1
@@ -260,19 +287,12 @@ def _sum(near: _Near, chosen: Chosen, start: int, stamps: Stamps, out: NDArray[n
             level = maximum(old, _stamp(values, cells[focus] + start, plane))
             sums, owner = add(sums, subtract(level, old)), owners[focus]
         totals = add(totals, sums)
-    store(out, at, totals)
-    return int(highest_lane(totals))
+    return totals
 
 
 @kernel
 def _powers(
-    near: _Near,
-    chosen: Chosen,
-    start: int,
-    stamps: Stamps,
-    union: bool,
-    out: NDArray[np.float32],
-    at: int,
+    near: _Near, chosen: Chosen, start: int, stamps: Stamps, union: bool, out: NDArray[np.float32], at: int
 ) -> None:
     cells, owners, values, plane = near.cells, near.owners, stamps.values, stamps.shape[1] * stamps.shape[2]
     level = sums = squares = cubes = zeros = repeat(np.float32(0), _LANES)

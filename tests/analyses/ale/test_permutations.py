@@ -13,7 +13,7 @@ from probdb.stats.correction import Method, critical_value, permutation_p
 from probdb.stats.false_discovery import q_values
 from probdb.voxels.geometry.grid import Grid
 from probdb.voxels.geometry.mask import mask_of
-from probdb.voxels.weighted import relocation
+from probdb.voxels.weighted import relocation, stamper
 from probdb.voxels.weighted.activation import Experiment, bin_width
 from tests.analyses.ale import synthetic
 from tests.analyses.ale.synthetic import LEFT, MASK, RIGHT
@@ -42,13 +42,14 @@ def near(cluster, centre):
         (True, (3, 3, 3), 30, 8, None, 1200),
         (False, (4, 3, 1.5), 30, 8, None, 1200),
         (True, (3, 3, 3), 9, 150, None, 2**16),  # the sums overflow 16 bits
-        (False, (3, 3, 3), 9, 150, None, 40_000),  # the floors do
-        (False, (3, 3, 3), 9, 8, 2.0, 9000),  # the rows nearly do
+        (False, (3, 3, 3), 9, 150, None, 40_000),  # they nearly do
+        (False, (3, 3, 3), 9, 8, 2.0, 9000),  # the kernels need 32 bits
     ],
 )
 def test_a_permutation_is_the_ale_of_the_moved_foci(
     monkeypatch, union, step, radius, count, sigma, threshold
 ):
+    monkeypatch.setattr(stamper, "FOCI_PER_SWEEP", 20 if count < 100 else 800)
     mask = mask_of(Grid.from_image(synthetic.sphere(step, radius)))
     made = [replace(one, sigma=sigma or one.sigma) for one in synthetic.experiments(count, noise=5)]
     draws = np.random.default_rng([5, 0]).integers(mask.size, size=(3, len(made), 6))

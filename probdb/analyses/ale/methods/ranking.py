@@ -86,9 +86,12 @@ def check_memory(experiments: int, mask: Mask, method: Method) -> None:
 def binned(experiments: Sequence[Experiment], mask: Mask, union: bool) -> NDArray[np.int32]:
     """The scores in bins, as [experiment, voxel]."""
     bins = np.zeros((len(experiments), mask.size), np.int32)
-    each = in_threads(lambda one: activation(one, mask, union), experiments)
-    for row, one, (voxels, scores) in zip(bins, experiments, each, strict=True):
-        row[voxels] = to_bins(scores, one.width(mask))
+
+    def fill(row: int) -> None:
+        voxels, scores = activation(experiments[row], mask, union)
+        bins[row, voxels] = to_bins(scores, experiments[row].width(mask))
+
+    list(in_threads(fill, range(len(experiments))))
     return bins
 
 
