@@ -29,6 +29,7 @@ _MANY_PAIRS = 1e9  # DuckDB compares so many in a few seconds
 _MANY_TERMS = 100_000
 _VOXELS, _PEAKS = {MASK, "region_voxels"}, {CORPUS_PEAKS, "peaks"}
 _PAIRS = "pairs every row of one relation with every row of another"
+_MANY_TO_MANY = "joins each row with thousands of others that have the same value"
 
 
 def why_slow(table: Table, sizes: Sizes) -> str | None:
@@ -55,8 +56,16 @@ def why_surely_slow(table: Table, sizes: Sizes) -> str | None:
     # Only the pairs that are near get listed.
     if _joins_voxels_with_peaks(table) and math.prod(_voxels_and_peaks(table, sizes)) >= 10 * _MANY_PAIRS:
         return "lists the voxels near each peak in SQL"
-    apart = _unlinked(table, rows)
-    return _PAIRS if math.prod(apart) >= _MANY_PAIRS and len(apart) > 1 else None
+    if len(apart := _unlinked(table, rows)) > 1:
+        return _PAIRS if math.prod(apart) >= _MANY_PAIRS else None
+    return _MANY_TO_MANY if sizes.of_join(table) >= _MANY_PAIRS and not _may_be_narrowed(table) else None
+
+
+def _may_be_narrowed(select: Select) -> bool:
+    """Whether other joins may leave its sources far shorter than the guesses say."""
+    below = tables_in(*(source.table for source in select.sources))
+    has_joins = any(isinstance(each, Select) and len(each.sources) > 1 for each in below)
+    return has_joins or any(source.join == "semi" for source in select.sources)
 
 
 def _voxels_and_peaks(select: Select, sizes: Sizes) -> list[float]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from probdb.logic.terms import BOOL, REAL, Call, Term
 from probdb.plan.distances import MASK
 from probdb.plan.nodes import (
+    Column,
     FalseDiscovery,
     Scan,
     Select,
@@ -17,6 +18,7 @@ from probdb.plan.nodes import (
     tables_in,
 )
 from probdb.plan.properties import StoredTable, columns_in, is_grouped
+from probdb.plan.scalars import is_equality
 
 _FEW_VALUES = 10  # of a column that is not known to have many
 _KEPT_BY_A_CONSTANT, _KEPT_BY_A_CONDITION = 1 / 400, 1 / 4
@@ -46,11 +48,23 @@ class Sizes:
                 rows[at] *= 1 if is_flag else _KEPT_BY_A_CONSTANT if is_match else _KEPT_BY_A_CONDITION
         return {at: max(count, 1) for at, count in rows.items()}
 
+    def of_join(self, select: Select) -> float:
+        """The rows that its equalities pair. A column whose values can't be counted is taken for a key."""
+        rows = math.prod(self.of_sources(select).values())
+        for condition in filter(is_equality, select.where):
+            if len({column.source for column in columns_in(condition)}) > 1:
+                rows /= max(self._values(select, column) for column in columns_in(condition))
+        return rows
+
+    def _values(self, select: Select, column: Column) -> float:
+        rows, values = self._of(select.sources[column.source].table)
+        return values[column.index] if values[column.index] > _FEW_VALUES else max(rows, 1)
+
     def _of(self, root: Table) -> tuple[float, tuple[float, ...]]:
         """The number of rows, and the number of values in each column."""
-        for table in (
-            () if root in self._known else tables_in(root, into=lambda each: each not in self._known)
-        ):
+        if root in self._known:
+            return self._known[root]
+        for table in tables_in(root, into=lambda each: each not in self._known):
             if table not in self._known:
                 rows, values = self._guess(table)
                 padded = (*values, *[_FEW_VALUES] * (len(table.types) - len(values)))
@@ -59,9 +73,11 @@ class Sizes:
 
     def _guess(self, table: Table) -> tuple[float, tuple[float, ...]]:
         match table:
-            case Scan(name):
+            case Scan(name, columns):
                 stored = self._stored[name]
                 counts = {at: self._stored[other].rows for at, other, _ in stored.references}
+                if name == "topic_loadings":
+                    counts[columns.index("topic")] = self._stored["topics"].rows
                 counts |= dict.fromkeys(stored.lattice, self._stored[MASK].rows ** (1 / 3))
                 counts |= {min(key): stored.rows for key in stored.keys if len(key) == 1}
                 reals = (stored.rows if kind == REAL else _FEW_VALUES for kind in table.types)

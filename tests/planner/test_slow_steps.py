@@ -1,5 +1,6 @@
 """A query that will take long says why before it starts. Only the sizes of the synthetic tables matter."""
 
+import shutil
 import warnings
 
 import numpy as np
@@ -53,6 +54,14 @@ def test_a_slow_rule_is_named(db, rules, reason):
 )
 def test_a_join_with_one_row_is_not_called_slow(db, rules):
     assert "Slow:" not in db.explain(rules)
+
+
+@pytest.mark.parametrize(("other", "is_slow"), [("Wide(a, b, z, m)", True), ("Wide(a, y, z, m)", False)])
+def test_a_join_on_a_column_of_few_values_is_called_slow(demo_folder, tmp_path, other, is_slow):
+    with probdb.connect(shutil.copytree(demo_folder, tmp_path / "db")) as db:
+        db.publish("N(1) N(2) N(3) ans(x, y, z, n) :- Voxel(x, y, z) & N(n)", "Wide")
+        words = db.explain(f"ans(x, y, z, median(a - x)) :- Wide(x, y, z, n) & {other}")
+    assert ("thousands of others" in words) == is_slow
 
 
 def test_the_warning_comes_before_the_work(db):
