@@ -15,6 +15,7 @@ __all__ = ["db", "folder"]
 def printed(folder, capsys, monkeypatch):
     def run(command, *arguments):
         monkeypatch.setenv("COLUMNS", "120")
+        monkeypatch.setenv("LINES", "40")  # a dumb terminal takes neither size without the other
         monkeypatch.setenv("TERM", "dumb")
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
         application([command, str(folder), *arguments], standalone_mode=False)
@@ -26,7 +27,8 @@ def printed(folder, capsys, monkeypatch):
 def test_a_map_is_shown_as_its_clusters_and_peaks(db, printed):
     expected = db.map("words")
     clusters, _, peaks = printed("map", "words").partition("The highest local peaks:")
-    header, _, *rows = clusters.strip().splitlines()
+    header, _, *lines = clusters.strip().splitlines()
+    rows = [line for line in lines if line.split()[0].isdigit()]  # a long list of regions wraps
     assert header.split()[header.split().index("z_score") + 1] == "region"
     assert len(rows) == min(len(expected.clusters), 10)
     assert expected.clusters.head(1)["region"][0].as_py() in rows[0]
