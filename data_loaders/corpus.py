@@ -1,7 +1,7 @@
 """What every reader of studies gives, whatever the format."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -50,6 +50,7 @@ ABSTRACTS = pa.schema({"study": _TEXT, "text": _TEXT})
 TOPICS = pa.schema({"model": _TEXT, "topic": _TEXT, "words": _TEXT})
 TOPIC_LOADINGS = pa.schema({"model": _CODED, "topic": _CODED, "study": _CODED, "prob": pa.float64()})
 TERM_WEIGHTS = pa.schema({"vocabulary": _CODED, "term": _CODED, "study": _CODED, "weight": pa.float64()})
+UNSCORED = pa.schema({"source": _TEXT, "study": _TEXT})
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Corpus:
 
     `study` is unique. Experiments with the same `subject_group` are of one paper and have the same number
     of subjects. `relations` holds tags and annotations, each with a `study` column. `notes` are the lines of
-    the load report, and `warnings` tell of what was dropped or assumed.
+    the load report, and `warnings` tell of what was dropped or assumed. `unscored` has, for each topic model
+    and vocabulary, the studies that came from a source without it.
     """
 
     studies: pa.Table
@@ -67,6 +69,7 @@ class Corpus:
     topics: pa.Table = field(default_factory=lambda: arrow.table(TOPICS, {}))
     topic_loadings: pa.Table = field(default_factory=lambda: arrow.table(TOPIC_LOADINGS, {}))
     term_weights: pa.Table = field(default_factory=lambda: arrow.table(TERM_WEIGHTS, {}))
+    unscored: pa.Table = field(default_factory=lambda: arrow.table(UNSCORED, {}))
     relations: dict[str, pa.Table] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -146,7 +149,26 @@ def renamed(corpus: Corpus, names: Sequence[str]) -> Corpus:
         return table.set_column(table.column_names.index("study"), "study", column)
 
     relations = {name: rename(table) for name, table in corpus.relations.items()}
-    return replace(corpus, studies=rename(corpus.studies), peaks=rename(corpus.peaks), relations=relations)
+    studies, peaks, unscored = map(rename, (corpus.studies, corpus.peaks, corpus.unscored))
+    return replace(corpus, studies=studies, peaks=peaks, unscored=unscored, relations=relations)
+
+
+def scored_studies(corpus: Corpus) -> dict[str, set[str]]:
+    """The studies that each of its topic models and vocabularies was applied to."""
+    sources = {*corpus.topics["model"].to_pylist(), *corpus.term_weights["vocabulary"].unique().to_pylist()}
+    scored = {source: set(corpus.studies["study"].to_pylist()) for source in sorted(sources)}
+    for source, study in arrow.tuples(corpus.unscored):
+        scored[source].discard(study)
+    return scored
+
+
+def unscored_among(studies: Collection[str], *scorings: Mapping[str, set[str]]) -> dict[str, list[str]]:
+    """For each source of any of the scorings, the studies that none of them has for it."""
+    return {
+        source: sorted(set(studies).difference(*(each.get(source, ()) for each in scorings)))
+        for scoring in scorings
+        for source in scoring
+    }
 
 
 def without_repeats(table: pa.Table, *key: str) -> pa.Table:
@@ -169,6 +191,7 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
     for part in parts:
         for name, table in part.relations.items():
             relations.setdefault(name, []).append(table)
+    unscored = unscored_among(taken, *map(scored_studies, parts))
     return Corpus(
         studies=pa.concat_tables(part.studies for part in parts),
         peaks=pa.concat_tables(part.peaks for part in parts),
@@ -176,6 +199,7 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
         topics=without_repeats(pa.concat_tables(part.topics for part in parts), "model", "topic"),
         topic_loadings=pa.concat_tables(part.topic_loadings for part in parts),
         term_weights=pa.concat_tables(part.term_weights for part in parts),
+        unscored=arrow.from_rows(UNSCORED, [(name, study) for name in unscored for study in unscored[name]]),
         relations={name: pa.concat_tables(tables) for name, tables in relations.items()},
         notes=tuple(note for part in parts for note in part.notes),
         warnings=tuple(warning for part in parts for warning in part.warnings),

@@ -73,6 +73,13 @@ CREATE TABLE term_weights (
     UNIQUE (vocabulary, term, study)
 );
 
+-- The studies that a topic model or a vocabulary was never applied to, so that their lack of rows says nothing.
+CREATE TABLE unscored_studies (
+    source VARCHAR NOT NULL, -- The topic model or the vocabulary.
+    study VARCHAR NOT NULL, -- The study.
+    UNIQUE (source, study)
+);
+
 -- The regions of each atlas.
 CREATE TABLE regions (
     atlas VARCHAR NOT NULL, -- The atlas.

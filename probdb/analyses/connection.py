@@ -17,7 +17,10 @@ class Connection(Protocol):
         """The grid and the atlases."""
 
     def source_names(self) -> Mapping[str, Sequence[str]]:
-        """What `.use` can pick, by the name of its setting: atlas, topics, terms and the others."""
+        """What `.use` can pick, by the name of its setting: atlas, topics, terms and the others.
+
+        Under "partial" are the topic models and vocabularies that were not applied to every study.
+        """
 
     def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
         """Answer a Datalog program. The options are those of `probdb.question.Options`, and `file`."""
@@ -60,4 +63,5 @@ def source_names(snapshot: Snapshot) -> dict[str, Sequence[str]]:
         "topics": sources.topics,
         "terms": sources.terms,
         "ontology": sources.ontologies,
+        "partial": sources.partial,
     }

@@ -10,21 +10,23 @@ import numpy as np
 import pyarrow as pa
 
 from probdb.arrays import arrow
-from probdb.data_loaders.corpus import Corpus, apart_from
+from probdb.data_loaders.corpus import Corpus, apart_from, scored_studies, unscored_among
 from probdb.data_loaders.sources import read_corpus
 from probdb.data_loaders.wording import counted
 from probdb.errors import Error
 from probdb.loading.features import add_features, index_topics
 from probdb.loading.report import Report, finish, source_rows
+from probdb.loading.unscored import record_unscored, stored_scoring, stored_studies
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
 from probdb.store import Source, Store, TableInfo, parquet
 from probdb.store.cache import worth_caching
 from probdb.store.change import Change
+from probdb.store.manifest import UNSCORED
 
 Location = str | os.PathLike[str]
 
-_CORPUS_TABLES = ("studies", "peaks", "reported_peaks", "topics", "topic_loadings", "term_weights")
+_CORPUS_TABLES = ("studies", "peaks", "reported_peaks", "topics", "topic_loadings", "term_weights", UNSCORED)
 
 
 def load_corpus(
@@ -67,17 +69,22 @@ def store_corpus(
         _check_room(change.tables["studies"].rows, append, replace)
         if replace:
             _remove_corpus(change)
-        if change.tables["studies"].rows and _has_studies(change, corpus):
+        is_added, earlier = bool(change.tables["studies"].rows), stored_scoring(change)
+        if only_features := is_added and _has_studies(change, corpus):
             counts = add_features(change, corpus, only_new=True)
-            lines, warnings = _new_features(change, sources), []
+            lines = _new_features(change, sources)
         else:
             corpus = _with_flags(change, _beside_stored(change, corpus, sources))
             counts = (
                 _add_studies(change, corpus) | add_features(change, corpus) | _add_relations(change, corpus)
             )
-            lines, warnings = [*corpus.notes, *_notes(change, corpus)], _without_features(change, corpus)
+            lines = [*corpus.notes, *_notes(change, corpus)]
+        warnings = list(corpus.warnings)
+        if is_added or len(corpus.unscored):
+            scored = scored_studies(corpus)
+            new = {name: scored[name] for name in scored if not (only_features and name in earlier)}
+            warnings += record_unscored(change, unscored_among(stored_studies(change), earlier, new))
         change.record(with_fields(source, counts=counts) for source in _not_loaded(change, sources))
-        warnings[:0] = corpus.warnings
         del corpus  # what follows needs as much memory again
         pa.default_memory_pool().release_unused()
         keep_live(change)
@@ -196,20 +203,6 @@ def _add_relations(change: Change, corpus: Corpus) -> dict[str, int]:
             table, f"SELECT DISTINCT * FROM ({query})", replace_old=ours, order=rows.column_names
         )
     return {name: rows.num_rows for name, rows in corpus.relations.items()}
-
-
-def _without_features(change: Change, corpus: Corpus) -> list[str]:
-    """A warning, if the stored studies have terms or topics and the new ones have none."""
-    lacking = [
-        table
-        for table in ("term_weights", "topic_loadings")
-        if change.tables[table].rows and not len(getattr(corpus, table))
-    ]
-    warning = (
-        "The new studies lack the terms or topics that the others have, so they count as about nothing. "
-        "`probdb load DB terms --replace` makes terms, and with --topics a model, for all studies."
-    )
-    return [warning] if lacking else []
 
 
 def _notes(change: Change, corpus: Corpus) -> Iterator[str]:

@@ -32,10 +32,6 @@ def load_ontology(
         if name in change.before.sources.ontologies and not replace:
             hint = "Add --replace, or choose another --name."
             raise Error(f"the ontology {name!r} is already loaded", hint=hint)
-        for other in {**change.tables, **change.published}:
-            if other.lower() in ontology.tables and not change.is_standard(other):
-                hint = "Load that table under another name, and drop it."
-                raise Error(f"ontologies are stored under the name of your table {other!r}", hint=hint)
         counts = {table: change.put(table, rows, (name,)) for table, rows in ontology.tables.items()}
         change.forget("ontology", name)
         change.record(source_rows("ontology", name, stated.files, {"sheet": sheet}, counts))

@@ -11,6 +11,7 @@ from probdb.data_loaders.wording import counted
 from probdb.errors import Error, LimitError
 from probdb.loading.features import add_features, index_topics
 from probdb.loading.report import Report, finish, source_rows
+from probdb.loading.unscored import record_unscored, stored_studies
 from probdb.progress import progress
 from probdb.publishing.upkeep import keep_live
 from probdb.question import whole_number
@@ -59,6 +60,8 @@ def load_terms(
             term_weights=made.term_weights,
         )
         counts = add_features(change, features)
+        without_text = sorted(stored_studies(change) - texts.keys())
+        warnings += record_unscored(change, dict.fromkeys([name, model] if topics else [name], without_text))
         change.record(
             source_rows("terms", name, [file] if file else [], {"topics": topics, "sheet": sheet}, counts)
         )
@@ -107,5 +110,5 @@ def _texts(
     )
     warnings = list(given.warnings)
     if without := len(studies) - len(texts):
-        warnings.append(f"No text for {counted(without, 'study', 'studies')}, which count as about nothing.")
+        warnings.append(f"No text for {counted(without, 'study', 'studies')}.")
     return texts, [*given.notes, summary], warnings

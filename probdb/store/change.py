@@ -16,7 +16,7 @@ from probdb.sql.quoting import identifier
 from probdb.sql.schema import Column, standard_schemas
 from probdb.store import durable, layout, parquet, views
 from probdb.store.damage import require_whole
-from probdb.store.manifest import ONTOLOGY_TABLES, File, Published, Source, TableInfo, empty_table
+from probdb.store.manifest import ONTOLOGY_TABLES, UNSCORED, File, Published, Source, TableInfo, empty_table
 from probdb.store.names import check_name
 from probdb.store.profile import columns_of, count_rows, profile
 from probdb.store.snapshot import Snapshot
@@ -26,8 +26,8 @@ from probdb.store.voxels import mask_bits, voxel_table
 PARTS = {
     "atlas": ("regions", "region_voxels", "network_regions"),
     "ontology": ONTOLOGY_TABLES,
-    "vocabulary": ("term_weights",),
-    "topic model": ("topics", "topic_loadings"),
+    "vocabulary": ("term_weights", UNSCORED),
+    "topic model": ("topics", "topic_loadings", UNSCORED),
 }
 
 
@@ -72,6 +72,10 @@ class Change:
 
         The caller vouches for the table's keys and lattice.
         """
+        if not self.is_standard(name):  # the database is older than that table
+            own = next(other for other in {**self.tables, **self.published} if other.lower() == name)
+            hint = "Load that table under another name, and drop it."
+            raise Error(f"this load needs the name of your table {own!r}", hint=hint)
         table = self.tables[name]
         typed = ", ".join(f"{identifier(c.name)}::{c.type} AS {identifier(c.name)}" for c in table.columns)
         path = self._write(name, f"SELECT {typed} FROM ({self.query(rows)})", order)
@@ -85,7 +89,8 @@ class Change:
 
     def clear(self, name: str, part: tuple[str, ...] = ()) -> None:
         """Empty a standard table, or remove the parts of it whose name starts with `part`."""
-        self._keep(name, [file for file in self.tables[name].files if file.part[: len(part)] != part])
+        if self.is_standard(name):
+            self._keep(name, [file for file in self.tables[name].files if file.part[: len(part)] != part])
 
     def add_table(
         self, table: TableInfo, rows: Any, *, replace_old: bool = False, order: Sequence[str] = ()

@@ -13,6 +13,8 @@ from probdb.voxels.geometry.grid import Grid
 
 FORMAT = 1
 ONTOLOGY_TABLES = ("ontology_entries", "ontology_names", "ontology_links")
+UNSCORED = "unscored_studies"
+_LATER_TABLES = (*ONTOLOGY_TABLES, UNSCORED)
 
 Kind = Literal["standard", "corpus", "user", "published", "derived"]
 
@@ -157,7 +159,7 @@ def decode(content: bytes, file: Path) -> Manifest:
         tables = {name: _table(table) for name, table in fields["tables"].items()}
         # Earlier releases had no such tables. A user's own table of the same name stays.
         taken = {name.lower() for name in (*tables, *fields["published"])}
-        tables |= {name: empty_table(name) for name in ONTOLOGY_TABLES if name not in taken}
+        tables |= {name: empty_table(name) for name in _LATER_TABLES if name not in taken}
         return Manifest(
             fields["version"],
             tuple(map(tuple, fields["matrix"])),

@@ -16,7 +16,7 @@ from probdb.store.anatomy import anatomies
 from probdb.store.cache import Cache, cache_key
 from probdb.store.damage import require_whole
 from probdb.store.locks import Lease
-from probdb.store.manifest import File, Manifest, Published, TableInfo
+from probdb.store.manifest import UNSCORED, File, Manifest, Published, TableInfo
 from probdb.store.voxels import default_voxels_file
 from probdb.voxels.geometry.grid import Grid
 
@@ -34,6 +34,7 @@ class SourceNames:
     terms: tuple[str, ...]
     anatomies: tuple[str, ...]  # among the atlases; the first names places
     ontologies: tuple[str, ...]
+    partial: tuple[str, ...]  # the topic models and vocabularies that were not applied to every study
 
     @property
     def usual_atlases(self) -> tuple[str, ...]:
@@ -93,8 +94,11 @@ class Snapshot:
         )
         ontologies = {source.name: None for source in self.manifest.sources if source.kind == "ontology"}
         loads = ((source.name, source.options) for source in self.manifest.sources if source.kind == "atlas")
+        partial = tuple(
+            name for part in (parts(UNSCORED) if UNSCORED in self.tables else ()) for name in part
+        )
         return SourceNames(
-            atlases, parts("network_regions"), topics, terms, anatomies(loads), tuple(ontologies)
+            atlases, parts("network_regions"), topics, terms, anatomies(loads), tuple(ontologies), partial
         )
 
     @cached_property

@@ -61,11 +61,22 @@ def test_a_second_vocabulary_or_model_can_be_dropped_again(db, abstracts):
     assert answer(db, "ans(name) :- sources(kind: 'terms', name: name)") == [("text",)]
 
 
-def test_studies_that_come_after_the_terms_are_pointed_out(db, abstracts, tmp_path):
-    db.load_terms(abstracts)
+def test_studies_without_terms_are_recorded_until_they_have_some(db, abstracts, tmp_path):
+    unscored = "ans(source, s) :- Unscored(source, s)"
+    db.load_terms(abstracts, topics=2)
+    assert answer(db, unscored) == []
     later = write(tmp_path, "later.txt", "// Reference=MNI\n// Wu 2014\n// Subjects=9\n1 2 3\n")
-    with pytest.warns(ProbdbWarning, match="count as about nothing"):
+    with pytest.warns(ProbdbWarning, match="text(-2)? does not cover 1 study"):
         db.load_corpus(later, append=True)
+    assert sorted(answer(db, unscored)) == [("text", "Wu 2014"), ("text-2", "Wu 2014")]
+    with pytest.warns(ProbdbWarning, match="No text for 1 study|more does not cover 1 study"):
+        db.load_terms(abstracts, name="more")
+    db.load_terms(write(tmp_path, "all.csv", abstracts.read_text() + "\n4,Pain,Wu 2014"), replace=True)
+    assert sorted(answer(db, unscored)) == [("more", "Wu 2014"), ("text-2", "Wu 2014")]
+    db.drop("text-2")
+    assert answer(db, unscored) == [("more", "Wu 2014")]
+    db.load_corpus(later, replace=True)
+    assert answer(db, unscored) == []
 
 
 def test_what_cannot_give_terms_changes_nothing(db, abstracts, tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -94,7 +95,7 @@ def decode_recipe(
     if radius is not None and at is None and (versus is None or "at" not in second_subject(versus, seed)):
         raise Error("a radius is for a point; a region or a mask counts the peaks inside it")
     sources = subjects.sources(db, source)
-    recipe = _studies(db, RADIUS if radius is None else radius, seed, versus)
+    recipe = _studies(db, RADIUS if radius is None else radius, seed, versus, *chain(*sources.values()))
     shown = _what_is_shown(recipe, min_studies, negative)
     recipe = _with_test(recipe, strata, shown["negative"], correction)
     for kind, relation in (("topic", "Model"), ("term", "Vocabulary")):
@@ -174,11 +175,14 @@ def answer_search(db: Connection, recipe: Recipe) -> Result:
     return Result(table.take(from_numpy(order)), result.space, result.provenance, ordered=True)
 
 
-def _studies(db: Connection, radius: float, subject: Mapping[str, Any], versus: Any) -> Recipe:
-    """Defines About(s), and for a comparison Versus(s)."""
+def _studies(db: Connection, radius: float, subject: Mapping[str, Any], versus: Any, *sources: str) -> Recipe:
+    """Defines About(s), and for a comparison Versus(s). The question also reads these `sources`."""
     radius = number("radius", radius, above=0)
-    first = _about(db, radius, subject)
-    return first if versus is None else compared(first, _about(db, radius, second_subject(versus, subject)))
+    recipe = _about(db, radius, subject)
+    if versus is not None:
+        recipe = compared(recipe, _about(db, radius, second_subject(versus, subject)))
+    own = (side.params.get("source") for side in (recipe, recipe.versus) if side)
+    return subjects.among_scored(db, recipe, {*sources, *own})
 
 
 def _about(db: Connection, radius: float, subject: Mapping[str, Any]) -> Recipe:

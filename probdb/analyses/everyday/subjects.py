@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -128,6 +128,18 @@ def sources(db: Connection, wanted: str | None) -> dict[str, list[str]]:
         raise _unknown("source", wanted, names)
     kinds = {"topic": loaded["topics"], "term": loaded["terms"]}
     return {kind: [name for name in own if wanted in (None, name)] for kind, own in kinds.items()}
+
+
+def among_scored(db: Connection, recipe: Recipe, used: Set[str | None]) -> Recipe:
+    """Leaves out the studies that one of these topic models or vocabularies was never applied to."""
+    if not (partial := sorted(name for name in db.source_names()["partial"] if name in used)):
+        return recipe
+    recipe = recipe.with_facts("Partial", partial).then("scored")
+    if not len(db.query(recipe.text, recipe.params, relation="Study")):
+        raise Error(f"no study is covered by all of {some(partial)}", hint="Pick one with --source.")
+    return replace(
+        recipe, design=f"{recipe.design} Studies without scores for {some(partial)} were left out."
+    )
 
 
 def number(name: str, value: Any, *, above: float = -math.inf, below: float = math.inf) -> float:

@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from probdb.analyses.images.studies import features_of, studies_of, table_of
+from probdb.analyses.images.studies import features_of, strata_for, studies_of, table_of
 from probdb.arrays.arrow import from_numpy, from_values, to_numpy
 from probdb.arrays.types import Floats, Ints
 from probdb.progress import progress
 from probdb.store import Snapshot
+from probdb.store.manifest import UNSCORED
 from probdb.voxels.geometry.grid import Grid
 
 _FORMAT = 1
@@ -49,9 +50,8 @@ class FeatureMaps:
         names, conditions, done = list(self.features), list(self.features.values()), 0
         with progress(f"Mapping the {self.kind}s of {self.source}", len(names)) as advance:
             studies = studies_of(self.snapshot)
-            for maps in z_maps(
-                study_matrix(self.snapshot, studies.names, grid=grid), studies.bands, conditions
-            ):
+            matrix = study_matrix(self.snapshot, studies.names, grid=grid)
+            for maps in z_maps(matrix, strata_for(self.snapshot, studies, self.source), conditions):
                 own = slice(done, done := done + len(maps))
                 yield Block(names[own], np.array([weights.sum() for _, weights in conditions[own]]), maps)
                 advance(len(maps))
@@ -76,7 +76,8 @@ class FeatureMaps:
     @property
     def _file(self) -> str:
         """The source's name, and then all that its maps depend on beside the cache's own key."""
-        tables = [self.snapshot.tables[name] for name in (table_of(self.kind), "studies", "peaks")]
+        names = [table_of(self.kind), "studies", "peaks", *[UNSCORED] * bool(self.snapshot.sources.partial)]
+        tables = [self.snapshot.tables[name] for name in names]
         content = [_FORMAT, *(file.sha256 for table in tables for file in table.files)]
         digests = (hashlib.sha256(repr(part).encode()).hexdigest()[:12] for part in (self.source, content))
         return f"{self.kind}-maps-{'-'.join(digests)}.arrow"

@@ -12,6 +12,7 @@ from probdb.arrays.types import Floats, Ints
 from probdb.sql.functions import create_functions
 from probdb.sql.quoting import literal
 from probdb.store import Snapshot, parquet
+from probdb.store.manifest import UNSCORED
 
 # For each kind: its table, and the SQL of its (source, name, study, weight) as `probdb map` counts a study.
 _FEATURES = {
@@ -37,6 +38,16 @@ def studies_of(snapshot: Snapshot) -> Studies:
         create_functions(connection, {"peak_count_band"})
         table = connection.sql(BANDS).to_arrow_table()
     return Studies(table["study"], to_numpy(table["band"]))
+
+
+def strata_for(snapshot: Snapshot, studies: Studies, source: str) -> Ints:
+    """The studies that the source was never applied to are a stratum apart, which adds nothing to a test."""
+    if source not in snapshot.sources.partial:
+        return studies.bands
+    with parquet.connect() as connection:
+        snapshot.attach(connection, [UNSCORED])
+        unscored = connection.sql(f"SELECT study FROM {UNSCORED} WHERE source = {literal(source)}").fetchall()
+    return np.where(np.isin(studies.names.to_pylist(), unscored), -1, studies.bands)
 
 
 def table_of(kind: str) -> str:

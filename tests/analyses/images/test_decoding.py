@@ -82,7 +82,8 @@ def test_stored_maps_follow_the_data_and_survive_damage(db, folder, faces, tmp_p
         assert decoded().equals(first) and file.read_bytes() != content
         (tmp_path / "more.txt").write_text("// Reference=MNI\n// Synthetic 2020\n// Subjects=20\n0 0 0\n")
         copy.load_corpus(tmp_path / "more.txt", append=True)
-        assert not decoded().equals(first)
+        assert decoded().equals(first)  # the new study has no terms, so it takes no part
+        assert {path.name for path in (tmp_path / "lit").glob("cache/*/term-maps-*")} - {file.name}
 
 
 def test_a_sample_of_voxels_gives_nearly_the_same_r():
