@@ -154,7 +154,7 @@ def renamed(corpus: Corpus, names: Sequence[str]) -> Corpus:
 
 
 def scored_studies(corpus: Corpus) -> dict[str, set[str]]:
-    """The studies that each of its topic models and vocabularies was applied to."""
+    """The studies that each of its topic models and vocabularies covers."""
     sources = {*corpus.topics["model"].to_pylist(), *corpus.term_weights["vocabulary"].unique().to_pylist()}
     scored = {source: set(corpus.studies["study"].to_pylist()) for source in sorted(sources)}
     for source, study in arrow.tuples(corpus.unscored):

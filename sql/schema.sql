@@ -73,7 +73,7 @@ CREATE TABLE term_weights (
     UNIQUE (vocabulary, term, study)
 );
 
--- The studies that a topic model or a vocabulary was never applied to, so that their lack of rows says nothing.
+-- The studies that a topic model or a vocabulary does not cover: it was never applied to them.
 CREATE TABLE unscored_studies (
     source VARCHAR NOT NULL, -- The topic model or the vocabulary.
     study VARCHAR NOT NULL, -- The study.

@@ -19,7 +19,7 @@ class Connection(Protocol):
     def source_names(self) -> Mapping[str, Sequence[str]]:
         """What `.use` can pick, by the name of its setting: atlas, topics, terms and the others.
 
-        Under "partial" are the topic models and vocabularies that were not applied to every study.
+        Under "partial" are the topic models and vocabularies that do not cover every study.
         """
 
     def query(self, text: str, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
@@ -65,3 +65,10 @@ def source_names(snapshot: Snapshot) -> dict[str, Sequence[str]]:
         "ontology": sources.ontologies,
         "partial": sources.partial,
     }
+
+
+def decodable_together(db: Connection) -> Sequence[str | None]:
+    """Values for the `source` of `decode` that test each term and topic on all the studies that it covers."""
+    names = db.source_names()
+    sources = list(dict.fromkeys([*names["topics"], *names["terms"]]))
+    return sources if names["partial"] or not sources else [None]

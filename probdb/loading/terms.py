@@ -45,6 +45,8 @@ def load_terms(
         if not replace and (name in loaded.terms or model in loaded.topics):
             taken = f"vocabulary {name!r}" if name in loaded.terms else f"topic model {model!r}"
             raise Error(f"the {taken} is already loaded", hint="Add --replace, or choose another --name.")
+        if name in loaded.topics or (topics and model in loaded.terms):
+            raise Error("a vocabulary and a topic model can't share a name", hint="Choose another --name.")
         texts, lines, warnings = _texts(change, file, sheet)
 
         from probdb.data_loaders.literature.terms import text_features

@@ -34,7 +34,7 @@ class SourceNames:
     terms: tuple[str, ...]
     anatomies: tuple[str, ...]  # among the atlases; the first names places
     ontologies: tuple[str, ...]
-    partial: tuple[str, ...]  # the topic models and vocabularies that were not applied to every study
+    partial: tuple[str, ...]  # the topic models and vocabularies that do not cover every study
 
     @property
     def usual_atlases(self) -> tuple[str, ...]:

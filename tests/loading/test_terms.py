@@ -66,7 +66,7 @@ def test_studies_without_terms_are_recorded_until_they_have_some(db, abstracts, 
     db.load_terms(abstracts, topics=2)
     assert answer(db, unscored) == []
     later = write(tmp_path, "later.txt", "// Reference=MNI\n// Wu 2014\n// Subjects=9\n1 2 3\n")
-    with pytest.warns(ProbdbWarning, match="text(-2)? does not cover 1 study"):
+    with pytest.warns(ProbdbWarning, match="text-2 does not cover 1 study; text does not cover 1 study"):
         db.load_corpus(later, append=True)
     assert sorted(answer(db, unscored)) == [("text", "Wu 2014"), ("text-2", "Wu 2014")]
     with pytest.warns(ProbdbWarning, match="No text for 1 study|more does not cover 1 study"):

@@ -10,8 +10,9 @@ import probdb
 from probdb.analyses.ale.inputs.codes import Codes, Value, as_text, columns_of, joined, numbers
 from probdb.analyses.ale.methods.ranking import foci_strata
 from probdb.analyses.ale.results.tables import Table, table_of
+from probdb.analyses.connection import decodable_together
 from probdb.arrays.types import Flags, Floats
-from probdb.errors import ProbdbWarning
+from probdb.errors import Error, ProbdbWarning
 from probdb.progress import progress
 from probdb.stats.correction import Method
 from probdb.voxels.clusters import Cluster, numbered
@@ -67,13 +68,25 @@ def decoded(database: Any, clusters: Sequence[Cluster], mask: Mask) -> Table:
         warnings.simplefilter("ignore", ProbdbWarning)  # that nothing was found shows in the table
         for number, cluster in enumerate(clusters, 1):
             image = mask.grid.image(numbered([cluster], mask).astype(np.uint8))
-            tests = database.decode(mask=image).to_arrow().sort_by([("z_score", "descending")]).to_pylist()
+            tests = [
+                row for source in decodable_together(database) for row in _tests(database, image, source)
+            ]
             found = [row for row in tests if (row["z_score"] or 0) > 0 and row["q_value"] < _DECODED_Q]
+            found.sort(key=lambda row: -row["z_score"])
             for kind in ("term", "topic"):
                 best = [row for row in found if row["kind"] == kind][:_DECODED_PER_KIND]
                 rows += [(number, *(row[name] for name in _DECODED[1:])) for row in best]
             advance(1)
     return table_of(_DECODED, rows)
+
+
+def _tests(database: Any, image: Any, source: str | None) -> list[dict[str, Any]]:
+    try:
+        return list(database.decode(mask=image, source=source).to_arrow().to_pylist())
+    except Error as error:
+        if source is None or not error.message.startswith("no study has"):
+            raise
+        return []  # none of the studies that this source covers
 
 
 def _coded(codes: Sequence[Codes]) -> list[tuple[str, str | None, Floats, Floats]]:

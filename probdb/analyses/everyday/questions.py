@@ -118,7 +118,7 @@ def _key_words(text: str) -> list[str]:
 def answer_map(db: Connection, recipe: Recipe) -> MapResult:
     result = _tested(db, recipe)
     if not len(result):
-        raise _no_studies(recipe)
+        raise _no_studies(recipe, recipe.among)
     made = {**result.provenance, "alpha": recipe.params["alpha"]}
     if recipe.terms:
         made["concept_terms"] = dict(recipe.terms)
@@ -160,8 +160,8 @@ def _largest_beyond_seed(db: Connection, recipe: Recipe, result: Result) -> dict
 def answer_decode(db: Connection, recipe: Recipe) -> Result:
     result = _tested(db, recipe)
     if not len(result):
-        if not len(db.query(recipe.text, recipe.params, relation="Seed")):
-            raise _no_studies(recipe)
+        if not len(db.query(f"{recipe.text}\nSeen(s) :- Seed(s) & Study(s)", recipe.params, relation="Seen")):
+            raise _no_studies(recipe, recipe.among)
         warn(f"no term or topic of at least {recipe.params['min_studies']:g} studies goes with the seed")
     return result
 
@@ -256,14 +256,14 @@ def _tested(db: Connection, recipe: Recipe) -> Result:
     except Error as error:
         for side in sides:
             if empty_side(side is recipe) in error.message:
-                raise _no_studies(side) from None
+                raise _no_studies(side, recipe.among) from None
         raise
     if len(result):
         sizes = [result.to_arrow()["count_given"][0].as_py()]
         if recipe.versus:
             second = db.query(recipe.then("versus_size").text, recipe.params, relation="VersusSize")
             sizes.append(second.to_arrow()[0][0].as_py())
-        question = " versus ".join(map(_heading, sides, sizes))
+        question = " versus ".join(map(_heading, sides, sizes)) + recipe.among
         result.provenance = {"question": question, "design": recipe.design, **result.provenance}
         if "atlas" in recipe.params:
             result.provenance = {"atlas": recipe.params["atlas"], **result.provenance}
@@ -286,8 +286,8 @@ def _counted(studies: float) -> str:
     )
 
 
-def _no_studies(side: Recipe) -> Error:
+def _no_studies(side: Recipe, among: str) -> Error:
     if side.is_seed:
-        return Error(f"no study has {side.subject}", hint="Coordinates are MNI millimetres.")
+        return Error(f"no study has {side.subject}{among}", hint="Coordinates are MNI millimetres.")
     hint = "Lower the threshold." if "threshold" in side.params else None
-    return Error(f"no study with peaks counts as about {side.subject}", hint=hint)
+    return Error(f"no study with peaks counts as about {side.subject}{among}", hint=hint)

@@ -25,6 +25,7 @@ class Recipe:
     terms: Mapping[str, int] = field(default_factory=dict)  # those of a concept, with their studies
     options: Mapping[str, Any] = field(default_factory=dict)  # of the query
     is_seed: bool = False
+    among: str = ""  # in words, the studies that it is asked of, if they are not all
     versus: "Recipe | None" = None  # the studies that these are compared with, if not all others
 
     def then(self, program: str, **params: Any) -> "Recipe":

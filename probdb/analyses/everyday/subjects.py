@@ -131,15 +131,15 @@ def sources(db: Connection, wanted: str | None) -> dict[str, list[str]]:
 
 
 def among_scored(db: Connection, recipe: Recipe, used: Set[str | None]) -> Recipe:
-    """Leaves out the studies that one of these topic models or vocabularies was never applied to."""
+    """Leaves out the studies that one of these topic models or vocabularies does not cover."""
     if not (partial := sorted(name for name in db.source_names()["partial"] if name in used)):
         return recipe
     recipe = recipe.with_facts("Partial", partial).then("scored")
     if not len(db.query(recipe.text, recipe.params, relation="Study")):
         raise Error(f"no study is covered by all of {some(partial)}", hint="Pick one with --source.")
-    return replace(
-        recipe, design=f"{recipe.design} Studies without scores for {some(partial)} were left out."
-    )
+    among = f", among the studies covered by {some(partial)}"
+    design = f"{recipe.design} Studies that were not covered by {some(partial)} were left out."
+    return replace(recipe, among=among, design=design)
 
 
 def number(name: str, value: Any, *, above: float = -math.inf, below: float = math.inf) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from threadpoolctl import threadpool_limits
 
 import probdb
+from probdb.analyses.connection import decodable_together
 from probdb.analyses.everyday import subjects
 from probdb.analyses.images.association_maps import Singles, z_maps
 from probdb.analyses.images.parts import Parcellation
@@ -182,10 +184,8 @@ def _measures(
 
 def _decodings(db: Any, grid: Grid, voxels: Ints, labels: Ints) -> list[pa.Table]:
     """For each part, the terms and topics that its studies have more often than those of the other parts."""
-    if not (db.source_names()["terms"] or db.source_names()["topics"]):
-        return []
     tables = []
-    for part in range(1, labels.max() + 1):
+    for part, source in product(range(1, labels.max() + 1), decodable_together(db)):
         own, others = (
             np.isin(np.arange(len(grid.coordinates())), voxels[side])
             for side in (labels == part, labels != part)
@@ -194,7 +194,7 @@ def _decodings(db: Any, grid: Grid, voxels: Ints, labels: Ints) -> list[pa.Table
             with warnings.catch_warnings(
                 action="ignore", category=ProbdbWarning
             ):  # of parts with few studies
-                table = db.decode(mask=grid.image(own), versus=grid.image(others)).head(None)
+                table = db.decode(mask=grid.image(own), versus=grid.image(others), source=source).head(None)
         except Error as error:
             if not error.message.startswith("no study has"):
                 raise

@@ -41,7 +41,7 @@ def studies_of(snapshot: Snapshot) -> Studies:
 
 
 def strata_for(snapshot: Snapshot, studies: Studies, source: str) -> Ints:
-    """The studies that the source was never applied to are a stratum apart, which adds nothing to a test."""
+    """The studies that the source does not cover are a stratum apart, which adds nothing to a test."""
     if source not in snapshot.sources.partial:
         return studies.bands
     with parquet.connect() as connection:

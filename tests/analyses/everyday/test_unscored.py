@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,14 +10,16 @@ import probdb
 from probdb.errors import Error
 from tests.data_loaders.writing import write
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* does not cover|No text for|.* is taken as the")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* does not cover|No text for|Outside the mask|.* is taken as the"
+)
 SEED = (-42, -56, -16)
 
 
 @pytest.fixture(scope="module")
 def foci(tmp_path_factory):
     """Many studies that all report the seed."""
-    blocks = (f"// Extra{n} 2020\n// Subjects=9\n-42 -56 -16\n{n % 40} 0 0\n\n" for n in range(300))
+    blocks = (f"// Extra{n} 2020\n// Subjects=9\n-42 -56 -16\n{n % 40} 0 0\n90 90 90\n\n" for n in range(300))
     return write(tmp_path_factory.mktemp("extra"), "extra.txt", "// Reference=MNI\n" + "".join(blocks))
 
 
@@ -51,7 +54,9 @@ def test_maps_and_decodings_are_those_without_them(db, mixed):
     ):
         found, expected = ask(mixed), ask(db)
         assert_same(found, expected)
-        assert found.provenance["question"] == expected.provenance["question"]
+        assert found.provenance["question"].startswith(
+            f"{expected.provenance['question']}, among the studies"
+        )
         assert "were left out" in found.provenance["design"]
 
 
@@ -65,14 +70,31 @@ def test_a_question_without_terms_counts_them(db, mixed):
     assert second == first + 300
 
 
+def test_a_seed_that_only_they_report_is_explained(mixed):
+    with pytest.raises(Error, match=r"no study has a peak within .*, among the studies covered by synthetic"):
+        mixed.decode((90, 90, 90))
+
+
+def test_a_table_named_like_the_relation_changes_nothing(db, mixed):
+    with probdb.connect(mixed.store.snapshot().root) as own:
+        own.add_table("Unscored", {"study": ["a"]})
+        assert_same(own.decode(SEED), db.decode(SEED))
+
+
 def test_sources_with_no_study_in_common_are_decoded_apart(folder, foci, tmp_path):
     texts = "".join(f"Extra{n} 2020,{('pain', 'thirst')[n % 2]} {n}\n" for n in range(300))
-    with probdb.connect(None) as db:
-        db.load_corpus(foci)
+    with probdb.connect(shutil.copytree(folder, tmp_path / "db")) as db:
+        db.load_corpus(foci, replace=True)
         db.load_terms(write(tmp_path, "abstracts.csv", f"study,abstract\n{texts}"))
         db.load_corpus(folder.parent / "corpus", append=True)
         with pytest.raises(Error, match="no study is covered by all of"):
             db.decode(SEED)
-        assert set(
-            db.decode((0, 0, 0), source="text", negative=True).to_arrow()["count_event"].to_pylist()
-        ) == {150}
+        tested = db.decode((0, 0, 0), source="text", negative=True).to_arrow()
+        assert set(tested["count_event"].to_pylist()) == {150}
+        grid = db.space.grid()
+        found = probdb.ale(
+            foci, mask=grid.image(np.ones(len(grid.coordinates()))), permutations=20, decode=db
+        ).table("decoding")
+        assert "words" in set(found["name"])
+        with pytest.raises(Error, match="can't share a name"):
+            db.load_terms(name="synthetic-topics", replace=True)

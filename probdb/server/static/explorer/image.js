@@ -54,9 +54,12 @@ const programFor = (frame, image, volumes) => {
   const [name, kind, source] = frame.columns.map((column) => String(column.values[0]));
   const [setting, relation] = kind === "term" ? ["terms", "TermAssociation"] : ["topics", "TopicAssociation"];
   const volume = volumes > 1 ? "volume, " : "";
+  const covered = known.catalog.sources.partial.includes(source)
+    ? "Study(s) :- studies(study: s) & ~Unscored($source, s)\n"
+    : "";
   const text = `% How like the image is the map of one ${kind}? Image holds the file that was dropped.
 .use(${setting} = $source)
-Map(x, y, z, PROB, Z_SCORE) :- VoxelReported(x, y, z, s) // ${relation}($name, s) & SelectedStudy(s)
+${covered}Map(x, y, z, PROB, Z_SCORE) :- VoxelReported(x, y, z, s) // ${relation}($name, s) & SelectedStudy(s)
 
 ans(${volume}corr(score, value)) :- Map(x, y, z, _, score) & Image(${volume}x, y, z, value)
 `;
