@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from probdb.data_loaders.experiments import is_citation
 from probdb.data_loaders.sheets.cells import Row, Sheet
-from probdb.data_loaders.sheets.layout import Layout, layout_from, looks_numeric, numeric_columns
+from probdb.data_loaders.sheets.layout import HEADER_ROWS, Layout, layout_from, looks_numeric, numeric_columns
 from probdb.data_loaders.sheets.numerals import (
     coordinate,
     is_missing,
@@ -23,7 +23,6 @@ from probdb.errors import did_you_mean
 ROLES = ("study", "contrast", "subjects", "x", "y", "z", "space")
 NAME_THE_COLUMNS = "Name the columns by header or letter, as in --column x=C --column y=D --column z=E."
 
-_HEADER_ROWS = 50
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _NOTE = re.compile(r"[*#†]|notes?\b|abbrev|legend", re.IGNORECASE)
 _NUMBER_OR_DAMAGED = re.compile(r"[\W_]*\d[\d.,]*\w?\W*")
@@ -93,7 +92,7 @@ def space_in(sheet: Sheet, row: Row, cell: str) -> Space | None:
 
 def find_columns(sheet: Sheet, given: Mapping[str, str]) -> FociColumns | None:
     """The columns under a header that names the coordinates, or None if there is no such header."""
-    for index, row in enumerate(sheet.rows[:_HEADER_ROWS]):
+    for index, row in enumerate(sheet.rows[:HEADER_ROWS]):
         if axes := _axes(sheet, row, row.cells, sheet.rows[index + 1 :], given):
             layout = _layout_above_notes(sheet, index, axes)
             axes = _axes(sheet, row, layout.names, layout.rows, given) or []

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from probdb.data_loaders.foci_columns import header_key
-from probdb.data_loaders.sheets.cells import Sheet, read_sheets
-from probdb.data_loaders.sheets.layout import Layout, layout_from
+from probdb.data_loaders.sheets.cells import Row, read_sheets
+from probdb.data_loaders.sheets.layout import under_header
 from probdb.data_loaders.sheets.numerals import is_missing
 from probdb.data_loaders.wording import counted, some
 from probdb.errors import Error
@@ -16,7 +16,6 @@ from probdb.errors import Error
 _TITLE = re.compile(r"(article|paper|study)?titles?")
 _ABSTRACT = re.compile(r"abstracts?(text|note)?|text|description|summary|(author)?keywords")
 _ID_PREFIX = re.compile(r"^(https?://(dx\.)?doi\.org/|doi: ?|pmid:? ?|pmc(?=\d))")
-_HEADER_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,10 @@ class Texts:
 
 def read_texts(path: Path, sheet_name: str | None, studies: Sequence[Mapping[str, Any]]) -> Texts:
     """The column that names the most studies, by their `study`, `paper`, `doi` or `title`, is the key."""
-    sheet, layout = _table_of_texts(path, sheet_name)
+    if not (table := under_header(read_sheets(path, sheet_name), _heads_texts)):
+        hint = "Give it a column that names the study, and one headed abstract, text or title."
+        raise Error("it has no column of abstracts or titles", file=str(path), hint=hint)
+    sheet, layout = table
     keys = [header_key(name) for name in layout.names]
     titles = [column for column, key in enumerate(keys) if _TITLE.fullmatch(key)]
     abstracts = [column for column, key in enumerate(keys) if _ABSTRACT.fullmatch(key)]
@@ -70,14 +72,9 @@ def read_texts(path: Path, sheet_name: str | None, studies: Sequence[Mapping[str
     return Texts(joined(titles), joined(abstracts), notes, [warning] if strays else [])
 
 
-def _table_of_texts(path: Path, sheet_name: str | None) -> tuple[Sheet, Layout]:
-    for sheet in read_sheets(path, sheet_name):
-        for index, row in enumerate(sheet.rows[:_HEADER_ROWS]):
-            keys = map(header_key, row.cells)
-            if row.filled > 1 and any(_TITLE.fullmatch(key) or _ABSTRACT.fullmatch(key) for key in keys):
-                return sheet, layout_from(sheet, index)
-    hint = "Give it a column that names the study, and one headed abstract, text or title."
-    raise Error("it has no column of abstracts or titles", file=str(path), hint=hint)
+def _heads_texts(row: Row) -> bool:
+    keys = map(header_key, row.cells)
+    return row.filled > 1 and any(_TITLE.fullmatch(key) or _ABSTRACT.fullmatch(key) for key in keys)
 
 
 def _comparable(name: str) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from probdb.data_loaders.foci_columns import header_key
 from probdb.data_loaders.ontologies.ontology import Entry, Statements, entry_name, known_relation
-from probdb.data_loaders.sheets.cells import read_sheets
-from probdb.data_loaders.sheets.layout import Layout, layout_from
+from probdb.data_loaders.sheets.cells import Row, read_sheets
+from probdb.data_loaders.sheets.layout import Layout, under_header
 from probdb.data_loaders.sheets.numerals import is_missing
 from probdb.errors import Error
 
@@ -21,17 +21,18 @@ _HEADERS = {
     "type": ["link(type)?", "type"],  # of the link, or else of the concept
     "synonyms": ["synonyms?", "alias(es)?"],
 }
-_HEADER_ROWS = 20
 
 
 def read_links(path: Path, sheet_name: str | None) -> Statements:
-    for sheet in read_sheets(path, sheet_name):
-        for index, row in enumerate(sheet.rows[:_HEADER_ROWS]):
-            roles, own = _columns(row.cells)
-            if "entry" in roles and ("target" in roles or own):
-                return _statements(path, layout_from(sheet, index))
+    if table := under_header(read_sheets(path, sheet_name), _heads_links):
+        return _statements(path, table[1])
     hint = "Head its columns concept and parent; or concept, relation and target."
     raise Error("it has no header that tells which way its links run", file=str(path), hint=hint)
+
+
+def _heads_links(row: Row) -> bool:
+    roles, own = _columns(row.cells)
+    return "entry" in roles and ("target" in roles or bool(own))
 
 
 def _columns(headers: list[str]) -> tuple[dict[str, int], list[int]]:

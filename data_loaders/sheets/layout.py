@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from probdb.data_loaders.sheets.cells import Row, Sheet
 from probdb.data_loaders.sheets.numerals import coordinate, is_missing, plain
 
+HEADER_ROWS = 50  # how far down a sheet a known header is looked for
 _SAMPLE = 200
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b\W*", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|[cm]m\^?[23²³]?|m?s|%|years?|voxels?|units?|-?", re.IGNORECASE)
@@ -66,6 +68,15 @@ def find_layout(sheet: Sheet) -> Layout:
                     message, below.line, "If it is a second header or a row of units, delete it."
                 )
     return layout_from(sheet, first)
+
+
+def under_header(sheets: Iterable[Sheet], is_header: Callable[[Row], bool]) -> tuple[Sheet, Layout] | None:
+    """The first table in these sheets that has such a header."""
+    for sheet in sheets:
+        for index, row in enumerate(sheet.rows[:HEADER_ROWS]):
+            if is_header(row):
+                return sheet, layout_from(sheet, index)
+    return None
 
 
 def layout_from(sheet: Sheet, first: int, has_header: bool = True) -> Layout:
