@@ -1,12 +1,8 @@
 """Runs SQL under a deadline and the memory setting, and turns DuckDB's exceptions into probdb's."""
 
-import os
 import re
-import selectors
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 import duckdb
@@ -14,12 +10,10 @@ import duckdb
 from probdb import settings
 from probdb.duck import as_error, out_of_memory
 from probdb.errors import LimitError
-from probdb.interrupts import ctrl_c_raises
+from probdb.interrupts import watched
 from probdb.settings import Limits
 
 _RECURSIVE = re.compile(r"\bWITH\s+RECURSIVE\b", re.IGNORECASE)
-_AGAIN = 0.05  # an interrupt that comes between two statements is lost
-_BETWEEN_LOOKS = 0.1
 _LEAST_GROWTH = 200_000_000  # what DuckDB and Arrow may take whatever the query
 
 
@@ -30,7 +24,7 @@ def guarded(connection: duckdb.DuckDBPyConnection, deadline: float, sql: str = "
     try:
         with (
             _on_one_thread(connection) if _RECURSIVE.search(sql) else nullcontext(),
-            _watched(connection, lambda: time.monotonic() >= deadline or growth.is_too_large()),
+            watched(connection.interrupt, lambda: time.monotonic() >= deadline or growth.is_too_large()),
         ):
             yield
     except duckdb.InterruptException:
@@ -77,49 +71,6 @@ class _Growth:
         self._start = self._start or size
         self.was_too_large |= size - self._start > max(settings.memory(), _LEAST_GROWTH)
         return self.was_too_large
-
-
-@contextmanager
-def _watched(connection: duckdb.DuckDBPyConnection, is_over: Callable[[], bool]) -> Iterator[None]:
-    """Interrupt once `is_over`, or on Ctrl-C. DuckDB itself looks for signals only between its tasks.
-
-    KeyboardInterrupt waits for the end. Raised at any point, it could skip that end and leave the watcher on.
-    """
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
-    listens = ctrl_c_raises()
-    pressed: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number)) if listens else None
-    earlier = signal.set_wakeup_fd(told) if listens else -1
-
-    def watch() -> None:
-        with selectors.DefaultSelector() as selector, os.fdopen(heard, "rb", buffering=0) as signals:
-            selector.register(signals, selectors.EVENT_READ)
-            is_due = bool(pressed)
-            while True:
-                if selector.select(_AGAIN if is_due else _BETWEEN_LOOKS):
-                    if not (number := signals.read(1)):
-                        return
-                    if earlier != -1:
-                        os.write(earlier, number)
-                    is_due |= number[0] == signal.SIGINT
-                if is_due := is_due or is_over():
-                    connection.interrupt()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    try:
-        watcher.start()
-        yield
-    finally:
-        if listens:
-            signal.set_wakeup_fd(earlier)
-        os.close(told)
-        if watcher.is_alive():
-            watcher.join()
-        if listens:
-            signal.signal(signal.SIGINT, handler)
-        if pressed:
-            raise KeyboardInterrupt from None
 
 
 def out_of_time() -> LimitError:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from probdb.duck import new_instance
+from probdb.interrupts import watched
 from probdb.sql.quoting import identifier, literal
 from probdb.store import durable
 
@@ -54,8 +55,9 @@ def write(connection: DuckDBPyConnection, query: str, path: Path, *, small_integ
         if small_integers
         else f"COMPRESSION snappy, DICTIONARY_SIZE_LIMIT {ROW_GROUP // 2}"
     )
-    connection.execute(
-        f"""COPY ({query}) TO {literal(str(path))} (
-            FORMAT parquet, {encoding}, ROW_GROUP_SIZE {ROW_GROUP},
-            WRITE_BLOOM_FILTER false, USE_TMP_FILE false)"""
-    )
+    with watched(connection.interrupt):
+        connection.execute(
+            f"""COPY ({query}) TO {literal(str(path))} (
+                FORMAT parquet, {encoding}, ROW_GROUP_SIZE {ROW_GROUP},
+                WRITE_BLOOM_FILTER false, USE_TMP_FILE false)"""
+        )

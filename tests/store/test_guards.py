@@ -85,12 +85,13 @@ def ctrl_c():
 
 
 def test_ctrl_c_in_a_load_is_an_interrupt_and_changes_nothing(store, ctrl_c):
+    """The rows would take hours, and DuckDB misses a signal while a background thread makes some of them."""
     before = store.snapshot().version
+    numbers = " UNION ALL ".join(["FROM range(1e13::INT8)"] * 3)
     with pytest.raises(KeyboardInterrupt), store.commit() as change:
-        threading.Timer(0.1, ctrl_c).start()
-        change.add_table(
-            TableInfo("Slow", "user", ()), "SELECT max(hash(n)) AS n FROM range(1e10::INT8) t(n)"
-        )
+        change.connection.execute("SET threads = 2")
+        threading.Timer(0.5, ctrl_c).start()
+        change.add_table(TableInfo("Slow", "user", ()), f"SELECT max(hash(n)) AS n FROM ({numbers}) t(n)")
     assert (
         store.snapshot().version == before and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     )
