@@ -14,6 +14,7 @@ from probdb.cli import application
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+LONG_PAGES = {"ale.md", "everyday.md", "images.md", "meta-analysis.md"}  # they run many whole analyses
 BLOCK = re.compile(r"(?:<!-- (.*) -->\n)?```(\w+)\n((?s:.*?))```")
 
 
@@ -29,7 +30,11 @@ def run_command(line):
         assert not application(words[1:], standalone_mode=False), line
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def as_case(page):
+    return pytest.param(page, id=page.name, marks=[pytest.mark.long] if page.name in LONG_PAGES else [])
+
+
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES if examples(page)])
 def test_examples_run(page, demo_folder, tmp_path, monkeypatch):
     shutil.copytree(demo_folder, tmp_path / "lit")
     monkeypatch.chdir(tmp_path)

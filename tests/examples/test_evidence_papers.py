@@ -3,6 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.long
+
 # The highest peaks of the ALE paper's clusters, in Talairach mm and decibans. Cluster 2 has no near match.
 PAPER_PEAKS = [
     ((-40, -26, 50), 410),
