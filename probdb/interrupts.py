@@ -1,7 +1,6 @@
 """Ctrl-C is a KeyboardInterrupt, whichever library happens to be running."""
 
 import os
-import selectors
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -58,6 +57,8 @@ def watched(interrupt: Callable[[], None], is_over: Callable[[], bool] = lambda:
 
     KeyboardInterrupt waits for the end. Raised at any point, it could skip that end and leave the watcher on.
     """
+    import selectors
+
     heard, told = os.pipe()
     os.set_blocking(told, False)
     listens = _ctrl_c_raises()
